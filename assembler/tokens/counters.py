@@ -1,0 +1,138 @@
+"""Counters: a tokenizer's name, or the caller's function, behind one memoised interface."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
+
+from assembler.errors import AssemblerError
+from assembler.memo import MIB, Memo
+from assembler.tokens import estimates, vocabularies
+from assembler.tokens.models import Model
+
+Tokenizer = str | Callable[[str], int]
+
+_EMBEDDED = ("o200k_base", "cl100k_base")
+_FRAMING_MARGIN = 0.03  # the text is counted exactly, but what the provider wraps it in is modelled
+
+
+class Counter:
+    """Counts the tokens of a text, once."""
+
+    def __init__(self, name: str, batch: Callable[[Sequence[str]], list[int]], margin: float = 0.0) -> None:
+        self.name, self.margin = name, margin
+        self._batch = batch
+        # Keyed by a text's 64-bit hash and length, so the memo holds no text, and a 50 MB one costs it as little as any.
+        self._memo: Memo[int] = Memo(48 * MIB)
+
+    def __call__(self, text: str) -> int:
+        key = hash(text) + len(text)
+        tokens = self._memo.get(key)
+        return self._memo.put(key, self._batch((text,))[0], 0) if tokens is None else tokens
+
+    def many(self, texts: Iterable[str]) -> list[int]:
+        """The count of each text, with all the new ones tokenised in one batch."""
+        texts = list(texts)
+        known = {text: self._memo.get(hash(text) + len(text)) for text in texts}
+        new = [text for text, tokens in known.items() if tokens is None]
+        for text, tokens in zip(new, self._batch(new) if new else (), strict=True):
+            known[text] = self._memo.put(hash(text) + len(text), tokens, 0)
+        return [known[text] or 0 for text in texts]
+
+    def __repr__(self) -> str:
+        return f"<Counter {self.name}>"
+
+
+def tokenizer_names() -> tuple[str, ...]:
+    """The fixed names. `tiktoken:<encoding>` and `hf:<repo or path>` are the open-ended ones."""
+    return (*_EMBEDDED, *estimates.MARGINS, "ctok")
+
+
+def counter_for(tokenizer: Tokenizer, model: Model | None = None) -> Counter:
+    """The one counter for a name or a function. `ctok` takes its tokenizer generation from `model`."""
+    if tokenizer == "ctok":
+        return _named("ctok:3.0" if model and model.tokenizer == "claude-3-estimate" else "ctok:4.8")
+    if isinstance(tokenizer, str):
+        return _named(tokenizer)
+    if not callable(tokenizer):
+        raise AssemblerError(f"A tokenizer is a name or a function from text to a count, not {tokenizer!r}.")
+    return _wrapped(tokenizer if type(tokenizer).__hash__ else _ByIdentity(tokenizer))
+
+
+def is_exact(model: Model, tokenizer: Tokenizer) -> bool:
+    """Whether the tokenizer is the model's own. A caller's function and a Hugging Face tokenizer are taken to be."""
+    if not isinstance(tokenizer, str) or tokenizer.startswith("hf:"):
+        return True
+    return tokenizer not in estimates.MARGINS and tokenizer.removeprefix("tiktoken:") == model.tokenizer
+
+
+def default_margin(model: Model, tokenizer: Tokenizer) -> float:
+    """The share of the limit to keep free, because this tokenizer may count less than the provider will."""
+    if is_exact(model, tokenizer):
+        return 0.0
+    if tokenizer == "ctok" and model.family == "claude":
+        return _FRAMING_MARGIN
+    if tokenizer == model.tokenizer:
+        return estimates.MARGINS[model.tokenizer]
+    return estimates.FOREIGN_MARGINS.get(model.tokenizer, estimates.MARGINS["estimate"])
+
+
+def needs_network(tokenizer: Tokenizer) -> bool:
+    """Whether loading the tokenizer may download a vocabulary."""
+    if not isinstance(tokenizer, str):
+        return False
+    kind, _, source = tokenizer.partition(":")
+    return kind == "tiktoken" or (kind == "hf" and not vocabularies.is_local(source))
+
+
+@lru_cache(maxsize=16)
+def _named(name: str) -> Counter:
+    kind, _, source = name.partition(":")
+    if name in _EMBEDDED:
+        return Counter(name, vocabularies.embedded(name))
+    if name in estimates.MARGINS:
+        return Counter(name, estimates.estimator(name), estimates.MARGINS[name])
+    if name in ("ctok:3.0", "ctok:4.8"):
+        return Counter(kind, vocabularies.ctok(source), _FRAMING_MARGIN)
+    if kind == "tiktoken" and source:
+        return Counter(name, vocabularies.tiktoken(source))
+    if kind == "hf" and source:
+        return Counter(name, vocabularies.hugging_face(source))
+    names = ", ".join(tokenizer_names())
+    raise AssemblerError(f"Unknown tokenizer {name!r}. Use one of {names}, tiktoken:<encoding> or hf:<repo or path>.")
+
+
+@lru_cache(maxsize=16)
+def _wrapped(function: Callable[[str], int]) -> Counter:
+    name = getattr(function, "__name__", type(function).__name__)
+    return Counter(name, partial(_call_each, name, function))
+
+
+def _call_each(name: str, function: Callable[[str], int], texts: Sequence[str]) -> list[int]:
+    try:
+        counts = [operator.index(function(text)) for text in texts]
+        if min(counts) < 0:
+            raise ValueError(f"it returned {min(counts)}")
+    except Exception as error:
+        raise AssemblerError(
+            f"The tokenizer {name} failed: {error!r}. It must take any text and return its number of tokens as an "
+            "integer, such as `lambda text: len(encode(text))`."
+        ) from error
+    return counts
+
+
+class _ByIdentity:
+    """Makes a cache key of a callable that has no hash, such as a dataclass instance."""
+
+    def __init__(self, function: Callable[[str], int]) -> None:
+        self.function, self.__name__ = function, type(function).__name__
+
+    def __call__(self, text: str) -> int:
+        return self.function(text)
+
+    def __hash__(self) -> int:
+        return id(self.function)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.function is self.function

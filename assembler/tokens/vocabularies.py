@@ -1,0 +1,105 @@
+"""The real tokenizers. Each is loaded on request, and becomes a function from texts to their counts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from assembler.errors import AssemblerError
+
+Batch = Callable[[Sequence[str]], list[int]]
+
+_PIECE = 100_000  # characters; tiktoken overflows its stack on a million spaces
+_SEAM = re.compile(r"(?s).*\w(?= \w)")  # up to the last space between words, which no token crosses
+
+
+def embedded(encoding: str) -> Batch:
+    """An OpenAI encoding that toktok carries, so it needs no download."""
+    batch_count = import_module("toktok").batch_count
+
+    def batch(texts: Sequence[str]) -> list[int]:
+        threads = 0 if len(texts) > 1 and sum(map(len, texts)) > 50_000 else 1  # a pool has to earn its start
+        try:
+            return batch_count(texts, encoding, threads)  # type: ignore[no-any-return]
+        except UnicodeEncodeError:
+            return batch_count(map(well_formed, texts), encoding, threads)  # type: ignore[no-any-return]
+
+    return batch
+
+
+def tiktoken(encoding: str) -> Batch:
+    import tiktoken
+
+    try:
+        encode = tiktoken.get_encoding(encoding).encode_ordinary
+    except Exception as error:
+        raise AssemblerError(
+            f"tiktoken could not load {encoding!r} ({_gist(error)}). It has {', '.join(tiktoken.list_encoding_names())}"
+            ", and downloads each at first use: point TIKTOKEN_CACHE_DIR at a copy, or use o200k_base or cl100k_base, "
+            "which need no download."
+        ) from error
+    return _piecewise(lambda piece: len(encode(piece)))
+
+
+def ctok(version: str) -> Batch:
+    token_count = _extra("ctok", "ctok", "ctok, on Python 3.12 or later").token_count
+    frame = token_count("a", version) - 1  # ctok counts a whole one-message request
+    return _piecewise(lambda piece: max(token_count(piece, version) - frame, 1))
+
+
+def hugging_face(source: str) -> Batch:
+    tokenizer = pretrained(source)
+    return _piecewise(lambda piece: len(tokenizer.encode(piece, add_special_tokens=False, verbose=False)))
+
+
+@lru_cache(maxsize=4)
+def pretrained(source: str) -> Any:
+    """A Hugging Face tokenizer, which also holds the model's chat template."""
+    loader = _extra("transformers", "hf", f"hf:{source}").AutoTokenizer
+    try:
+        return loader.from_pretrained(source, trust_remote_code=False)
+    except Exception as error:
+        raise AssemblerError(
+            f"The tokenizer hf:{source} could not be loaded ({_gist(error)}). Check the name and your access to it, "
+            "or save it with `save_pretrained` and give the folder's path."
+        ) from error
+
+
+def is_local(source: str) -> bool:
+    return Path(source).is_dir()
+
+
+def well_formed(text: str) -> str:
+    """The text with U+FFFD for each lone surrogate, which is how tiktoken reads it."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _piecewise(count: Callable[[str], int]) -> Batch:
+    return lambda texts: [sum(map(count, _pieces(well_formed(text)))) for text in texts]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + _PIECE
+        if end < len(text) and (seam := _SEAM.match(text, start, end)):
+            end = seam.end()
+        yield text[start:end]
+        start = end
+
+
+def _extra(module: str, extra: str, what: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise AssemblerError(
+            f"The tokenizer {what} needs an extra: pip install 'context-assembler[{extra}]'."
+        ) from error
+
+
+def _gist(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
