@@ -2,12 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from assembler.errors import Diagnostic, Location
+from assembler.spec.files import Files
+from assembler.spec.nodes import Node
 from assembler.tokens import Model
+
+V = TypeVar("V")
+
+
+class ReadOnly(Mapping[str, V]):
+    """A mapping that cannot be changed and, unlike a mapping proxy, pickles."""
+
+    def __init__(self, values: Mapping[str, V]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, key: str) -> V:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +108,16 @@ class Input:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Origin:
+    """What a spec was compiled from, so that it can be compiled again with overrides and without the disk."""
+
+    root: Node
+    files: Files
+    folder: str  # what the ids of files are relative to
+    name: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Spec:
     name: str
     model: Model  # `model.name` is the name as written, which requests carry
@@ -100,7 +133,8 @@ class Spec:
     tools: ToolRules = field(default=ToolRules(), repr=False)
     cache: bool = True
     cache_ttl: str | None = None
-    request: Mapping[str, Any] = field(default_factory=dict)
+    request: Mapping[str, Any] = field(default_factory=dict)  # for Gemini, the keys of `config`
     log: str | None = None  # an absolute path
     log_content: bool = False
     warnings: tuple[Diagnostic, ...] = field(default=(), repr=False)
+    origin: Origin | None = field(default=None, repr=False)
