@@ -3,40 +3,43 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
 from assembler.errors import AssemblerError
 from assembler.memo import MIB, Memo
 from assembler.tokens import estimates, vocabularies
 from assembler.tokens.models import Model
+from assembler.tokens.vocabularies import Batch, Count
 
 Tokenizer = str | Callable[[str], int]
 
 _EMBEDDED = ("o200k_base", "cl100k_base")
+_WORTH_A_BATCH = 32
 _FRAMING_MARGIN = 0.03  # the text is counted exactly, but what the provider wraps it in is modelled
 
 
 class Counter:
     """Counts the tokens of a text, once."""
 
-    def __init__(self, name: str, batch: Callable[[Sequence[str]], list[int]], margin: float = 0.0) -> None:
+    def __init__(self, name: str, count: Count, margin: float = 0.0, batch: Batch | None = None) -> None:
         self.name, self.margin = name, margin
-        self._batch = batch
-        # Keyed by a text's 64-bit hash and length, so the memo holds no text, and a 50 MB one costs it as little as any.
+        self._count, self._batch = count, batch
+        # Keyed by 64-bit hash and length: the memo holds no text, and a 50 MB one costs it as little as any.
         self._memo: Memo[int] = Memo(48 * MIB)
 
     def __call__(self, text: str) -> int:
         key = hash(text) + len(text)
         tokens = self._memo.get(key)
-        return self._memo.put(key, self._batch((text,))[0], 0) if tokens is None else tokens
+        return self._memo.put(key, self._count(text), 0) if tokens is None else tokens
 
     def many(self, texts: Iterable[str]) -> list[int]:
         """The count of each text, with all the new ones tokenised in one batch."""
         texts = list(texts)
         known = {text: self._memo.get(hash(text) + len(text)) for text in texts}
         new = [text for text, tokens in known.items() if tokens is None]
-        for text, tokens in zip(new, self._batch(new) if new else (), strict=True):
+        counts = self._batch(new) if self._batch and len(new) > _WORTH_A_BATCH else map(self._count, new)
+        for text, tokens in zip(new, counts, strict=True):
             known[text] = self._memo.put(hash(text) + len(text), tokens, 0)
         return [known[text] or 0 for text in texts]
 
@@ -90,7 +93,7 @@ def needs_network(tokenizer: Tokenizer) -> bool:
 def _named(name: str) -> Counter:
     kind, _, source = name.partition(":")
     if name in _EMBEDDED:
-        return Counter(name, vocabularies.embedded(name))
+        return Counter(name, vocabularies.embedded(name), batch=vocabularies.embedded_batch(name))
     if name in estimates.MARGINS:
         return Counter(name, estimates.estimator(name), estimates.MARGINS[name])
     if name in ("ctok:3.0", "ctok:4.8"):
@@ -106,20 +109,20 @@ def _named(name: str) -> Counter:
 @lru_cache(maxsize=16)
 def _wrapped(function: Callable[[str], int]) -> Counter:
     name = getattr(function, "__name__", type(function).__name__)
-    return Counter(name, partial(_call_each, name, function))
+    return Counter(name, partial(_call, name, function))
 
 
-def _call_each(name: str, function: Callable[[str], int], texts: Sequence[str]) -> list[int]:
+def _call(name: str, function: Callable[[str], int], text: str) -> int:
     try:
-        counts = [operator.index(function(text)) for text in texts]
-        if min(counts) < 0:
-            raise ValueError(f"it returned {min(counts)}")
+        tokens = operator.index(function(text))
+        if tokens < 0:
+            raise ValueError(f"it returned {tokens}")
     except Exception as error:
         raise AssemblerError(
             f"The tokenizer {name} failed: {error!r}. It must take any text and return its number of tokens as an "
             "integer, such as `lambda text: len(encode(text))`."
         ) from error
-    return counts
+    return tokens
 
 
 class _ByIdentity:

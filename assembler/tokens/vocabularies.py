@@ -1,4 +1,4 @@
-"""The real tokenizers. Each is loaded on request, and becomes a function from texts to their counts."""
+"""The real tokenizers. Each is loaded on request, and becomes a function from a text to its count."""
 
 from __future__ import annotations
 
@@ -11,27 +11,43 @@ from typing import Any
 
 from assembler.errors import AssemblerError
 
+Count = Callable[[str], int]
 Batch = Callable[[Sequence[str]], list[int]]
 
 _PIECE = 100_000  # characters; tiktoken overflows its stack on a million spaces
 _SEAM = re.compile(r"(?s).*\w(?= \w)")  # up to the last space between words, which no token crosses
 
 
-def embedded(encoding: str) -> Batch:
+def embedded(encoding: str) -> Count:
     """An OpenAI encoding that toktok carries, so it needs no download."""
+    truncate = import_module("toktok").truncate
+
+    def count(text: str) -> int:
+        # `truncate` also returns the whole count, and spares the 30 microseconds that `batch_count` takes to start.
+        try:
+            tokens: int = truncate(text, 0, encoding)[1]
+        except UnicodeEncodeError:
+            return count(well_formed(text))
+        return tokens
+
+    return count
+
+
+def embedded_batch(encoding: str) -> Batch:
+    """The same counts for many texts, on every core."""
     batch_count = import_module("toktok").batch_count
 
     def batch(texts: Sequence[str]) -> list[int]:
-        threads = 0 if len(texts) > 1 and sum(map(len, texts)) > 50_000 else 1  # a pool has to earn its start
         try:
-            return batch_count(texts, encoding, threads)  # type: ignore[no-any-return]
+            counts: list[int] = batch_count(texts, encoding)
         except UnicodeEncodeError:
-            return batch_count(map(well_formed, texts), encoding, threads)  # type: ignore[no-any-return]
+            return batch([well_formed(text) for text in texts])
+        return counts
 
     return batch
 
 
-def tiktoken(encoding: str) -> Batch:
+def tiktoken(encoding: str) -> Count:
     import tiktoken
 
     try:
@@ -45,13 +61,13 @@ def tiktoken(encoding: str) -> Batch:
     return _piecewise(lambda piece: len(encode(piece)))
 
 
-def ctok(version: str) -> Batch:
+def ctok(version: str) -> Count:
     token_count = _extra("ctok", "ctok", "ctok, on Python 3.12 or later").token_count
     frame = token_count("a", version) - 1  # ctok counts a whole one-message request
     return _piecewise(lambda piece: max(token_count(piece, version) - frame, 1))
 
 
-def hugging_face(source: str) -> Batch:
+def hugging_face(source: str) -> Count:
     tokenizer = pretrained(source)
     return _piecewise(lambda piece: len(tokenizer.encode(piece, add_special_tokens=False, verbose=False)))
 
@@ -78,8 +94,8 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _piecewise(count: Callable[[str], int]) -> Batch:
-    return lambda texts: [sum(map(count, _pieces(well_formed(text)))) for text in texts]
+def _piecewise(count: Count) -> Count:
+    return lambda text: sum(map(count, _pieces(well_formed(text))))
 
 
 def _pieces(text: str) -> Iterator[str]:
