@@ -1,0 +1,43 @@
+# yaml-language-server: $schema=../schemas/spec.schema.json
+# A coding agent with a declared split: 15% system, 15% tools, 40% conversation and 30% tool results.
+# These are ceilings. The threshold still holds the whole request to 80% of the window.
+#   assembler explain specs/agent.context.yaml --inputs specs/agent/inputs.yaml
+version: 1
+name: agent
+model: gpt-4.1
+window: 5000 # small, so that the sample sheds; the shares scale with any window
+reserve_output: 800
+
+inputs:
+  task: {type: string, max_tokens: 300}
+  messages: {default: []}
+
+tools:
+  file: agent/tools.yaml
+  budget: 15%
+  fetch: true # the model can read a cleared or capped result again
+  shorten: true # descriptions lose detail before the budget raises an error
+
+tiers:
+  system:
+    budget: 15%
+    content:
+      - file: agent/instructions.md
+    constraints:
+      - Never push, and never rewrite git history.
+      - Never weaken or skip a test to make it pass.
+
+  task:
+    content:
+      - input: task
+
+  history:
+    input: messages
+    budget: 70% # conversation and tool results together
+    pin: ["^Decision:"] # a message that matches stays word for word
+    unanswered: close # after an interrupted run, a call with no result gets one that says so
+    tool_results:
+      budget: 30% # which leaves 40% for the conversation
+      cap: 600
+      caps: {run: 350} # command output is long, and its start and end say the most
+      exempt: [update_plan] # never cleared

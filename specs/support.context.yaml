@@ -1,0 +1,58 @@
+# yaml-language-server: $schema=../schemas/spec.schema.json
+# A support agent that uses all six tiers. To see it shed:
+#   assembler explain specs/support.context.yaml --inputs specs/support/inputs.yaml
+version: 1
+name: support
+model: claude-sonnet-4-5
+window: 7000 # small, so that the sample sheds; leave it out to use the model's own
+reserve_output: 600
+
+inputs:
+  customer_id: {type: string, pattern: "^C-[0-9]+$", max_tokens: 10}
+  ticket: {type: string, max_tokens: 200} # a bound on the task lets `assembler validate` prove that it fits
+  articles: {default: []}
+  messages: {default: []}
+
+tools:
+  input: tools
+  budget: 22%
+  fetch: true # adds a tool with which the model reads back anything that was shed
+
+tiers:
+  system: # 1: never shed
+    budget: 13%
+    content:
+      - file: support/policy.md
+    constraints:
+      - Never refund more than $500 on one order without a supervisor.
+      - Never ask for a full card number or a password.
+    invariants:
+      - Every amount is in US dollars, tax included.
+
+  task: # 2: never shed
+    content:
+      - template: "Resolve this ticket from customer {{ customer_id }}:\n{{ ticket }}"
+
+  skills: # 3: shed last, and a skill loses its body before its description
+    budget: 14%
+    content:
+      - file: support/skills/*/SKILL.md
+      # Lasting notes on this customer. A missing file is empty.
+      - memory: support/notes/{{ customer_id }}.md
+
+  retrieved: # 4: lowest score first
+    budget: 9% # the ceiling keeps history's room, and so the cache, steady when the articles change
+    content:
+      - input: articles
+
+  history: # 5: old results are cleared, and old turns become a summary
+    input: messages
+    budget: {min: 15%}
+    keep_recent: 2
+    tool_results:
+      cap: 400
+      caps: {track_parcel: 250}
+
+  background: # 6: shed first
+    content:
+      - file: support/glossary.md
