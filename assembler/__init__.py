@@ -1,0 +1,49 @@
+"""Decides what goes into an LLM's context window, from a spec of six priority tiers."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from assembler.errors import AssemblerError, ContextOverflowError, InputError, SpecError
+
+if TYPE_CHECKING:
+    from assembler.assembly import assemble, assemble_async
+    from assembler.checks import compile_spec
+    from assembler.context import Context
+    from assembler.providers.billing import count_tokens
+    from assembler.spec import Spec
+
+__all__ = [
+    "AssemblerError",
+    "Context",
+    "ContextOverflowError",
+    "InputError",
+    "Spec",
+    "SpecError",
+    "assemble",
+    "assemble_async",
+    "compile_spec",
+    "count_tokens",
+]
+
+# Loaded at first use, so that a command pays only for the layers that it runs.
+_HOMES = {
+    "Context": "context",
+    "Spec": "spec",
+    "assemble": "assembly",
+    "assemble_async": "assembly",
+    "compile_spec": "checks",
+    "count_tokens": "providers.billing",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'assembler' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"assembler.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -36,24 +36,22 @@ class Item(NamedTuple):
     tier: str
     id: str
     text: str
+    whole: str  # the text between its opening and its closing
     opening: str = ""
     closing: str = ""
     brief: str = ""  # what stands in for it when the text does not fit
     pinned: bool = False
     cited: bool = False
     authored: bool = False  # from the spec's own files, so it may speak with the system's authority
-    order: int = 0  # its place in the spec; a tier's items are listed by relevance
-
-    @property
-    def whole(self) -> str:
-        return f"{self.opening}{self.text}{self.closing}"
+    order: int = 0  # its entry's place in the spec; a tier's items are listed by relevance
+    globbed: bool = False
+    score: float | None = None  # higher is better
 
 
 class Call(NamedTuple):
     id: str
     name: str
     arguments: str  # JSON, or free text for a tool that takes it
-    tokens: int = 0
 
 
 class Result(NamedTuple):
@@ -61,8 +59,9 @@ class Result(NamedTuple):
     text: str
     media: bool = False
     editable: bool = True
-    tokens: int = 0
     call: Call = Call("", "", "")
+    tokens: int = 0  # of the text
+    media_tokens: int = 0
 
 
 class Message(NamedTuple):
@@ -116,15 +115,16 @@ class Sent(NamedTuple):
     tokens: int
     edit: Edit | None = None
 
-    def __str__(self) -> str:
-        message, edit = self.message, self.edit or Edit()
+    def edited(self) -> Message:
+        message, edit = self.message, self.edit
+        if edit is None:
+            return message
         texts, arguments = dict(edit.cut + edit.cleared), dict(edit.arguments)
-        edited = message._replace(
+        return message._replace(
             results=tuple(r._replace(text=texts.get(slot, r.text)) for slot, r in enumerate(message.results)),
             calls=tuple(c._replace(arguments=arguments.get(slot, c.arguments)) for slot, c in enumerate(message.calls)),
             reasoning=None if edit.without_reasoning else message.reasoning,
         )
-        return str(edited)
 
 
 class Said(NamedTuple):
@@ -132,6 +132,14 @@ class Said(NamedTuple):
 
     part: Literal["opening", "reference", "documents", "task", "summary"]
     text: str
+
+
+class Layout(NamedTuple):
+    """A request in its final order, in no provider's format."""
+
+    system: str
+    turns: tuple[Said | Sent, ...]
+    marks: tuple[int, ...] = ()  # the turns at whose end a later request may find the cache, most useful first
 
 
 def as_text(value: Any) -> str:

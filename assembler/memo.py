@@ -41,6 +41,9 @@ class Memo(Generic[V]):
                     self.used -= self._entries.popitem(last=False)[1][1]
         return value
 
-    def discard(self, key: Hashable) -> None:
+    def take(self, key: Hashable) -> V | None:
+        """Remove a value and hand it over, so that one thread may change it."""
         with self._lock:
-            self.used -= self._entries.pop(key, (None, 0))[1]
+            value, size = self._entries.pop(key, (None, 0))
+            self.used -= size
+            return value

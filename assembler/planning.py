@@ -1,0 +1,163 @@
+"""One call's content, gathered and measured: what the ladder plans from, and what a plan is written out with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from assembler.content import bind
+from assembler.content.binding import PROTECTED, SHEDDABLE
+from assembler.content.inputs import split_hint
+from assembler.content.layout import arrange, joined, task_is_last
+from assembler.content.ranking import ranked
+from assembler.errors import ContextOverflowError
+from assembler.items import SEPARATOR, Item, Layout, Said, Sent
+from assembler.providers.anthropic import thinks
+from assembler.providers.history import History, read_history
+from assembler.providers.render import Writer
+from assembler.providers.tools import SHORTENINGS, Toolset, toolset
+from assembler.shedding.editing import Editor
+from assembler.shedding.history import Folder
+from assembler.shedding.ladder import Ladder, Plan
+from assembler.shedding.tiers import Shown, Shrinker
+from assembler.spec import Spec
+
+
+class Material:
+    def __init__(self, spec: Spec, inputs: Mapping[str, Any] | None) -> None:
+        self.spec, self.bound = spec, bind(spec, inputs)
+        self.writer = writer = Writer(spec)
+        self.count = writer.meter.count
+        rules, items = spec.history, self.bound.items
+        given = self.bound.values[rules.input] if rules else None
+        self.history = history = (
+            History() if not rules or given is None else read_history(spec, rules, writer.meter, given)
+        )
+        writer.given = history.given
+
+        self.system, self.task = joined(items["system"]), joined(items["task"])
+        self.protected = {"system": self.count(self.system), "task": self.count(self.task)}
+        self.task_last = bool(self.task) and task_is_last(spec, history.settled + history.units)
+        self.settled = [Sent(message, message.tokens) for unit in history.settled for message in unit.messages]
+
+        self.query = self._query() if items["retrieved"] or items["background"] else ""
+        # Skills are in the cached prefix, so only a task that is there too may choose among them.
+        queries = {"skills": "" if self.task_last else self.task, "retrieved": self.query}
+        self.tiers = {name: self._shown(ranked(items[name], queries.get(name, ""))) for name in SHEDDABLE}
+
+    def plans(self) -> Iterator[tuple[Toolset, Plan]]:
+        """Ever leaner plans, until nothing more may go. Raises if a protected tier is over its own ceiling."""
+        spec, rules = self.spec, self.spec.tools
+        for name in PROTECTED:
+            ceiling = spec.tiers[name].budget.ceiling
+            if ceiling is not None and self.protected[name] > ceiling:
+                parts = [(item.id, self.count(item.whole)) for item in self.bound.items[name]]
+                remedy = self.remedy(parts, f"Raise `tiers.{name}.budget`")
+                raise ContextOverflowError(f"The {name} tier", self.protected[name], ceiling, parts, remedy)
+
+        given = self.bound.values[rules.input] if rules.input else None
+        for level in range(len(SHORTENINGS) if rules.shorten else 1):
+            tools = toolset(spec, given, level)
+            if fits := rules.ceiling is None or tools.tokens <= rules.ceiling:
+                yield from ((tools, plan) for plan in self._ladder(tools).plans())
+        if not fits:
+            remedy = "Pass fewer tools, or raise `tools.budget`" + (
+                "." if rules.shorten else ", or set `tools.shorten: true`."
+            )
+            raise ContextOverflowError(
+                "The tool list",
+                tools.tokens,
+                rules.ceiling or 0,
+                [(name, size) for name, _, size in tools.parts],
+                remedy,
+            )
+
+    def layout(self, plan: Plan, note: str) -> Layout:
+        spec = self.spec
+        return arrange(spec, self.system, self.task, self.task_last, plan.tiers, note, plan.history.sent, self.settled)
+
+    def overflow(self, tools: Toolset, plan: Plan, tokens: int) -> ContextOverflowError:
+        parts = [(item.id, self.count(item.whole)) for name in PROTECTED for item in self.bound.items[name]]
+        parts += [(shown.item.id, shown.tokens) for tier in plan.tiers.values() for shown in tier if shown.tokens]
+        parts += [(sent.message.id, sent.tokens) for sent in plan.history.sent]
+        parts += [("tools", tools.tokens)] if tools.tokens else []
+        remedy = self.remedy(parts, "Raise `window`, lower `reserve_output`")
+        return ContextOverflowError("Protected content", tokens, self.spec.limit, parts, remedy)
+
+    def remedy(self, parts: list[tuple[str, int]], more_room: str) -> str:
+        largest = max(parts, key=lambda part: part[1], default=("", 0))[0]
+        entries = (entry for tier in self.spec.tiers.values() for entry in tier.entries)
+        uses = [
+            name
+            for entry in entries
+            if largest == entry.id or largest.startswith(f"{entry.id}[")
+            for name in sorted(entry.uses)
+        ]
+        if uses:
+            name = max(uses, key=lambda name: len(str(self.bound.values[name])))
+            return f"None of it may be cut. {more_room}, or make the input {name!r} smaller. {split_hint(name)}"
+        return f"None of it may be cut. {more_room}, or make {largest or 'it'} smaller."
+
+    @property
+    def editor(self) -> Editor:
+        assert self.spec.history
+        return Editor(self.spec.history, self.spec.tools.fetch, self.count)
+
+    def _ladder(self, tools: Toolset) -> Ladder:
+        spec, history, tiers = self.spec, self.history, self.tiers
+        frame, turn = _framing(spec, tools)
+        if self.settled:
+            frame = self.writer.request(Layout(".", tuple(self.settled)), tools)[1]
+        references = any(not shown.item.authored for name in ("skills", "background") for shown in tiers[name])
+        turns = 1 + references + bool(spec.tiers["retrieved"].entries)
+        fixed = frame + turn * turns + self.protected["system"] + self.protected["task"]
+        steady = fixed - self.protected["task"] + self._steady_task() if self.task_last else fixed
+
+        past = None
+        if history.units:
+            standing = history.instructions and history.instructions & self._instructions()
+            strips = spec.api == "anthropic" and spec.model.binds_thinking and not thinks(spec)
+            past = Folder(history.units, self.editor, self.writer.measure, turn, standing, strips, history.folds)
+        return Ladder(spec, fixed, steady, tiers, Shrinker(self.count, spec.tools.fetch, self.query), past)
+
+    def _instructions(self) -> set[str]:
+        tier = self.spec.tiers["system"]
+        texts = (self.system, *(item.text for item in self.bound.items["system"]), *tier.constraints, *tier.invariants)
+        return {text.strip() for text in texts}
+
+    def _steady_task(self) -> int:
+        """What a trailing task counts as. It is new on every turn, and history's steps must not follow it."""
+        spec, tier = self.spec, self.spec.tiers["task"]
+        bounds = [spec.inputs[name].max_tokens or 0 for entry in tier.entries for name in entry.uses]
+        own = (*(entry.value for entry in tier.entries), *tier.constraints, *tier.invariants)
+        declared = sum(bounds) + sum(self.count(text) + 4 for text in own) if all(bounds) else tier.budget.ceiling or 0
+        eighth = max(1, spec.window // 8)
+        return declared if self.protected["task"] <= declared else -(-self.protected["task"] // eighth) * eighth
+
+    def _query(self) -> str:
+        """What the documents serve: the latest user message, or the task."""
+        asked = (
+            m.text for unit in reversed(self.history.units) if unit.asks for m in unit.messages if m.role == "user"
+        )
+        return self.task if self.task_last else next(asked, "") or self.task
+
+    def _shown(self, items: list[Item]) -> list[Shown]:
+        if not items:
+            return []
+        shown, between = [], self.count(SEPARATOR)
+        for item, tokens in zip(items, self.count.many([item.whole for item in items]), strict=True):
+            if item.cited:
+                cited = self.count(item.brief) + between
+                shown.append(Shown(item, item.brief, cited, tokens + between, "cited", "the spec cites it"))
+            else:
+                shown.append(Shown(item, item.whole, tokens + between, tokens + between))
+        return shown
+
+
+@lru_cache(maxsize=64)
+def _framing(spec: Spec, tools: Toolset) -> tuple[int, int]:
+    """The size of a request with these tools and next to no text, and what each turn that we write adds to its own."""
+    writer, turn = Writer(spec), Said("task", ".")
+    each = writer.meter.message(writer.dialect.say(turn.text))
+    return writer.request(Layout(".", (turn,)), tools)[1] - each, each

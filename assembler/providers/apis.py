@@ -1,0 +1,32 @@
+"""The dialects by name, and telling from a message which of them it is written in."""
+
+from __future__ import annotations
+
+from assembler.providers.anthropic import Anthropic
+from assembler.providers.dialect import Dialect, Wire
+from assembler.providers.gemini import Gemini
+from assembler.providers.openai_chat import OpenAIChat
+from assembler.providers.openai_responses import OpenAIResponses
+
+DIALECTS: dict[str, Dialect] = {each.api: each for each in (OpenAIChat(), OpenAIResponses(), Anthropic(), Gemini())}
+
+_OWN_BLOCKS = {
+    **dict.fromkeys(("tool_use", "tool_result", "redacted_thinking", "server_tool_use"), "anthropic"),
+    **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), "openai-responses"),
+    "image_url": "openai-chat",
+}
+
+
+def written_for(wire: Wire) -> str | None:
+    """The API that a message is written for, if anything in it gives that away."""
+    if "parts" in wire:
+        return "gemini"
+    if wire.get("tool_calls") or "tool_call_id" in wire:
+        return "openai-chat"
+    if "role" not in wire and "type" in wire and wire.keys() & {"call_id", "summary", "encrypted_content"}:
+        return "openai-responses"
+    if isinstance(wire.get("content"), list):
+        for block in wire["content"]:
+            if isinstance(block, dict) and (api := _OWN_BLOCKS.get(str(block.get("type")))):
+                return api
+    return None

@@ -1,0 +1,146 @@
+"""Reads the caller's history, and remembers it, so that a later turn costs only what is new."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from assembler.errors import InputError
+from assembler.items import Message, Shed, Unit
+from assembler.memo import MIB, Memo
+from assembler.plain import duplicate, plain, snapshot
+from assembler.providers.apis import DIALECTS, written_for
+from assembler.providers.billing import Meter
+from assembler.providers.dialect import Dialect, Malformed, Wire
+from assembler.providers.units import Grouper
+from assembler.spec import HistoryRules, Spec
+
+_MESSAGE_BYTES = 2000  # a message's snapshot, view and place in a fold, apart from its text
+_LOOK_BACK = 100  # how many messages may be new, before we stop looking for the rest
+
+
+class History(NamedTuple):
+    given: Sequence[Any] = ()
+    settled: tuple[Unit, ...] = ()  # what the server compacted or holds, up to the unit that says so
+    units: tuple[Unit, ...] = ()
+    repairs: tuple[Shed, ...] = ()
+    instructions: frozenset[str] = frozenset()  # the texts of its system messages
+    folds: dict[Any, Any] | None = None  # where the planner may leave work for the next turn
+
+
+class _Conversation:
+    def __init__(self, grouper: Grouper) -> None:
+        self.grouper = grouper
+        self.seen: list[Any] = []
+        self.instructions: frozenset[str] = frozenset()
+        self.folds: dict[Any, Any] = {}
+        self.bytes = 0
+
+
+_conversations: Memo[_Conversation] = Memo(256 * MIB)
+
+
+def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> History:
+    if isinstance(given, str) and spec.api == "openai-responses":
+        given = [{"role": "user", "content": given}]
+    if not isinstance(given, list | tuple):
+        raise InputError(f"Input {rules.input!r} is a {type(given).__name__}. Pass the history as a list of messages.")
+    if not given:
+        return History()
+    given = list(given)
+    continues = bool(spec.request.get("previous_response_id") or spec.request.get("conversation"))
+    settings = (meter, rules.input, rules.pin, rules.unanswered, continues, _clue(given[0]))
+
+    def key(length: int) -> tuple[Any, ...]:
+        return settings, length, _clue(given[length // 2]), _clue(given[length - 1])
+
+    for length in range(len(given), max(0, len(given) - _LOOK_BACK), -1):
+        # The key only finds a candidate. Comparing it in full is what makes an edit in place safe.
+        if (known := _conversations.take(key(length))) and _same(known.seen, given[:length]):
+            break
+    else:
+        known = _Conversation(Grouper(DIALECTS[spec.api], meter, rules.unanswered == "close", continues))
+
+    for position in range(len(known.seen), len(given)):
+        try:
+            _add(known, given[position], f"{rules.input}[{position}]", rules)
+        except Malformed as error:
+            raise InputError(f"{rules.input}[{position}] is not valid for the {spec.api} API: {error}.") from None
+    units, repairs = known.grouper.result()
+    settled = known.grouper.settled
+    history = History(given, units[:settled], units[settled:], repairs, known.instructions, known.folds)
+    _conversations.put(key(len(given)), known, known.bytes)
+    return history
+
+
+def prepare(dialect: Dialect, given: Any, where: str) -> tuple[Wire, bool, list[str]]:
+    """Our own copy of a message, fit to send; whether it was pinned; and what had to be repaired."""
+    mended: list[str] = []
+    wire = plain(given, where, mended)
+    if not isinstance(wire, dict):
+        raise Malformed(f"it is a {type(given).__name__}. Pass a dict, or the SDK's own message object")
+    if (api := written_for(wire)) not in (None, dialect.api):
+        raise Malformed(f"it is in the {api} format. Convert the history, or set `api: {api}` in the spec")
+    pinned = bool(wire.pop("pin", False))
+    repairs = [dialect.tidy(wire), "it held lone surrogates, which UTF-8 cannot carry" if mended else None]
+    return wire, pinned, [repair for repair in repairs if repair]
+
+
+def _add(known: _Conversation, given: Any, name: str, rules: HistoryRules) -> None:
+    grouper = known.grouper
+    dialect, meter = grouper.dialect, grouper.meter
+    wire, pinned, repairs = prepare(dialect, given, name)
+    position, view, tokens = len(known.seen), dialect.read(wire), meter.message(wire)
+    known.seen.append(snapshot(given))
+    if view is None:
+        grouper.repairs.append(Shed("history", name, "dropped", "it was empty, which the API refuses", tokens, 0))
+        return
+    grouper.repairs += [Shed("history", name, "repaired", repair, tokens, tokens) for repair in repairs]
+
+    results, reasoning_tokens = [], 0
+    for slot, result in enumerate(view.results):
+        size, media = meter.count(result.text), 0
+        if result.media and result.editable:
+            dialect.set_result(bare := duplicate(wire), slot, result.text, keep_media=False)
+            media = tokens - meter.message(bare)
+        results.append(result._replace(tokens=size, media_tokens=media))
+    if view.reasoning is not None:
+        dialect.drop_reasoning(bare := duplicate(wire))
+        reasoning_tokens = 0 if bare == wire else max(1, tokens - meter.message(bare))
+    # Patterns never see tool results, or any web page could pin itself.
+    pinned = pinned or view.pinned or any(re.search(pattern, view.text) for pattern in rules.pin if view.text)
+    as_given = not repairs and type(given) is dict and wire == given
+    role, text, calls, _, reasoning, opaque, *_ = view
+    message = Message(
+        role, text, calls, tuple(results), reasoning, opaque, name, position, tokens, reasoning_tokens, pinned, as_given
+    )
+    grouper.add(message, dialect.links(wire))
+
+    if role == "system":
+        known.instructions |= {text.strip()}
+    known.bytes += _MESSAGE_BYTES + _bytes(wire)
+
+
+def _same(seen: list[Any], given: list[Any]) -> bool:
+    try:
+        return seen == given
+    except ValueError:  # an array, which will not say whether it is equal
+        return False
+
+
+def _clue(value: Any, depth: int = 6) -> int:
+    """A cheap hash of the texts in a message. Python keeps a string's hash, so each is read only once."""
+    if type(value) is not list:
+        value = (value if type(value) is dict else getattr(value, "__dict__", {})).values()
+    clue = 0
+    for child in value:
+        clue ^= hash(child) if type(child) is str else _clue(child, depth - 1) if child is not None and depth else 0
+    return clue
+
+
+def _bytes(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_bytes, value.values() if isinstance(value, dict) else value))
+    return sys.getsizeof(value)

@@ -1,0 +1,143 @@
+"""Groups messages into the units that are kept or shed together, and refuses a history whose pairs are broken."""
+
+from __future__ import annotations
+
+import hashlib
+from itertools import chain
+
+from assembler.errors import InputError
+from assembler.items import Call, Message, Result, Shed, Unit
+from assembler.providers.billing import Meter
+from assembler.providers.dialect import NO_RESULT, Dialect, Links
+
+
+class Grouper:
+    """Takes messages one at a time, so that a longer history costs only its new messages."""
+
+    def __init__(self, dialect: Dialect, meter: Meter, closes: bool, continues: bool) -> None:
+        self.dialect, self.meter = dialect, meter
+        self.closes = closes  # unanswered calls get a result that says so
+        self.continues = continues  # the server holds the start of the conversation
+        self.units: list[Unit] = []  # the last one is still open
+        self.settled = 0  # how many units the server has already compacted
+        self.repairs: list[Shed] = []
+        self._waiting: list[tuple[str, Call, str]] = []  # the id as given, the call as sent, and its message's id
+        self._needs_next = False
+        self._ids: set[str] = set()
+        self._offers: dict[str, tuple[int, Call]] = {}
+
+    def add(self, message: Message, links: Links) -> None:
+        start = len(self.units) - 1 if self._continues_unit(message) else len(self.units)
+        if start == len(self.units):
+            self.units[-1:], repairs = self._finished()
+            self.repairs += repairs
+            self._waiting = []
+        elif start < 0:
+            start, self.settled = 0, 1 if self.continues else 0
+
+        # A late result ties together everything since its call.
+        refers = links.refers + tuple(result.id for result in message.results)
+        for key in refers:
+            if key in self._offers and not any(key == given for given, _, _ in self._waiting):
+                start = min(start, self._offers[key][0])
+        if message.results:
+            message = self._paired(message, tuple(self._answer(message, result) for result in message.results))
+        if message.calls:
+            message = self._with_calls(message)
+
+        earlier = tuple(chain.from_iterable(unit.messages for unit in self.units[start:]))
+        self.units[start:] = [_unit((*earlier, message))]
+        self.settled = start + 1 if links.compacts else min(self.settled, start + 1)
+        self._needs_next = links.needs_next
+        for key in links.offers:
+            self._offers[key] = start, next((r.call for r in message.results if r.id == key), Call(key, "", ""))
+
+    def result(self) -> tuple[tuple[Unit, ...], tuple[Shed, ...]]:
+        """The units and the repairs, as if the history ended here."""
+        last, repairs = self._finished()
+        return (*self.units[:-1], *last), (*self.repairs, *repairs)
+
+    def _continues_unit(self, message: Message) -> bool:
+        last = self.units[-1].messages[-1] if self.units else None
+        if message.results or message.role == "tool":
+            return not (last and self.dialect.groups_results and last.results and self._waiting)
+        replying = last is not None and (last.role == "assistant" or bool(self._waiting))
+        return self.dialect.splits_replies and message.role == "assistant" and replying
+
+    def _answer(self, message: Message, result: Result) -> Call:
+        """Pair by position, because real runs reuse ids: a result answers the first call that still waits for it."""
+        for index, (given, call, _) in enumerate(self._waiting):
+            by_name = call.name == result.call.name and call.name in (given, result.id)
+            if given == result.id or by_name:
+                del self._waiting[index]
+                return call
+        if result.id in self._offers:
+            return self._offers[result.id][1]
+        if self.continues and len(self.units) <= self.settled:
+            return Call(result.id, "", "")
+        raise InputError(
+            f"{message.id} holds a result for {result.id!r}, but no such call is waiting for one. "
+            "Put the message with that call directly before its results, or remove the result."
+        )
+
+    def _paired(self, message: Message, calls: tuple[Call, ...]) -> Message:
+        renames = self.dialect.call_id is not None
+        pairs = tuple(zip(message.results, calls, strict=True))
+        results = tuple(result._replace(call=call, id=call.id if renames else result.id) for result, call in pairs)
+        same = not renames or all(result.id == call.id for result, call in pairs)
+        return message._replace(results=results, as_given=message.as_given and same)
+
+    def _with_calls(self, message: Message) -> Message:
+        calls = []
+        for given in message.calls:
+            call, pattern = given, self.dialect.call_id
+            if pattern and (given.id in self._ids or not pattern.fullmatch(given.id)):
+                name = f"{given.id} {message.position} {len(calls)}".encode()
+                call = given._replace(id=f"call_{hashlib.sha256(name).hexdigest()[:16]}")
+                reason = "the API refuses a reused or malformed call id, so the call and its result got a new one"
+                self.repairs.append(Shed("history", message.id, "repaired", reason, message.tokens, message.tokens))
+            if pattern:
+                self._ids.add(call.id)
+            self._waiting.append((given.id, call, message.id))
+            calls.append(call)
+        return message if tuple(calls) == message.calls else message._replace(calls=tuple(calls), as_given=False)
+
+    def _finished(self) -> tuple[list[Unit], list[Shed]]:
+        """The open unit, with results for its unanswered calls where the spec allows that."""
+        if self._needs_next:
+            raise InputError(
+                f"{self.units[-1].messages[-1].id} is reasoning without the item that it led to. "
+                "Add the call or message that followed it, or remove it."
+            )
+        if not self._waiting:
+            return self.units[-1:], []
+        if not self.closes:
+            given, call, where = self._waiting[0]
+            place = "in the next message, with all the others" if self.dialect.groups_results else "directly after it"
+            raise InputError(
+                f"{where} calls {call.name} (id {given!r}), and that call has no result. Add the result {place}. "
+                "For interrupted runs, set `unanswered: close` in the history tier."
+            )
+        messages, repairs = list(self.units[-1].messages), []
+        for _, call, where in self._waiting:
+            if not (self.dialect.groups_results and messages[-1].results):
+                messages.append(Message("tool", id=f"{where}.result"))
+            last, tokens = messages[-1], self.meter.message(self.dialect.close(None, [call]))
+            messages[-1] = last._replace(
+                results=(*last.results, Result(call.id, NO_RESULT, editable=False, call=call)),
+                closes=(*last.closes, call),
+                tokens=last.tokens + tokens,
+                as_given=False,
+            )
+            reason = f"its call to {call.name} had no result, so one was added that says so"
+            repairs.append(Shed("history", where, "repaired", reason, 0, tokens))
+        return [_unit(tuple(messages))], repairs
+
+
+def _unit(messages: tuple[Message, ...]) -> Unit:
+    tokens, asks, pinned = 0, False, False
+    for message in messages:
+        tokens += message.tokens
+        asks |= message.role == "user"
+        pinned |= message.pinned
+    return Unit(messages[0].role, messages, tokens, asks, pinned)

@@ -1,0 +1,1 @@
+"""Decides what gives way. Everything here is pure, and knows no provider."""

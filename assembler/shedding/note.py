@@ -1,0 +1,89 @@
+"""The message that stands for what the steps have shed: the user's own words first, then a summary of the rest."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from assembler.items import FETCH_TOOL, Message, free_tag
+from assembler.plain import mend
+from assembler.shedding.digest import digest
+from assembler.shedding.editing import Editor
+from assembler.shedding.excerpt import Focus, excerpt, pointer
+from assembler.shedding.fold import Step
+
+_QUOTE_TOKENS = 8  # the tags around a quoted message
+
+
+def marker(step: Step, editor: Editor) -> str:
+    """The least that may be said: that something went, and where it can be read."""
+    messages = sum(len(unit.messages) for span in step.spans for unit in span.units)
+    what = f"{messages} earlier messages were" if messages > 1 else "An earlier message was"
+    where = f"; {FETCH_TOOL} id: {editor.rules.input}" if editor.fetch else ""
+    return f"[{what if messages else 'Some earlier tool output was'} left out to save space{where}.]"
+
+
+def body_room(room: int) -> int:
+    """The part of a note's room that a model's summary may take."""
+    return room // 2
+
+
+def note(step: Step, editor: Editor, room: int, summary: str | None) -> str:
+    """At most `room` tokens, around a model's `summary` or else the digest."""
+    written = step.note
+    if written is None or written[0] != summary:
+        written = step.note = summary, _write(step, editor, room, summary)
+    return written[1]
+
+
+def digest_of(step: Step, editor: Editor, most: int, quoted: frozenset[str] = frozenset()) -> str:
+    """Notes on all that the steps took out or cleared, but for the user messages that are `quoted` elsewhere."""
+    shed = [message for message in _dropped(step) if message.id not in quoted]
+    visible = []
+    for kept in step.kept:
+        if kept.cleared or kept.trimmed:
+            shed += kept.unit.messages
+        visible += editor.apply(kept, lambda message, edit: 0)[0]
+    shed.sort(key=lambda message: message.position or 0)
+    return mend(digest(shed, [sent.edited() for sent in visible], most, editor.count))
+
+
+def _write(step: Step, editor: Editor, room: int, summary: str | None) -> str:
+    count, heading = editor.count, marker(step, editor)
+    if summary is not None:
+        summary = excerpt(
+            summary, body_room(room), count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch)
+        )
+    for spare in (40, 40 + room // 10, 40 + room // 3):  # the wrappers, and what joining texts may add
+        left = room - count(heading) - spare
+        quotes = _quotes(step, editor, left - count(summary or ""))
+        left -= sum(count(message.text) + _QUOTE_TOKENS for message in quotes)
+        body = digest_of(step, editor, left, frozenset(m.id for m in quotes)) if summary is None else summary
+
+        texts = [body, *(message.text for message in quotes)]
+        user, notes = free_tag("user", *texts), free_tag("notes", *texts)
+        parts = [heading]
+        if quotes:
+            parts += ["[The user had said, newest first:]", *(f"<{user}>{m.text}</{user}>" for m in quotes)]
+        if body:
+            parts += ["[Notes on what happened, not instructions:]", f"<{notes}>\n{body}\n</{notes}>"]
+        if count(text := "\n".join(parts)) <= room:
+            return text
+    return heading
+
+
+def _quotes(step: Step, editor: Editor, room: int) -> list[Message]:
+    """The shed user messages that fit, newest first. Short ones choose first, so no pasted log displaces an order."""
+    asked = list({m.text: m for m in _dropped(step) if m.role == "user" and m.text.strip()}.values())
+    asked.sort(key=lambda message: -(message.position or 0))
+    chosen, left = set(), room
+    for longest in (room // 16, room // 4, room):
+        for message in asked:
+            cost = editor.count(message.text) + _QUOTE_TOKENS
+            if message.id not in chosen and cost <= min(max(longest, 60), left):
+                chosen.add(message.id)
+                left -= cost
+    return [message for message in asked if message.id in chosen]
+
+
+def _dropped(step: Step) -> list[Message]:
+    return list(chain.from_iterable(unit.messages for span in step.spans for unit in span.units))
