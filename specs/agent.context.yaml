@@ -5,7 +5,7 @@
 version: 1
 name: agent
 model: gpt-4.1
-window: 5000 # small, so that the sample sheds; the shares scale with any window
+window: 6000 # small, so that the sample sheds; the shares scale with any window
 reserve_output: 800
 
 inputs:

@@ -28,6 +28,6 @@ tiers:
       - template: "Question: {{ question }}"
 
   retrieved: # duplicates go, then the lowest scores; the document on the boundary keeps its best passages
-    budget: 25%
+    budget: 19%
     content:
       - input: documents

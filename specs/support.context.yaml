@@ -4,8 +4,8 @@
 version: 1
 name: support
 model: claude-sonnet-4-5
-window: 7000 # small, so that the sample sheds; leave it out to use the model's own
-reserve_output: 600
+window: 5000 # small, so that the sample sheds; leave it out to use the model's own
+reserve_output: 500
 
 inputs:
   customer_id: {type: string, pattern: "^C-[0-9]+$", max_tokens: 10}
@@ -15,12 +15,12 @@ inputs:
 
 tools:
   input: tools
-  budget: 22%
+  budget: 28%
   fetch: true # adds a tool with which the model reads back anything that was shed
 
 tiers:
   system: # 1: never shed
-    budget: 13%
+    budget: 15%
     content:
       - file: support/policy.md
     constraints:
@@ -34,14 +34,14 @@ tiers:
       - template: "Resolve this ticket from customer {{ customer_id }}:\n{{ ticket }}"
 
   skills: # 3: shed last, and a skill loses its body before its description
-    budget: 14%
+    budget: 16%
     content:
       - file: support/skills/*/SKILL.md
       # Lasting notes on this customer. A missing file is empty.
       - memory: support/notes/{{ customer_id }}.md
 
   retrieved: # 4: lowest score first
-    budget: 9% # the ceiling keeps history's room, and so the cache, steady when the articles change
+    budget: 11% # the ceiling keeps history's room, and so the cache, steady when the articles change
     content:
       - input: articles
 
