@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from assembler.items import Action, Shed, Unit
-from assembler.shedding.digest import names_in
 from assembler.shedding.editing import Editor, Kept
+from assembler.shedding.words import names_in
 
 STEP_TO = 0.5  # of the allowance, summary included
 RECENT_SHARE = 0.25  # of the allowance: keeping more would make every turn a step

@@ -15,6 +15,8 @@ _COMMON = frozenset(
     who why will with would you your""".split()  # noqa: SIM905
 )
 _MOST_TERMS = 64
+_TOKEN = re.compile(r"[#/]?\w[\w./@-]{3,}\w")
+_is_name = re.compile(r"\w[_/.@]\w|[a-z][A-Z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{5}").search
 
 
 def lowered(text: str) -> str:
@@ -44,3 +46,8 @@ def relevance(texts: Sequence[str], wanted: Sequence[str]) -> list[float]:
         for index, times in hits:
             scores[index] += rarity * times / (times + 0.3 + 0.9 * len(texts[index]) / usual)
     return scores
+
+
+def names_in(text: str) -> list[str]:
+    """The paths, ids and symbols in a text."""
+    return [word for word in dict.fromkeys(_TOKEN.findall(text)) if len(word) <= 120 and _is_name(word)]

@@ -1,0 +1,69 @@
+"""Reads messages as the texts that a digest quotes from: what the agent said, what it wrote, and what came back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from assembler.items import Call, Message
+from assembler.shedding.editing import parsed
+from assembler.shedding.excerpt import boundary
+from assembler.shedding.words import names_in
+
+_LINE_NUMBER = re.compile(r"^(?:[\w./-]+[:-](?=\d))? *\d+[:\t-](?!\d)", re.MULTILINE)
+_MOST_READ = 20_000  # characters of one text
+_LONGEST_HEADING = 300
+
+Kind = Literal["said", "wrote", "returned"]
+
+
+class Source(NamedTuple):
+    heading: str
+    kind: Kind
+    age: int  # in replies
+    text: str
+    labels: dict[str, str]  # for records in JSON: the key that each value came under
+
+
+def sources_of(messages: Sequence[Message]) -> Iterator[Source]:
+    """Newest first."""
+    age = 0
+    for message in reversed(messages):
+        for result in reversed(message.results):
+            yield _read(_heading(result.call), "returned", age, result.text)
+        for call in reversed(message.calls):
+            text = "\n".join(text for _, text in _leaves(parsed(call.arguments)))
+            yield Source(_heading(call), "wrote", age, text[:_MOST_READ], {})
+        if message.text:
+            yield _read(f"The {message.role}", "said", age, message.text)
+        age += message.role == "assistant"
+
+
+def _read(heading: str, kind: Kind, age: int, text: str) -> Source:
+    value = parsed(text) if len(text) < 5 * _MOST_READ else text
+    if value is not text:
+        leaves = list(_leaves(value))
+        text = "\n".join(leaf for _, leaf in leaves)
+        if all("\n" not in leaf for _, leaf in leaves):
+            return Source(heading, kind, age, text, {leaf: key for key, leaf in reversed(leaves)})
+    return Source(heading, kind, age, _LINE_NUMBER.sub("", text[: boundary(text, _MOST_READ, 200)]), {})
+
+
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for name, child in value.items():
+            if isinstance(child, dict) and any(map(str.isdigit, name)) and names_in(name):
+                yield key, name  # a record, filed under its id
+            yield from _leaves(child, name)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _leaves(child, key)
+    elif value is not None:
+        yield key, str(value)
+
+
+def _heading(call: Call) -> str:
+    leaves = list(_leaves(parsed(call.arguments)))
+    text = leaves[0][1] if len(leaves) == 1 else ", ".join(f"{key}={text}" for key, text in leaves)
+    return f"{call.name}({text[:_LONGEST_HEADING]})"
