@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from datetime import date
 from typing import Any
 
-from assembler.checks.compiler import compile_spec
+from assembler.checks.compiler import check_spec, compile_spec
 from assembler.memo import MIB, Memo
 from assembler.spec import Spec, SpecSource
 from assembler.spec.files import working_folder
@@ -26,7 +26,7 @@ def current_spec(source: SpecSource) -> Spec:
     key: Hashable = working_folder(), text
     spec = _compiled.get(key)
     if spec is None or spec.origin is None or not spec.origin.files.unchanged():
-        spec = compile_spec(source)
+        spec = check_spec(source, warn=False).spec()
         # A file's text is held once or twice, and a spec's own text many times over as a tree.
         _compiled.put(key, spec, 64_000 + 50 * len(text) + 2 * (spec.origin.files.size if spec.origin else 0))
     return spec

@@ -28,6 +28,7 @@ class Entries:
         self.used: dict[str, Location] = {}  # those, and the ones in templates, each where it first appears
         self._ids: dict[str, Location] = {}
         self._given: set[str] = set()
+        self._broken: set[str] = set()  # templates that were reported, whose entries are left out
 
     def reserve_ids(self, root: Node) -> None:
         """Keeps the default ids clear of those that the spec gives."""
@@ -48,7 +49,8 @@ class Entries:
         for index, node in enumerate(nodes):
             if source := self._source(tier, node):
                 for entry in self._expand(tier, f"{tier}[{index}]", source, node, taken):
-                    entries.append(self._identify(entry, node.find("id")))
+                    if not {entry.value, entry.each} & self._broken:
+                        entries.append(self._identify(entry, node.find("id")))
         return tuple(entries)
 
     def _source(self, tier: str, node: Node) -> str | None:
@@ -82,6 +84,7 @@ class Entries:
             cite=node.get("cite", default=False),
             when=node.get("when"),
             each=node.get("each"),
+            written=each or value,
         )
         if source == "file":
             yield from self._files(tier, entry, node, taken)
@@ -124,8 +127,9 @@ class Entries:
 
     def _file(self, tier: str, entry: Entry, path: str, source: Source) -> Entry:
         name = os.path.basename(path).lower()
+        whole = source.whole()
+        entry = replace(entry, written=whole)
         if name.endswith(".j2"):
-            whole = Node(source.text, source, (0, 0, len(source.lines), 0))
             return replace(entry, source="template", uses=self._uses(whole))
         if name == "skill.md" or (
             tier == "skills" and name.endswith((".md", ".markdown")) and looks_like_skill(source)
@@ -146,9 +150,10 @@ class Entries:
                 rf"\b{re.escape(error.word)}\b" if error.word else r"\S.*", _lines_before(node, error.line)
             )
             self.problems.add("bad-template", at, error.message, error.fix)
+            self._broken.add(node.value)
             return frozenset()
         for name in sorted(names - self.used.keys()):
-            self.used[name] = locate_variable(node, name, expression)
+            self.used[name] = node.locate(variable_pattern(name, expression))
         return names
 
     def _check_memory_path(self, node: Node) -> None:
@@ -173,10 +178,10 @@ class Entries:
         return replace(entry, id=name) if repeat > 1 else entry
 
 
-def locate_variable(node: Node, name: str, expression: bool = False) -> Location:
-    """Where a template first uses a variable, passing over the same word in its literal text."""
-    inside = "" if expression else r"(?=((?!\{[{%]).)*([}%]\}))"
-    return node.locate(rf"(?<![\w.]){re.escape(name)}\b{inside}")
+def variable_pattern(name: str, expression: bool = False) -> str:
+    """Matches a template's use of a variable, and passes over the same word in its literal text."""
+    inside = "" if expression else r"(?=((?!\{[{%]).){0,200}[}%]\})"
+    return rf"(?<![\w.]){re.escape(name)}\b{inside}"
 
 
 def _lines_before(node: Node, line: int) -> int:

@@ -81,7 +81,7 @@ def _declare(name: str, node: Node, sizes: Sizes, problems: Problems) -> Input:
 
 
 @lru_cache(maxsize=256)
-def schema_fault(text: str) -> tuple[tuple[str | int, ...], str, str] | None:
+def schema_fault(text: str, patterns: bool = True) -> tuple[tuple[str | int, ...], str, str] | None:
     """The path, message and fix for the first fault in a JSON Schema, which is given as JSON."""
     from jsonschema import SchemaError
     from referencing import Registry
@@ -92,7 +92,8 @@ def schema_fault(text: str) -> tuple[tuple[str | int, ...], str, str] | None:
     if not isinstance(schema.get("$schema", ""), str):
         return ("$schema",), "`$schema` is not an address", "Remove it."
     try:
-        validator_for(schema).check_schema(schema)
+        draft: Any = type(validator_for(schema))
+        draft.check_schema(schema, format_checker=draft.FORMAT_CHECKER if patterns else None)
     except SchemaError as error:
         path, value = tuple(error.absolute_path), error.instance
         if path[-1:] == ("type",) and isinstance(value, str):

@@ -31,6 +31,7 @@ class Draft:
     root: Node = field(default_factory=lambda: Node({}, Source("<spec>")))
     problems: Problems = field(default_factory=Problems)
     files: Files = field(default_factory=Files)
+    keys: frozenset[str] = frozenset()  # at the top level, before any was left out
 
 
 def load_spec(source: SpecSource, /, **overrides: Any) -> Draft:
@@ -40,6 +41,7 @@ def load_spec(source: SpecSource, /, **overrides: Any) -> Draft:
     except SpecError as error:
         draft.problems += error.diagnostics
     else:
+        draft.keys = frozenset(origin.root.value)
         draft.spec = _build(origin, draft)
     return draft
 

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from math import isfinite
 from typing import Any
 
 from assembler.errors import Location
+from assembler.plain import mend
 from assembler.spec import limits
 from assembler.spec.problems import refusal
 
@@ -26,6 +28,9 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return re.split("[\n\x85\u2028\u2029]", self.text)  # what YAML takes for the end of a line
+
+    def whole(self) -> Node:
+        return Node(self.text, self, (0, 0, len(self.text), 0))  # it has no more lines than characters
 
     def at(self, line: int, column: int = 0, width: int | None = None) -> Location:
         """The place at a line and column counted from zero. With no width, it runs to the end of the line."""
@@ -120,6 +125,8 @@ def from_python(value: Any, source: Source, path: str = "", depth: int = 0) -> N
         node.value = os.fspath(value)
     elif isinstance(value, date):
         node.value = value.isoformat()
+    elif (isinstance(value, str) and mend(value) is not value) or (isinstance(value, float) and not isfinite(value)):
+        raise refusal("bad-value", node.location, f"JSON in UTF-8 cannot carry {value!a:.60}.", "Remove it.")
     elif not (isinstance(value, str | int | float | None) or (path == "tokenizer" and callable(value))):
         message = f"A spec cannot hold a value of type {type(value).__name__}."
         raise refusal("bad-value", node.location, message, "Use mappings, lists, text, numbers and booleans.")

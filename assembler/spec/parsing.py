@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from assembler.errors import InputError, SpecError
+from assembler.errors import InputError, Location, SpecError
 from assembler.spec import limits
 from assembler.spec.nodes import Node, Source
 from assembler.spec.problems import Problems, refusal
@@ -80,11 +80,12 @@ def parse(source: Source, problems: Problems) -> Node:
         fix = "Indent with spaces, not tabs." if re.match(r" *\t", at.source) else _QUOTE
         if "escape" in (error.problem or ""):
             fix = "Use single quotes, in which a backslash is an ordinary character."
+        if "nesting depth" in (error.problem or ""):  # the scanner reads ahead, and has a limit of its own
+            raise _too_deep(at) from None
         detail = " ".join(filter(None, [error.problem, error.context]))
         raise refusal("yaml-syntax", at, f"This is not valid YAML: {detail}.", fix) from None
     except (yaml.YAMLError, UnicodeError):
-        whole = Node(None, source, (0, 0, len(source.lines), 0))
-        at = whole.locate(yaml.reader.Reader.NON_PRINTABLE.pattern)
+        at = source.whole().locate(yaml.reader.Reader.NON_PRINTABLE.pattern)
         fix = "Remove it, or write it as an escape in double quotes."
         raise refusal("yaml-syntax", at, "YAML does not allow this character.", fix) from None
 
@@ -164,7 +165,11 @@ class _Composer:
 
     def check_depth(self, node: Node, depth: int) -> None:
         if depth > limits.NESTING:
-            raise refusal("too-large", node.location, f"This is nested more than {limits.NESTING} deep.", "Flatten it.")
+            raise _too_deep(node.location)
+
+
+def _too_deep(at: Location) -> SpecError:
+    return refusal("too-large", at, f"This is nested more than {limits.NESTING} deep.", "Flatten it.")
 
 
 def _scalar(text: str) -> Any:

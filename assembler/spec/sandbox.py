@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from datetime import date, time
 from functools import wraps
@@ -36,7 +36,7 @@ _TAKE_TEXT = re.compile(
     r"|upper|wordcount|wordwrap"
 )
 _ONLY_LOOK = {"count", "d", "default", "first", "last", "length"}
-_LEFT_OUT = {"random", "pprint", "urlize", "xmlattr", "attr"}
+_LEFT_OUT = {"random", "pprint", "urlize", "urlencode", "xmlattr", "attr"}
 _STEP = 256  # characters
 
 _left: ContextVar[list[int]] = ContextVar("allowance")
@@ -84,6 +84,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return isinstance(obj, Macro | LoopContext | Joiner | Undefined) or obj in FUNCTIONS.values()
 
     def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
+        _charge(10 * _STEP)  # a macro takes that much longer than a turn of a loop
         if isinstance(obj, LoopContext):
             args = tuple(map(_loop, args))
         elif not isinstance(obj, Undefined):
@@ -211,11 +212,11 @@ def _weigh(value: Any, element: int = 8) -> int:
     while pending:
         value = pending.pop()
         size = len(value) if isinstance(value, str) else 0
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             pending += (*value, *value.values())
-        elif isinstance(value, list | tuple | Set):
+        elif isinstance(value, list | tuple):
             pending += value
-        _charge(size + 32)
+        _charge(size + _STEP // 4)
         total += size + element
     return total
 

@@ -60,6 +60,11 @@ class Entry:
     name: str = ""  # of a skill
     description: str = ""  # of a skill
     folder: str = ""  # for memory: the absolute folder that `value` is relative to
+    written: Node | None = field(default=None, repr=False, compare=False)  # its text, in the spec or in its own file
+
+    def locate(self, pattern: str) -> Location:
+        """Where a pattern first matches in the entry's text, else where the entry is."""
+        return self.written.locate(pattern) if self.written else self.location
 
 
 @dataclass(frozen=True, slots=True)
