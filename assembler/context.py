@@ -2,43 +2,34 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assembler.content import memory
 from assembler.content.fetching import page_of
 from assembler.errors import InputError
 from assembler.items import SEPARATOR, Item, Layout, Said, Sent, Shed, Unit, as_text
-from assembler.providers.billing import Meter, meter_for
+from assembler.providers.billing import Meter, meter_for, read_usage
 from assembler.providers.dialect import dumps
 from assembler.providers.tools import Toolset
+from assembler.report import record
+from assembler.report.record import Part
 from assembler.shedding.tiers import Shown
 from assembler.spec import Spec
 
-FORMAT = 1  # of `to_dict`, and so of the log
+if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
+    from assembler.report.diff import Diff, Prompt
+    from assembler.report.search import Found
+    from assembler.report.usage import UsageCheck
 
 
 class TierUse(NamedTuple):
     tokens: int
     tokens_before: int
     budget: int | None  # the ceiling, if there is one
-
-
-class Part(NamedTuple):
-    """One item, message or tool: as it was given, and as it was sent."""
-
-    tier: str
-    id: str
-    role: str  # of a history message; empty for the rest
-    text: str
-    sent: str  # empty if none of it was
-    tokens_before: int
-    tokens: int
-    shed: tuple[Shed, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,34 +74,13 @@ class Context:
     @cached_property
     def parts(self) -> tuple[Part, ...]:
         """Everything that was offered, kept or shed, by tier."""
-        count, records = self._meter.count, defaultdict(list)
-        for record in self.shed:
-            # A result's id is its message's, with a suffix.
-            records[
-                record.tier,
-                record.id.rpartition("].")[0] + "]" if record.tier == "history" and "]." in record.id else record.id,
-            ].append(record)
-        parts = []
-
-        def add(tier: str, name: str, text: str, sent: str, before: int, tokens: int, role: str = "") -> None:
-            parts.append(Part(tier, name, role, text, sent, before, tokens, tuple(records.pop((tier, name), ()))))
-
-        for name, text, tokens in self._tools.parts:
-            add("tools", name, text, text, tokens, tokens)
-        for item in self._protected:
-            add(item.tier, item.id, item.text, item.text, count(item.text), count(item.text))
-        for shown in self._shown:
-            add(shown.item.tier, shown.item.id, shown.item.text, shown.text, shown.tokens_before, shown.tokens)
-        for turn in self.layout.turns:
-            if isinstance(turn, Said) and turn.part == "summary":
-                add("history", "summary", turn.text, turn.text, 0, count(turn.text), "user")
-        kept = {turn.message.id: turn for turn in self.layout.turns if isinstance(turn, Sent)}
-        for message in (message for unit in self._units for message in unit.messages):
-            sent = kept.get(message.id)
-            text, tokens = (str(sent.edited()), sent.tokens) if sent else ("", 0)
-            add("history", message.id, str(message), text, message.tokens, tokens, message.role)
-        for (tier, name), rest in list(records.items()):  # repeats and blanks, of which we kept no text
-            add(tier, name, "", "", rest[0].tokens_before, 0)
+        shed: dict[tuple[str, str], list[Shed]] = defaultdict(list)
+        for each in self.shed:
+            message, dot, _ = each.id.rpartition("].")  # a result's id is its message's, with a suffix
+            shed[each.tier, f"{message}]" if dot and each.tier == "history" else each.id].append(each)
+        parts = [part._replace(shed=tuple(shed.pop((part.tier, part.id), ()))) for part in self._offered()]
+        # What is left are repeats and blanks, of which no text was kept.
+        parts += [Part(*key, "", "", rest[0].tokens_before, 0, shed=tuple(rest)) for key, rest in shed.items()]
         order = ["tools", *self.tiers]
         return tuple(sorted(parts, key=lambda part: order.index(part.tier)))
 
@@ -119,14 +89,14 @@ class Context:
         spec, name = self.spec, str(id).strip()
         text = self._original(name)
         if text is None:
-            ids = list(dict.fromkeys(record.id for record in self.shed if self._original(record.id)))[-10:]
+            ids = list(dict.fromkeys(each.id for each in self.shed if self._original(each.id)))[-10:]
             hint = f"These were shed most recently: {', '.join(ids)}." if ids else "Nothing was shed."
             return f"[There is no item with the id {name[:200]!r}. {hint}]"
         size = max(200, spec.history.cap if spec.history else min(spec.window // 8, 20_000))
         return page_of(text, name, page, query, size, self._meter.count)
 
     def remember(self, key: str, value: str) -> str:
-        """Add a note to the memory file, or replace the one with this key. Gives a line to answer the tool call with."""
+        """Add a note to the memory file, or replace the one with this key. Gives the answer to the tool call."""
         if len(self._memories) != 1:
             raise InputError(
                 f"This context has {len(self._memories)} memory files. `remember` needs one `memory` entry."
@@ -134,41 +104,87 @@ class Context:
         memory.remember(self._memories[0], as_text(key), as_text(value))
         return "[The note was saved.]"
 
+    def find(self, text: str) -> Found:
+        """Whether a text was sent, which items held it, and why any of them was shed."""
+        from assembler.report.search import find
+
+        return find(self.to_dict(content=True), text)
+
+    def diff(self, previous: Context | dict[str, Any]) -> Diff:
+        """Where this request stops repeating an earlier context or request, what that loses, and the likely cause."""
+        from assembler.report.diff import diff
+
+        return diff(_prompt(previous), self.prompt)
+
+    def check_usage(self, usage: object, previous: Context | dict[str, Any] | None = None) -> UsageCheck:
+        """Set a reply's usage against our count. Given the previous context, also tell of a cache hit that was due."""
+        from assembler.report.diff import cached
+        from assembler.report.usage import check
+
+        due = 0 if previous is None else cached(_prompt(previous), self.prompt)
+        options = {**self.spec.request, **self.spec.request.get("extra_body", {})}
+        return check(read_usage(usage), self.tokens, self.exact, "context_management" in options, due)
+
     def to_dict(self, *, content: bool = False) -> dict[str, Any]:
-        """Sizes, ids and hashes as plain JSON data. With `content`, the texts and the request too."""
-        spec = self.spec
-        items = [
-            {"tier": part.tier, "id": part.id, "tokens_before": part.tokens_before, "tokens": part.tokens}
-            | {"hash": _hash(part.text)}
-            | ({"role": part.role} if part.role else {})
-            | ({"text": part.text} if content else {})
-            | ({"sent": part.sent} if content and part.sent != part.text else {})
-            | ({"shed": [at for at in map(self._places.__getitem__, part.shed)]} if part.shed else {})
-            for part in self.parts
-        ]
+        """Sizes, ids and hashes as plain JSON data, in the log's format. With `content`, the texts and the request."""
+        request = record.prompt_of(self.request)
         return {
-            **describe(spec),
+            **record.heading(self.spec),
             "tokens": self.tokens,
             "exact": self.exact,
             "over_threshold": self.over_threshold,
             "step": self.step,
-            "hash": _hash(dumps(self.request)),
-            "tiers": {name: use._asdict() for name, use in self.tiers.items()},
-            "shed": [record._asdict() for record in self.shed],
-            "excluded": list(self._excluded),
-            "items": items,
+            "hash": record.fingerprint(dumps(request)),
+            "tiers": {name: self.tiers[name]._asdict() for name in ("tools", *self.spec.tiers)},
+            "shed": [each._asdict() for each in self.shed],
+            "items": record.items(self.parts, self.shed, content),
+            **({"request": request} if content else {}),
         }
+
+    @property
+    def prompt(self) -> Prompt:
+        """The request as the provider's cache sees it."""
+        from assembler.report.diff import Prompt
+        from assembler.report.prefix import blocks
+
+        api, request = self.spec.api, self.request
+        return Prompt(request, api, self.spec.model, self.tokens, blocks(request, api, self._meter, self.tokens))
 
     def __repr__(self) -> str:
         return f"<Context {self.spec.name!r}: {self.tokens:,} of {self.limit:,} tokens, {len(self.shed)} shed>"
+
+    def _repr_html_(self) -> str:
+        from assembler.report.page import embedded, explain_page
+
+        return embedded(explain_page(self.to_dict(content=True)))
 
     @property
     def _meter(self) -> Meter:
         return meter_for(self.spec.api, self.spec.model, self.spec.tokenizer)
 
-    @cached_property
-    def _places(self) -> dict[Shed, int]:
-        return {record: at for at, record in enumerate(self.shed)}
+    def _offered(self) -> Iterator[Part]:
+        count, tiers = self._meter.count, self.spec.tiers
+        for name, text, tokens in self._tools.parts:
+            before = next((each.tokens_before for each in self._tools.shed if each.id == name), tokens)
+            yield Part("tools", name, text, text, before, tokens)
+
+        protected = [Shown(item, item.whole, count(item.whole), count(item.whole)) for item in self._protected]
+        for item, sent, tokens, before, *_ in (*protected, *self._shown):
+            uses = frozenset() if item.authored else tiers[item.tier].entries[item.order].uses
+            yield Part(item.tier, item.id, item.whole, sent, before, tokens, uses=uses)
+        for name, tier in tiers.items():
+            for entry in (entry for entry in tier.entries if entry.id in self._excluded):
+                text = "" if entry.source in ("input", "memory") else entry.value
+                yield Part(name, entry.id, text, "", 0, 0, excluded=True)
+
+        for turn in self.layout.turns:
+            if isinstance(turn, Said) and turn.part == "summary":
+                yield Part("history", "summary", turn.text, turn.text, 0, count(turn.text), "user")
+        kept = {turn.message.id: turn for turn in self.layout.turns if isinstance(turn, Sent)}
+        for message in (message for unit in self._units for message in unit.messages):
+            turn_sent = kept.get(message.id)
+            text, tokens = (str(turn_sent.edited()), turn_sent.tokens) if turn_sent else ("", 0)
+            yield Part("history", message.id, str(message), text, message.tokens, tokens, message.role)
 
     def _original(self, name: str) -> str | None:
         messages = [message for unit in self._units for message in unit.messages]
@@ -183,12 +199,7 @@ class Context:
         return next((item.text for item in items if item.id == repeats.get(name, name)), None)
 
 
-def describe(spec: Spec) -> dict[str, Any]:
-    """What every record of a call begins with."""
-    tokenizer = meter_for(spec.api, spec.model, spec.tokenizer).count.name
-    names = {"spec": spec.name, "model": spec.model.name, "api": spec.api, "tokenizer": tokenizer}
-    return {"version": FORMAT, **names, "window": spec.window, "limit": spec.limit, "trigger": spec.trigger}
+def _prompt(source: Context | dict[str, Any]) -> Prompt:
+    from assembler.report.diff import read_request
 
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    return source.prompt if isinstance(source, Context) else read_request(source)

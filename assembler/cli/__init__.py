@@ -8,7 +8,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from assembler.cli import validate
+from assembler.cli import explain, validate
+from assembler.cli.arguments import Misuse
 from assembler.cli.terminal import plain
 from assembler.errors import AssemblerError, SpecError
 
@@ -20,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     parser = argparse.ArgumentParser(prog="assembler", description="Decide what goes into an LLM's context window.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    validate.register(commands)
+    for module in (validate, explain):
+        module.register(commands)
     args = parser.parse_args(argv)
     try:
         code: int = args.run(args)
@@ -33,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except (AssemblerError, OSError) as error:
         print(f"error: {plain(str(error))}", file=sys.stderr)
-        return 1 if isinstance(error, AssemblerError) else 2
+        return 2 if isinstance(error, Misuse | OSError) else 1
     except KeyboardInterrupt:
         return 130
     return code
