@@ -8,16 +8,15 @@ from typing import Any
 
 from assembler import log
 from assembler.checks import current_spec
-from assembler.context import Context, TierUse
+from assembler.context import Context
 from assembler.errors import ContextOverflowError, InputError
-from assembler.items import Layout, Shed
-from assembler.planning import Material
-from assembler.providers.dialect import Wire
-from assembler.providers.tools import Toolset
-from assembler.shedding.ladder import Plan
+from assembler.items import Shed
+from assembler.pipeline import overflow
+from assembler.pipeline.account import account, is_news
+from assembler.pipeline.material import Material
+from assembler.pipeline.summaries import Question, Summariser, Summarize
 from assembler.shedding.note import body_room, note
 from assembler.spec import Spec, SpecSource
-from assembler.summaries import Question, Summariser, Summarize
 
 
 def assemble(
@@ -86,65 +85,13 @@ def _run(
             if tokens <= plan.goal:
                 break
         else:
-            raise material.overflow(tools, plan, tokens)
+            raise overflow.of_request(spec, material.bound, material.count, tools, plan, tokens)
     except ContextOverflowError as error:
         log.overflow(spec, inputs or {}, error)
         raise
-    context, is_news = _context(material, tools, plan, layout, text, request, tokens, mishaps)
-    log.assembled(context, material.bound.values, is_news)
+    context = account(material, tools, plan, layout, text, request, tokens, mishaps)
+    log.assembled(context, material.bound.values, bool(mishaps) or is_news(material, tools, plan))
     return context
-
-
-def _context(
-    material: Material,
-    tools: Toolset,
-    plan: Plan,
-    layout: Layout,
-    note: str,
-    request: Wire,
-    tokens: int,
-    mishaps: list[Shed],
-) -> tuple[Context, bool]:
-    """The result, and whether it shed anything but what earlier turns and the spec itself already had."""
-    spec, past, history, bound = material.spec, material.history, plan.history, material.bound
-    shown = [each for name in ("skills", "retrieved", "background") for each in plan.tiers[name]]
-    content = [record for each in shown if each.action and (record := each.shed)]
-    shed = (*tools.shed, *bound.shed, *content, *past.repairs, *history.fold.gone, *history.edits, *mishaps)
-
-    budgets = {name: tier.budget.ceiling for name, tier in spec.tiers.items()}
-    sizes = {name: (size, size) for name, size in material.protected.items()}
-    for name, tier in plan.tiers.items():
-        sizes[name] = sum([each.tokens for each in tier]), sum([each.tokens_before for each in tier])
-    kept = sum([sent.tokens for sent in history.sent])
-    sizes["history"] = (
-        kept + (material.writer.meter.message(material.writer.dialect.say(note)) if note else 0),
-        sum([unit.tokens for unit in past.units]),
-    )
-    tiers = {name: TierUse(*sizes[name], ceiling) for name, ceiling in budgets.items()}
-    saved = sum([record.tokens_before - record.tokens_after for record in tools.shed])
-    tiers["tools"] = TierUse(tools.tokens, tools.tokens + saved, spec.tools.ceiling)
-
-    replied = next((at for at in reversed(range(len(past.units))) if past.units[at].role == "assistant"), 0)
-    newest = tuple(message.id for unit in past.units[replied:] for message in unit.messages)
-    is_news = bool(
-        tools.shed
-        or bound.shed
-        or mishaps
-        or any(not each.item.cited or not each.text for each in shown if each.action)
-        or (history.fold.step and plan.first_fold)
-        or history.fold.changed > replied
-        or any(record.id.startswith(newest) for record in (*past.repairs[-1:], *history.edits[-1:]))
-    )
-    step = history.fold.step.number if history.fold.step else 0
-    parts = (
-        bound.items["system"] + bound.items["task"],
-        shown,
-        past.settled + past.units,
-        tools,
-        bound.excluded,
-        bound.memories,
-    )
-    return Context(request, tokens, tiers, shed, step, spec, layout, *parts), is_news
 
 
 def _resume(run: Generator[Question, object, Context], answer: object) -> Question | Context:

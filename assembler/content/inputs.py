@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def split_hint(name: str) -> str:
-    return f"Shorten it, or split the work with decompose(spec, inputs, over={name!r})."
+    return f"shorten it, or split the work with decompose(spec, inputs, over={name!r})."
 
 
 def checked(spec: Spec, inputs: Mapping[str, Any] | None, count: Count) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def checked(spec: Spec, inputs: Mapping[str, Any] | None, count: Count) -> dict[
         if rule.schema is not None and name in given:
             _validate(_validator(spec, name), name, value)
         if rule.max_tokens is not None and (tokens := count(as_text(value))) > rule.max_tokens:
-            remedy = f"That is its `max_tokens`. {split_hint(name)}"
+            remedy = f"Raise its `max_tokens`, {split_hint(name)}"
             raise ContextOverflowError(f"The input {name!r}", tokens, rule.max_tokens, [(name, tokens)], remedy)
     return values
 

@@ -11,7 +11,7 @@ from assembler.errors import InputError
 from assembler.items import Message, Shed, Unit
 from assembler.memo import MIB, Memo
 from assembler.plain import duplicate, plain, snapshot
-from assembler.providers.apis import DIALECTS, written_for
+from assembler.providers.apis import dialect_for, written_for
 from assembler.providers.billing import Meter
 from assembler.providers.dialect import Dialect, Malformed, Wire
 from assembler.providers.units import Grouper
@@ -26,6 +26,7 @@ class History(NamedTuple):
     settled: tuple[Unit, ...] = ()  # what the server compacted or holds, up to the unit that says so
     units: tuple[Unit, ...] = ()
     repairs: tuple[Shed, ...] = ()
+    tokens: int = 0
     instructions: frozenset[str] = frozenset()  # the texts of its system messages
     folds: dict[Any, Any] | None = None  # where the planner may leave work for the next turn
 
@@ -36,7 +37,7 @@ class _Conversation:
         self.seen: list[Any] = []
         self.instructions: frozenset[str] = frozenset()
         self.folds: dict[Any, Any] = {}
-        self.bytes = 0
+        self.tokens = self.bytes = 0
 
 
 _conversations: Memo[_Conversation] = Memo(256 * MIB)
@@ -61,7 +62,7 @@ def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> H
         if (known := _conversations.take(key(length))) and _same(known.seen, given[:length]):
             break
     else:
-        known = _Conversation(Grouper(DIALECTS[spec.api], meter, rules.unanswered == "close", continues))
+        known = _Conversation(Grouper(dialect_for(spec), meter, rules.unanswered == "close", continues))
 
     for position in range(len(known.seen), len(given)):
         try:
@@ -70,7 +71,7 @@ def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> H
             raise InputError(f"{rules.input}[{position}] is not valid for the {spec.api} API: {error}.") from None
     units, repairs = known.grouper.result()
     settled = known.grouper.settled
-    history = History(given, units[:settled], units[settled:], repairs, known.instructions, known.folds)
+    history = History(given, units[:settled], units[settled:], repairs, known.tokens, known.instructions, known.folds)
     _conversations.put(key(len(given)), known, known.bytes)
     return history
 
@@ -116,10 +117,11 @@ def _add(known: _Conversation, given: Any, name: str, rules: HistoryRules) -> No
     message = Message(
         role, text, calls, tuple(results), reasoning, opaque, name, position, tokens, reasoning_tokens, pinned, as_given
     )
-    grouper.add(message, dialect.links(wire))
+    grouper.add(message, wire)
 
     if role == "system":
         known.instructions |= {text.strip()}
+    known.tokens += tokens
     known.bytes += _MESSAGE_BYTES + _bytes(wire)
 
 

@@ -5,8 +5,6 @@ Everything in it is copied from the history. What the agent wrote itself, and wh
 
 from __future__ import annotations
 
-import os
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,8 +14,32 @@ from assembler.shedding.excerpt import boundary
 from assembler.shedding.sources import Source, sources_of
 from assembler.shedding.words import names_in
 
-P = dict(wrote=1.0, said=0.1, returned=0.1, nwrote=1.0, nsaid=0.3, nreturned=0.1, half=15, rhalf=50, nhalf=25, name=1.0, call=1.0, chalf=8, minline=24,
-         look=60, head=80, damp=0.02, late=0.6, focus=1.0, flat=0.3, power=1.3, npower=1.0, gap=24, hcost=1.0, lenp=1.5)
+P = dict(
+    wrote=1.0,
+    said=0.1,
+    returned=0.1,
+    nwrote=1.0,
+    nsaid=0.3,
+    nreturned=0.1,
+    half=15,
+    rhalf=50,
+    nhalf=25,
+    name=1.0,
+    call=1.0,
+    chalf=8,
+    minline=24,
+    look=60,
+    head=80,
+    damp=0.02,
+    late=0.6,
+    focus=1.0,
+    flat=0.3,
+    power=1.3,
+    npower=1.0,
+    gap=24,
+    hcost=1.0,
+    lenp=1.5,
+)
 _LONGEST_LINE = 200
 
 
@@ -78,7 +100,9 @@ def _picks(sources: list[Source], lines: list[list[str]], seen: list[Source]) ->
             if P["minline"] <= len(text := line.strip()) <= _LONGEST_LINE:
                 places.setdefault(text, (at, number))
                 if source.kind == "wrote":
-                    worth[text] += weight * (1 - P["late"] * number / len(lines[at])) * (1 if len(lines[at]) > 3 else P["flat"])
+                    worth[text] += (
+                        weight * (1 - P["late"] * number / len(lines[at])) * (1 if len(lines[at]) > 3 else P["flat"])
+                    )
                 else:
                     worth[text] += weight * (1 if line[0] in " \t" else P["flat"])
 
@@ -105,8 +129,14 @@ class _Notes:
         sources = self.sources
         gain: dict[str, float] = defaultdict(float)
         for pick in picks:
-            gain[sources[pick.source].heading] += (pick.worth - bar) * pick.length + (1e9 if pick.line is None and not pick.name else 0)
-        picks = [p for p in picks if gain[sources[p.source].heading] >= bar * P["hcost"] * min(P["head"], len(sources[p.source].heading))]
+            gain[sources[pick.source].heading] += (pick.worth - bar) * pick.length + (
+                1e9 if pick.line is None and not pick.name else 0
+            )
+        picks = [
+            p
+            for p in picks
+            if gain[sources[p.source].heading] >= bar * P["hcost"] * min(P["head"], len(sources[p.source].heading))
+        ]
 
         numbers: dict[int, list[int]] = defaultdict(list)
         for pick in picks:
@@ -118,7 +148,9 @@ class _Notes:
         for pick in sorted((pick for pick in picks if pick.name), key=lambda pick: -pick.length):
             if pick.name not in said:
                 said += f" {pick.name}"
-                names[pick.source].setdefault(sources[pick.source].labels.get(pick.name) or "mentions", []).append(pick.name)
+                names[pick.source].setdefault(sources[pick.source].labels.get(pick.name) or "mentions", []).append(
+                    pick.name
+                )
 
         bare = {p.source for p in picks if p.line is None and not p.name}
         parts, heading = [], ""

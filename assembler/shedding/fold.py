@@ -16,6 +16,7 @@ from assembler.shedding.words import names_in
 
 STEP_TO = 0.5  # of the allowance, summary included
 RECENT_SHARE = 0.25  # of the allowance: keeping more would make every turn a step
+OUTLINE_SHARE = 0.03  # of the allowance: room beside those for the turns before them, with their results cleared
 
 _OLD_REASONING = "its reasoning was old"
 _BOUND_REASONING = "thinking is off, and the model refuses thinking that follows an edit"
@@ -153,7 +154,9 @@ class _Walk:
         protected, recent = self._newest()
         dropped, cleared_to = [], None if full else self._clear(recent, None)
         if allowance is not None and (cleared_to is None or cleared_to + summary > allowance):
-            target = 0 if due else int(allowance * STEP_TO) - summary
+            newest = sum(each.tokens for each in self.kept[recent:])
+            target = 0 if due else max(int(allowance * STEP_TO) - summary, newest + int(allowance * OUTLINE_SHARE))
+            target = min(target, allowance - summary)
             if self.rules.strategy != "window" or self.rules.results_budget is not None:
                 self._clear(recent, target)
             dropped = self._drop(protected, recent, target, allowance - summary)

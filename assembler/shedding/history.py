@@ -19,6 +19,7 @@ _MARKER_ROOM = 40
 class Folded(NamedTuple):
     sent: Sequence[Sent] = ()
     edits: Sequence[Shed] = ()
+    kept: int = 0  # the tokens of what is sent
     tokens: int = 0  # with the note at its full room, so that nothing depends on how long a summary turns out
     fold: Fold = Fold()
     allowance: int | None = None
@@ -60,11 +61,11 @@ class Folder(NamedTuple):
             edits += applied[1]
         tokens = sum([each.tokens for each in sent])
         if done.step and (summary := self._summary(allowance)):
-            return Folded(sent, edits, tokens + summary, done, allowance, summary - self.overhead)
+            return Folded(sent, edits, tokens, tokens + summary, done, allowance, summary - self.overhead)
         if done.step and done.step.spans:
             text = marker(done.step, editor)
-            return Folded(sent, edits, tokens + editor.count(text) + self.overhead, done, allowance, 0, text)
-        return Folded(sent, edits, tokens, done, allowance)
+            return Folded(sent, edits, tokens, tokens + editor.count(text) + self.overhead, done, allowance, 0, text)
+        return Folded(sent, edits, tokens, tokens, done, allowance)
 
     def halved(self, folded: Folded, allowance: int, room: int, least: int = 0) -> Folded:
         """Halve the allowance, no lower than `least`, until the history is within `room`. Halves are steady."""
@@ -77,13 +78,22 @@ class Folder(NamedTuple):
         """Lower the cap on the kept results, no further than `least`, until `excess` tokens are gone."""
         sizes = [self.editor.count(r.text) for sent in folded.sent for r in sent.edited().results if r.editable]
         goal = folded.tokens - excess
-        for attempt in range(4 if sizes else 0):
+        for attempt in range(4 if sizes and excess > 0 else 0):
             excess += max(0, folded.tokens - goal) if attempt else 0
             cap = max(least, level(sizes, sum(sizes) - excess) if attempt < 3 else 0)
             folded = self.at(folded.allowance, cap if cap >= _MARKER_ROOM else 0)
             if folded.tokens <= goal or cap <= least:
                 break
         return folded
+
+    def newest(self) -> int:
+        """The tokens that history has gained since the model was last called."""
+        tokens = 0
+        for unit in reversed(self.units):
+            tokens += self.editor.keep(unit).tokens
+            if unit.role == "assistant":
+                break
+        return tokens
 
     def _summary(self, allowance: int | None) -> int:
         rules = self.editor.rules

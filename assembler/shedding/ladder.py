@@ -9,141 +9,135 @@ from assembler.shedding.history import Folded, Folder
 from assembler.shedding.tiers import Shown, Shrinker, size
 from assembler.spec import Spec
 
-_TIERS = ("background", "retrieved", "skills")
+_NO_HISTORY = Folded()
+_DOUBT = 32  # tokens by which a sum of parts may pass the true count, besides two for each part
 
 
 class Plan(NamedTuple):
     tiers: dict[str, list[Shown]]
     history: Folded
     goal: int  # the finished request must be no larger than this
-    first_fold: bool = False  # on the turn before, history still fitted unfolded
+    first_fold: bool = False  # at the last model call, history still fitted unfolded
 
 
-class Ladder:
-    """Plans from sums of parts. `fixed` is all that it may not touch, and `steady` is that with the task at its most."""
+class Ladder(NamedTuple):
+    """Plans from sums of parts."""
 
-    def __init__(
-        self,
-        spec: Spec,
-        fixed: int,
-        steady: int,
-        tiers: dict[str, list[Shown]],
-        shrinker: Shrinker,
-        past: Folder | None,
-    ) -> None:
-        self.spec, self.fixed, self.shrinker, self.past = spec, fixed, shrinker, past
-        self.budgets = {name: tier.budget for name, tier in spec.tiers.items()}
-        self.ceiled = {name: self._under_ceiling(name, tiers[name]) for name in _TIERS}
-        self.allowance = self._allowance(steady)
+    spec: Spec
+    fixed: int  # the tokens that it may not touch
+    steady: int  # the same, with a trailing task at its largest
+    tiers: dict[str, list[Shown]]
+    shrinker: Shrinker
+    past: Folder | None
 
     def plans(self) -> Iterator[Plan]:
-        """Ever leaner plans. The first one nearly always holds: the rest are for when a recount proves the sums wrong."""
-        slack, spec = 0, self.spec
+        """Ever leaner plans. The first nearly always holds; the rest are for when a recount proves the sums wrong."""
+        spec, descent = self.spec, _Descent(self)
+        if descent.excess(spec.trigger) <= _DOUBT + 2 * sum(map(len, self.tiers.values())):
+            yield descent.plan(spec.trigger)
+        slack = 0
         while True:
-            for plan, total in self._descend(spec.trigger - slack, spec.limit - slack, nearly=not slack):
-                yield plan
-                if total > spec.limit - slack and plan.goal == spec.limit:
-                    return  # only protected content is left
-            slack = 2 * slack + 16
+            descent.to_trigger(spec.trigger - slack)
+            descent.to_limit(spec.limit - slack)
+            yield descent.plan(spec.trigger if descent.excess(spec.trigger - slack) <= 0 else spec.limit)
+            if descent.excess(spec.limit - slack) > 0:
+                return  # only protected content is left
+            slack, descent = 2 * slack + 16, _Descent(self)
 
-    def _descend(self, trigger: int, limit: int, nearly: bool) -> Iterator[tuple[Plan, int]]:
-        spec, past, allowance, shrink = self.spec, self.past, self.allowance, self.shrinker.shrink
-        tiers = dict(self.ceiled)
-        sizes = {name: size(tiers[name]) for name in _TIERS}
 
-        def rest() -> int:
-            return self.fixed + sum(sizes.values())
+class _Descent:
+    """One way down the ladder, from where the ceilings leave the tiers."""
 
-        def give(name: str, excess: int, reason: str, floor: int = 0) -> None:
-            if excess > 0 and sizes[name]:
-                tiers[name] = shrink(tiers[name], sizes[name] - excess, reason, floor)
-                sizes[name] = size(tiers[name])
+    def __init__(self, ladder: Ladder) -> None:
+        self.spec, self.past, self.shrinker = ladder.spec, ladder.past, ladder.shrinker
+        self.tiers, self.sizes = dict(ladder.tiers), {name: size(tier) for name, tier in ladder.tiers.items()}
+        self.others = ladder.fixed + sum(self.sizes.values())  # all but history
+        for name, tokens in self.sizes.items():
+            if tokens and (ceiling := self.spec.tiers[name].budget.ceiling) is not None:
+                self._give(name, tokens - ceiling, f"the tier was over its ceiling of {ceiling:,} tokens")
+        self.allowance = self._allowance(ladder.steady) if self.past else 0
+        # Unfolded history is judged by the largest that it has been, so that it never unfolds again.
+        self.peak = self.past.outline(None).peak if self.past else 0
+        self.history = self._under_ceiling(self.past) if self.past else _NO_HISTORY
+        self.first_fold = False
 
-        # History is judged by its peak, and once folded by its allowance, so that no decision flips between steps.
-        history, peak = self._history_under_ceiling()
-        held = peak if history is None else max(allowance, history.tokens) if history.stepped else history.tokens
-        first_fold = past is not None and rest() + peak - _newest(past) <= trigger and history is None
-        doubt = 32 + 2 * sum(map(len, tiers.values())) if nearly else 0  # sums run a little over the true count
-        if rest() + held <= trigger + doubt:
-            whole = history or (past.at(None) if past else Folded())
-            if nearly or rest() + whole.tokens <= trigger:
-                yield Plan(dict(tiers), whole, spec.trigger), 0
+    def excess(self, goal: int) -> int:
+        return self.others + (self.history.tokens if self.history else self.peak) - goal
 
-        over = f"the request was over its trigger of {spec.trigger:,} tokens"
-        excess = rest() + held - trigger
-        give(
-            "background", sizes["background"] if past and excess > 0 else excess, over, self.budgets["background"].floor
-        )
+    def plan(self, goal: int) -> Plan:
+        return Plan(dict(self.tiers), self._history(), goal, self.first_fold)
 
-        if past and history is None and rest() + held > trigger:
-            history = past.at(allowance)
-            if history.tokens >= peak:
-                history = past.at(None)
-        history = history or (past.at(None) if past else Folded())
-        if past and history.tokens > allowance:  # the newest exchange is large
-            history = past.halved(history, allowance, trigger - rest(), self.budgets["history"].floor)
+    def to_trigger(self, trigger: int) -> None:
+        """Each tier gives way as far as its floor, until the request is under the trigger."""
+        past, tiers = self.past, self.spec.tiers
+        reason = f"the request was over its trigger of {self.spec.trigger:,} tokens"
+        excess = self._excess_at_allowance(trigger) if self.history and self.history.stepped else self.excess(trigger)
+        if excess > 0:  # beside history it all goes at once, so that the prefix changes once
+            all_of_it = self.sizes["background"]
+            self._give("background", all_of_it if past else excess, reason, tiers["background"].budget.floor)
+
+        if past and not self.history and (excess := self.excess(trigger)) > 0:
+            self.first_fold = excess <= past.newest()
+            if (folded := past.at(self.allowance)).tokens < self.peak:
+                self.history = folded
+        self.history = history = self._history()
+        if past and history.tokens > self.allowance:  # the newest exchange is large
+            self.history = past.halved(history, self.allowance, trigger - self.others, tiers["history"].budget.floor)
 
         # What precedes history in the request leaves it room to grow, or every turn would cut a little more.
-        held = max(allowance, history.tokens) if past else 0
-        least_documents = min(sizes["retrieved"], self.budgets["retrieved"].floor)
-        crowded = history.stepped and rest() - sizes["retrieved"] + least_documents + held > trigger
-        if crowded or rest() + history.tokens > trigger:
+        spare = max(0, self.sizes["retrieved"] - tiers["retrieved"].budget.floor)
+        crowded = history.stepped and self._excess_at_allowance(trigger) > spare
+        if crowded or self.excess(trigger) > 0:
             loops = history.stepped or any(sent.message.results for sent in history.sent)
-            give("retrieved", rest() + (held if loops else history.tokens) - trigger, over, least_documents)
-            if crowded or rest() + history.tokens > trigger:
-                give("skills", rest() + held - trigger, over, self.budgets["skills"].floor)
+            excess = self._excess_at_allowance(trigger) if loops else self.excess(trigger)
+            self._give("retrieved", excess, reason, tiers["retrieved"].budget.floor)
+        if crowded or self.excess(trigger) > 0:
+            self._give("skills", self._excess_at_allowance(trigger), reason, tiers["skills"].budget.floor)
 
-        if rest() + history.tokens > limit:
-            over = f"the request was over its hard limit of {spec.limit:,} tokens"
-            give("background", rest() + history.tokens - limit, over)
-            history = past.halved(history, allowance + 1, limit - rest()) if past else history
-            give("retrieved", rest() + history.tokens - limit, over)
-            give("skills", rest() + history.tokens - limit, over)
-            if past and rest() + history.tokens > limit:
-                history = past.squeezed(history, rest() + history.tokens - limit)
-        total = rest() + history.tokens
-        yield Plan(tiers, history, spec.trigger if total <= trigger else spec.limit, first_fold), total
+    def to_limit(self, limit: int) -> None:
+        """The same rungs with no floors, and last of all the newest tool results."""
+        if self.excess(limit) <= 0:
+            return
+        reason = f"the request was over its hard limit of {self.spec.limit:,} tokens"
+        self._give("background", self.excess(limit), reason)
+        if self.past:
+            self.history = self.past.halved(self._history(), self.allowance + 1, limit - self.others)
+        self._give("retrieved", self.excess(limit), reason)
+        self._give("skills", self.excess(limit), reason)
+        if self.past and self.excess(limit) > 0:
+            self.history = self.past.squeezed(self._history(), self.excess(limit))
 
-    def _under_ceiling(self, name: str, tier: list[Shown]) -> list[Shown]:
-        ceiling = self.budgets[name].ceiling
-        if ceiling is None or not tier:
-            return tier
-        return self.shrinker.shrink(tier, ceiling, f"the tier was over its ceiling of {ceiling:,} tokens")
+    def _give(self, name: str, excess: int, reason: str, floor: int = 0) -> None:
+        if excess > 0 and (before := self.sizes[name]):
+            self.tiers[name] = self.shrinker.shrink(self.tiers[name], before - excess, reason, floor)
+            self.sizes[name] = size(self.tiers[name])
+            self.others -= before - self.sizes[name]
 
-    def _history_under_ceiling(self) -> tuple[Folded | None, int]:
-        """History if its own rules already fold it, and the peak size that it has when nothing does."""
-        past, ceiling = self.past, self.budgets["history"].ceiling
-        if past is None:
-            return None, 0
-        peak = past.outline(None).peak
-        if (ceiling is None or peak <= ceiling) and past.editor.rules.strategy != "periodic":
-            return None, peak
+    def _history(self) -> Folded:
+        return self.history or (self.past.at(None) if self.past else _NO_HISTORY)
+
+    def _excess_at_allowance(self, goal: int) -> int:
+        return self.others + max(self.allowance, self._history().tokens) - goal
+
+    def _under_ceiling(self, past: Folder) -> Folded | None:
+        """History, if its own ceiling or strategy folds it whatever the other tiers hold."""
+        ceiling = self.spec.tiers["history"].budget.ceiling
+        if (ceiling is None or self.peak <= ceiling) and past.editor.rules.strategy != "periodic":
+            return None
         history = past.at(self.allowance)
         if ceiling is not None and history.tokens > ceiling:
             history = past.squeezed(history, history.tokens - ceiling, least=ceiling // 4)
             history = past.halved(history, self.allowance, ceiling)
-            if history.tokens > ceiling:
-                history = past.squeezed(history, history.tokens - ceiling)
-        return history, peak
+            history = past.squeezed(history, history.tokens - ceiling)
+        return history
 
     def _allowance(self, steady: int) -> int:
         """History's room. It follows no size that changes from turn to turn, or the steps would move."""
-        spec, budgets = self.spec, self.budgets
-        documents, quarter = budgets["retrieved"].ceiling, max(1, spec.window // 4)
+        spec, sizes, budget = self.spec, self.sizes, self.spec.tiers["history"].budget
+        documents, quarter = spec.tiers["retrieved"].budget.ceiling, max(1, spec.window // 4)
         if documents is None or not spec.tiers["retrieved"].entries:
-            documents = -(-size(self.ceiled["retrieved"]) // quarter) * quarter
-        background = min(size(self.ceiled["background"]), budgets["background"].floor)
-        room = spec.trigger - steady - size(self.ceiled["skills"]) - documents - background
+            documents = -(-sizes["retrieved"] // quarter) * quarter
+        background = min(sizes["background"], spec.tiers["background"].budget.floor)
+        room = spec.trigger - steady - sizes["skills"] - documents - background
         room -= room % max(1, spec.window // 200)
-        ceiling = budgets["history"].ceiling
-        return max(budgets["history"].floor, room if ceiling is None else min(room, ceiling), 0)
-
-
-def _newest(past: Folder) -> int:
-    """The tokens that history has gained since the model was last called."""
-    tokens = 0
-    for unit in reversed(past.units):
-        tokens += past.editor.keep(unit).tokens
-        if unit.role == "assistant":
-            break
-    return tokens
+        return max(budget.floor, room if budget.ceiling is None else min(room, budget.ceiling))

@@ -8,11 +8,10 @@ from typing import Any
 
 from assembler.content import bind
 from assembler.content.binding import PROTECTED, SHEDDABLE
-from assembler.content.inputs import split_hint
-from assembler.content.layout import arrange, joined, task_is_last
+from assembler.content.layout import after_compaction, arrange, joined, task_is_last
 from assembler.content.ranking import ranked
-from assembler.errors import ContextOverflowError
 from assembler.items import SEPARATOR, Item, Layout, Said, Sent
+from assembler.pipeline import overflow
 from assembler.providers.anthropic import thinks
 from assembler.providers.history import History, read_history
 from assembler.providers.render import Writer
@@ -39,7 +38,11 @@ class Material:
         self.system, self.task = joined(items["system"]), joined(items["task"])
         self.protected = {"system": self.count(self.system), "task": self.count(self.task)}
         self.task_last = bool(self.task) and task_is_last(spec, history.settled + history.units)
-        self.settled = [Sent(message, message.tokens) for unit in history.settled for message in unit.messages]
+        self.settled: list[Said | Sent] = []
+        if history.settled:  # the server reads the last of these units, so its results are capped like any others
+            newest, cuts = self.editor.apply(self.editor.keep(history.settled[-1]), writer.measure)
+            self.settled = after_compaction(history.settled[:-1], newest, history.units)
+            self.history = history._replace(repairs=(*history.repairs, *cuts))
 
         self.query = self._query() if items["retrieved"] or items["background"] else ""
         # Skills are in the cached prefix, so only a task that is there too may choose among them.
@@ -52,9 +55,7 @@ class Material:
         for name in PROTECTED:
             ceiling = spec.tiers[name].budget.ceiling
             if ceiling is not None and self.protected[name] > ceiling:
-                parts = [(item.id, self.count(item.whole)) for item in self.bound.items[name]]
-                remedy = self.remedy(parts, f"Raise `tiers.{name}.budget`")
-                raise ContextOverflowError(f"The {name} tier", self.protected[name], ceiling, parts, remedy)
+                raise overflow.of_tier(spec, self.bound, self.count, name, self.protected[name], ceiling)
 
         given = self.bound.values[rules.input] if rules.input else None
         for level in range(len(SHORTENINGS) if rules.shorten else 1):
@@ -62,42 +63,11 @@ class Material:
             if fits := rules.ceiling is None or tools.tokens <= rules.ceiling:
                 yield from ((tools, plan) for plan in self._ladder(tools).plans())
         if not fits:
-            remedy = "Pass fewer tools, or raise `tools.budget`" + (
-                "." if rules.shorten else ", or set `tools.shorten: true`."
-            )
-            raise ContextOverflowError(
-                "The tool list",
-                tools.tokens,
-                rules.ceiling or 0,
-                [(name, size) for name, _, size in tools.parts],
-                remedy,
-            )
+            raise overflow.of_tools(spec, tools, rules.ceiling or 0)
 
     def layout(self, plan: Plan, note: str) -> Layout:
         spec = self.spec
         return arrange(spec, self.system, self.task, self.task_last, plan.tiers, note, plan.history.sent, self.settled)
-
-    def overflow(self, tools: Toolset, plan: Plan, tokens: int) -> ContextOverflowError:
-        parts = [(item.id, self.count(item.whole)) for name in PROTECTED for item in self.bound.items[name]]
-        parts += [(shown.item.id, shown.tokens) for tier in plan.tiers.values() for shown in tier if shown.tokens]
-        parts += [(sent.message.id, sent.tokens) for sent in plan.history.sent]
-        parts += [("tools", tools.tokens)] if tools.tokens else []
-        remedy = self.remedy(parts, "Raise `window`, lower `reserve_output`")
-        return ContextOverflowError("Protected content", tokens, self.spec.limit, parts, remedy)
-
-    def remedy(self, parts: list[tuple[str, int]], more_room: str) -> str:
-        largest = max(parts, key=lambda part: part[1], default=("", 0))[0]
-        entries = (entry for tier in self.spec.tiers.values() for entry in tier.entries)
-        uses = [
-            name
-            for entry in entries
-            if largest == entry.id or largest.startswith(f"{entry.id}[")
-            for name in sorted(entry.uses)
-        ]
-        if uses:
-            name = max(uses, key=lambda name: len(str(self.bound.values[name])))
-            return f"None of it may be cut. {more_room}, or make the input {name!r} smaller. {split_hint(name)}"
-        return f"None of it may be cut. {more_room}, or make {largest or 'it'} smaller."
 
     @property
     def editor(self) -> Editor:

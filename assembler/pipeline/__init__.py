@@ -1,0 +1,1 @@
+"""The stages that `assembly` runs, each of which joins content, providers and shedding."""

@@ -1,0 +1,44 @@
+"""The errors for protected content that does not fit, each with its largest parts and a remedy."""
+
+from __future__ import annotations
+
+from assembler.content import Bound
+from assembler.content.binding import PROTECTED
+from assembler.content.inputs import split_hint
+from assembler.errors import ContextOverflowError
+from assembler.items import Count
+from assembler.providers.tools import Toolset
+from assembler.shedding.ladder import Plan
+from assembler.spec import Spec
+
+
+def of_tier(spec: Spec, bound: Bound, count: Count, name: str, tokens: int, ceiling: int) -> ContextOverflowError:
+    parts = [(item.id, count(item.whole)) for item in bound.items[name]]
+    remedy = _remedy(spec, bound, parts, f"Raise `tiers.{name}.budget`")
+    return ContextOverflowError(f"The {name} tier", tokens, ceiling, parts, remedy)
+
+
+def of_tools(spec: Spec, tools: Toolset, ceiling: int) -> ContextOverflowError:
+    shorten = "" if spec.tools.shorten else ", or set `tools.shorten: true`"
+    parts = [(name, tokens) for name, _, tokens in tools.parts]
+    remedy = f"Pass fewer tools, or raise `tools.budget`{shorten}."
+    return ContextOverflowError("The tool list", tools.tokens, ceiling, parts, remedy)
+
+
+def of_request(spec: Spec, bound: Bound, count: Count, tools: Toolset, plan: Plan, tokens: int) -> ContextOverflowError:
+    parts = [(item.id, count(item.whole)) for name in PROTECTED for item in bound.items[name]]
+    parts += [(shown.item.id, shown.tokens) for tier in plan.tiers.values() for shown in tier if shown.tokens]
+    parts += [(sent.message.id, sent.tokens) for sent in plan.history.sent]
+    parts += [("tools", tools.tokens)] if tools.tokens else []
+    remedy = _remedy(spec, bound, parts, "Raise `window`, lower `reserve_output`")
+    return ContextOverflowError("Protected content", tokens, spec.limit, parts, remedy)
+
+
+def _remedy(spec: Spec, bound: Bound, parts: list[tuple[str, int]], more_room: str) -> str:
+    largest, _ = max(parts, key=lambda part: part[1], default=("it", 0))
+    entries = [entry for tier in spec.tiers.values() for entry in tier.entries]
+    uses = next((entry.uses for entry in entries if largest == entry.id or largest.startswith(f"{entry.id}[")), ())
+    if not uses:
+        return f"None of it may be cut. {more_room}, or make {largest} smaller."
+    name = max(sorted(uses), key=lambda name: len(str(bound.values[name])))
+    return f"None of it may be cut. {more_room}, or make the input {name!r} smaller: {split_hint(name)}"
