@@ -52,6 +52,7 @@ class Call(NamedTuple):
     id: str
     name: str
     arguments: str  # JSON, or free text for a tool that takes it
+    kind: str = ""  # the provider's own type of call, where its result's type depends on it
 
 
 class Result(NamedTuple):
@@ -80,6 +81,7 @@ class Message(NamedTuple):
     pinned: bool = False
     as_given: bool = True  # sending it takes a copy and nothing more
     closes: tuple[Call, ...] = ()  # unanswered calls whose results we add to it
+    paused: bool = False  # a reply that the server has yet to finish, which is sent back as it is
 
     def result_id(self, slot: int) -> str:
         return self.id if len(self.results) == 1 and self.role == "tool" else f"{self.id}.{slot + 1}"

@@ -7,14 +7,22 @@ from assembler.providers.dialect import Dialect, Wire
 from assembler.providers.gemini import Gemini
 from assembler.providers.openai_chat import OpenAIChat
 from assembler.providers.openai_responses import OpenAIResponses
+from assembler.spec import Spec
 
 DIALECTS: dict[str, Dialect] = {each.api: each for each in (OpenAIChat(), OpenAIResponses(), Anthropic(), Gemini())}
+_SIGNING_GEMINI = Gemini(signs=True)
 
 _OWN_BLOCKS = {
     **dict.fromkeys(("tool_use", "tool_result", "redacted_thinking", "server_tool_use"), "anthropic"),
     **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), "openai-responses"),
     "image_url": "openai-chat",
 }
+
+
+def dialect_for(spec: Spec) -> Dialect:
+    if spec.api == "gemini" and spec.model.family == "gemini" and spec.model.version >= 3:
+        return _SIGNING_GEMINI
+    return DIALECTS[spec.api]
 
 
 def written_for(wire: Wire) -> str | None:
@@ -29,4 +37,6 @@ def written_for(wire: Wire) -> str | None:
         for block in wire["content"]:
             if isinstance(block, dict) and (api := _OWN_BLOCKS.get(str(block.get("type")))):
                 return api
+            if isinstance(block, dict) and block.get("type") in ("image", "document") and "source" in block:
+                return "anthropic"
     return None

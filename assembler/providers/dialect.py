@@ -5,15 +5,18 @@ from __future__ import annotations
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from assembler.errors import Diagnostic, Location, SpecError
 from assembler.items import Call, Edit, Message
+from assembler.plain import duplicate
 from assembler.spec import Spec
 
 Wire = dict[str, Any]
 
 NO_RESULT = "[No result was recorded: the run was interrupted before this call finished.]"
+_TRANSPORT = ("extra_headers", "extra_query", "timeout")
 
 
 class Malformed(Exception):
@@ -32,10 +35,12 @@ class Function(NamedTuple):
 class Links(NamedTuple):
     """Ties between messages, other than a call and the results that follow it at once."""
 
-    offers: tuple[str, ...] = ()  # ids that a later message may refer to
+    offers: tuple[str, ...] = ()  # ids that a later message may refer to; a call among them need not be answered yet
     refers: tuple[str, ...] = ()
     needs_next: bool = False
     compacts: bool = False  # it stands for all the messages before it
+    leads: bool = False  # no message may come before it
+    paused: bool = False
 
 
 NO_LINKS = Links()
@@ -45,7 +50,8 @@ class Dialect(ABC):
     api: ClassVar[str]
     tool_name: ClassVar[re.Pattern[str]] = re.compile(r"[a-zA-Z0-9_-]{1,64}")
     call_id: ClassVar[re.Pattern[str] | None] = None  # if set, ids must also be unique in a request
-    groups_results: ClassVar[bool] = False  # one message holds all the results of a round
+    groups_results: ClassVar[bool] = False  # one turn holds all the results of a round, and neighbours form one turn
+    pairs_by_order: ClassVar[bool] = False  # a result that names no call answers the first one that waits
     splits_replies: ClassVar[bool] = False  # one reply is several entries
     markers: ClassVar[int] = 0  # how many cache markers a request may carry
 
@@ -85,11 +91,11 @@ class Dialect(ABC):
     def tools(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]: ...
 
     @abstractmethod
-    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire]) -> Wire:
-        """The SDK's keyword arguments. The cache is marked at the end of the system text."""
+    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire], opaque: Sequence[Wire]) -> Wire:
+        """The SDK's keyword arguments. `opaque` lists the messages that hold more than text and tool use."""
 
-    def keeps_system(self, spec: Spec, before: Message | None, after: Message | None) -> bool:
-        """Whether a system message may stand between these two. If not, it joins the system text."""
+    def keeps_system(self, spec: Spec, wire: Wire, before: Message | None, after: Message | None) -> bool:
+        """Whether a system message may stand between these two."""
         return spec.model.known
 
     def mark(self, spec: Spec, wire: Wire) -> bool:
@@ -105,6 +111,30 @@ class Dialect(ABC):
             self.set_arguments(wire, slot, arguments)
         if edit.without_reasoning:
             self.drop_reasoning(wire)
+
+
+def options_of(spec: Spec, named: frozenset[str]) -> Wire:
+    """The spec's `request` as an SDK takes it: what is not one of its `named` arguments goes in `extra_body`."""
+    if not spec.request:
+        return {}
+    given = {key: duplicate(value) for key, value in spec.request.items() if value is not None}
+    given = mapping_in(spec, given, "extra_body") | given
+    given.pop("extra_body", None)
+    body = {key: given.pop(key) for key in list(given) if key not in named and key not in _TRANSPORT}
+    return given | ({"extra_body": body} if body else {})
+
+
+def mapping_in(spec: Spec, options: Wire, key: str) -> Wire:
+    value = options.get(key, {})
+    if not isinstance(value, dict):
+        raise refused(spec, key, f"`{key}` is not a mapping.", "Write it as the provider's SDK takes it.")
+    return value
+
+
+def refused(spec: Spec, key: str, message: str, fix: str) -> SpecError:
+    """The error for a key of the spec's `request` that the provider would answer with a 400."""
+    at = spec.origin.root.closest("request", key).location if spec.origin else Location(f"request.{key}")
+    return SpecError([Diagnostic("bad-value", "error", message, fix, at)])
 
 
 def text_of(content: Any) -> tuple[str, bool]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from assembler.items import Call, Message, Result, Role
@@ -17,20 +17,32 @@ _CALL = ("functionCall", "function_call")
 _RESPONSE = ("functionResponse", "function_response")
 _SIGNATURE = ("thoughtSignature", "thought_signature")
 _READABLE = frozenset(("text", "thought", *_CALL, *_RESPONSE, *_SIGNATURE))
+_UNSIGNED = "skip_thought_signature_validator"  # Google's stand-in, for a call that another model made
 
 
 class Gemini(Dialect):
     api = "gemini"
     tool_name = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
     groups_results = True
+    pairs_by_order = True
+
+    def __init__(self, signs: bool = False) -> None:
+        self.signs = signs  # the model refuses a step whose first call has no signature
 
     def tidy(self, wire: Wire) -> str | None:
-        parts = wire.get("parts") or []
-        parts = [{"text": part} if isinstance(part, str) else part for part in _listed(parts)]
-        if "content" in wire or not all(isinstance(part, dict) for part in parts):
+        given = [{"text": part} if isinstance(part, str) else part for part in _listed(wire.get("parts") or [])]
+        if "content" in wire or not all(isinstance(part, dict) for part in given):
             raise Malformed("it needs `parts`, a list of mappings such as {'text': ...}")
-        wire["parts"] = [part for part in parts if any(part.values())]
-        return "it held an empty part, which the API refuses" if len(wire["parts"]) < len(parts) else None
+        # A turn of nothing but empty text is accepted, and dropping it would change whose turn it is.
+        parts = [part for part in given if any(value for key, value in part.items() if key != "thought")]
+        wire["parts"] = parts = parts or [part for part in given if part.get("text") == ""]
+        repairs = ["it held an empty part, which the API may refuse"] if len(parts) < len(given) else []
+        first = next((part for part in parts if any(map(part.get, _CALL))), None)
+        if self.signs and first and not any(map(first.get, _SIGNATURE)):
+            first.pop("thought_signature", None)
+            first["thoughtSignature"] = _UNSIGNED
+            repairs.append("its call had no thought signature, so it got the placeholder that the API accepts")
+        return "; ".join(repairs) or None
 
     def read(self, wire: Wire) -> Message | None:
         role, parts = _ROLES.get(str(wire.get("role") or "user")), wire["parts"]
@@ -45,13 +57,18 @@ class Gemini(Dialect):
         )
         texts = [field(part, "text") for part in parts if part.get("text") and not part.get("thought")]
         thoughts = [field(part, "text") for part in parts if part.get("text") and part.get("thought")]
+        opaque = any(value and key not in _READABLE for part in parts for key, value in part.items())
+        if (calls and role != "assistant") or (results and role != "user") or (opaque and role == "system"):
+            raise Malformed(
+                "its role does not suit its parts. Calls are the model's, and responses or media the user's"
+            )
         return Message(
             "tool" if len(results) == len(parts) else role,
             texts[0] if len(texts) == 1 else "\n".join(texts),
             calls,
             results,
             reasoning="\n".join(thoughts) if thoughts else None,
-            opaque=any(value and key not in _READABLE for part in parts for key, value in part.items()),
+            opaque=opaque,
         )
 
     def set_result(self, wire: Wire, slot: int, text: str, keep_media: bool) -> None:
@@ -89,13 +106,13 @@ class Gemini(Dialect):
         ]
         return ([{"function_declarations": declarations}] if declarations else []) + builtin
 
-    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire]) -> Wire:
+    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire], opaque: Sequence[Wire]) -> Wire:
         options = duplicate(dict(spec.request))
         ours = {"system_instruction": system, "tools": tools, "max_output_tokens": spec.reserve_output}
         config = options.pop("config", {}) | options | {key: value for key, value in ours.items() if value}
         return {"model": spec.model.name, "contents": messages, "config": config}
 
-    def keeps_system(self, spec: Spec, before: Message | None, after: Message | None) -> bool:
+    def keeps_system(self, spec: Spec, wire: Wire, before: Message | None, after: Message | None) -> bool:
         return False
 
 

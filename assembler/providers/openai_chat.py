@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from assembler.items import Call, Message, Result, Role
-from assembler.plain import duplicate
 from assembler.providers.dialect import (
     NO_RESULT,
     Dialect,
@@ -14,7 +13,10 @@ from assembler.providers.dialect import (
     Wire,
     blocks_of,
     field,
+    mapping_in,
     mark_last,
+    options_of,
+    refused,
     text_of,
     with_text,
 )
@@ -25,6 +27,17 @@ ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "us
 _REASONING = ("reasoning_content", "reasoning")  # not OpenAI's, but common among compatible servers
 _MARKABLE = ("text", "image_url", "input_audio", "file")
 
+# What the SDK's two create calls take by name, other than what is assembled.
+SHARED_ARGUMENTS = frozenset(
+    {"metadata", "moderation", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_options", "safety_identifier"}
+    | {"prompt_cache_retention", "service_tier", "store", "stream", "stream_options", "temperature", "tool_choice"}
+    | {"top_logprobs", "top_p", "user"}
+)
+SDK_ARGUMENTS = SHARED_ARGUMENTS | (
+    {"audio", "frequency_penalty", "function_call", "logit_bias", "logprobs", "modalities", "n", "prediction", "seed"}
+    | {"presence_penalty", "reasoning_effort", "response_format", "stop", "verbosity", "web_search_options"}
+)
+
 
 class OpenAIChat(Dialect):
     api = "openai-chat"
@@ -32,9 +45,19 @@ class OpenAIChat(Dialect):
 
     def tidy(self, wire: Wire) -> str | None:
         for block in blocks_of(wire):
+            field(block, "type")
             block.pop(BREAKPOINT, None)
         if wire.get("tool_calls") == []:
             del wire["tool_calls"]
+        # What the SDK adds to a reply, and the API does not take back.
+        wire.pop("parsed", None)
+        for _, body, _ in _calls(wire):
+            body.pop("parsed_arguments", None)
+        if isinstance(wire.get("audio"), dict) and wire.get("role") == "assistant":
+            wire["audio"] = {"id": field(wire["audio"], "id")}
+        if wire.get("role") == "tool" and wire.get("content") in (None, []):
+            wire["content"] = ""
+            return "it had no content, which the API refuses"
         return None
 
     def read(self, wire: Wire) -> Message | None:
@@ -46,9 +69,11 @@ class OpenAIChat(Dialect):
         if role not in ROLES:
             raise Malformed(f"its role is {role!r}. Use system, developer, user, assistant or tool")
         calls = tuple(
-            Call(call_id, field(body, "name"), field(body, "input" if "input" in body else "arguments"))
-            for call_id, body in _calls(wire)
+            Call(call_id, field(body, "name"), field(body, "input" if "input" in body else "arguments"), kind)
+            for call_id, body, kind in _calls(wire)
         )
+        if calls and role != "assistant":
+            raise Malformed(f"it holds calls, but its role is {role!r}. Use assistant")
         if wire.get("content") in (None, []) and not (calls or wire.get("audio") or wire.get("refusal")):
             return None
         reasoning = next((wire[key] for key in _REASONING if wire.get(key) and isinstance(wire[key], str)), None)
@@ -67,19 +92,26 @@ class OpenAIChat(Dialect):
 
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
         (call,) = calls
+        if call.kind == "function_call":
+            return {"role": "function", "name": call.name, "content": NO_RESULT}
         return {"role": "tool", "tool_call_id": call.id, "content": NO_RESULT}
 
     def tools(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
         return [{"type": "function", "function": declare(function)} for function in functions] + builtin
 
-    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire]) -> Wire:
+    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire], opaque: Sequence[Wire]) -> Wire:
         if system:
             messages.insert(0, {"role": "system", "content": system})
             self.mark(spec, messages[0])
-        request = {"model": spec.model.name, "messages": messages}
         # Compatible servers know only the older name of the output limit.
-        request["max_completion_tokens" if spec.model.known else "max_tokens"] = spec.reserve_output  # type: ignore[assignment]
-        return with_options(spec, request, tools, no_reasoning=spec.model.tools_need_no_reasoning)
+        limit = "max_completion_tokens" if spec.model.known else "max_tokens"
+        request: Wire = {"model": spec.model.name, "messages": messages, limit: spec.reserve_output}
+        if tools and spec.model.tools_need_no_reasoning:
+            request["reasoning_effort"] = "none"
+            if spec.request.get("reasoning_effort") not in (None, "none"):
+                message = f"On this API, {spec.model.name} takes tools only with no reasoning."
+                raise refused(spec, "reasoning_effort", message, "Remove it, or set `api: openai-responses`.")
+        return with_options(spec, request, tools, SDK_ARGUMENTS)
 
     def mark(self, spec: Spec, wire: Wire) -> bool:
         if not (spec.cache and spec.model.breakpoints):
@@ -93,25 +125,26 @@ def declare(function: Function) -> Wire:
     return {key: value for key, value in known.items() if value is not None} | function.extras
 
 
-def with_options(spec: Spec, request: Wire, tools: list[Wire], no_reasoning: bool = False) -> Wire:
+def with_options(spec: Spec, request: Wire, tools: list[Wire], named: frozenset[str]) -> Wire:
     """Add what both of OpenAI's APIs take in the same form."""
     if tools:
         request["tools"] = tools
-        if no_reasoning:
-            request["reasoning_effort"] = "none"
-    request.update(duplicate(dict(spec.request)))
+    request.update(options_of(spec, named))
     if spec.model.breakpoints and (spec.cache_ttl or not spec.cache):
         # Explicit mode with no markers is the only way not to pay for cache writes.
         options = {"ttl": spec.cache_ttl} if spec.cache else {"mode": "explicit"}
-        request["prompt_cache_options"] = options | request.get("prompt_cache_options", {})
+        request["prompt_cache_options"] = options | mapping_in(spec, request, "prompt_cache_options")
     return request
 
 
-def _calls(wire: Wire) -> list[tuple[str, Wire]]:
-    """The id and the body of each call. A legacy function call is answered by name."""
+def _calls(wire: Wire) -> list[tuple[str, Wire, str]]:
+    """The id, the body and the kind of each call. A legacy function call is answered by name."""
     if legacy := wire.get("function_call"):
-        return [(field(legacy, "name"), legacy)]
+        return [(field(legacy, "name"), legacy, "function_call")]
     calls = wire.get("tool_calls") or []
     if not isinstance(calls, list):
         raise Malformed("its `tool_calls` is not a list. Pass the message as the provider returned it")
-    return [(field(call, "id"), call.get("function") or call.get("custom") or {}) for call in calls]
+    found = [(field(call, "id"), call.get("function") or call.get("custom"), "") for call in calls]
+    if not all(isinstance(body, dict) for _, body, _ in found):
+        raise Malformed("one of its calls has no `function`. Pass the message as the provider returned it")
+    return found

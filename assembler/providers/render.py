@@ -8,7 +8,7 @@ from typing import Any
 from assembler.errors import InputError
 from assembler.items import SEPARATOR, Edit, Layout, Message, Said, Sent
 from assembler.plain import duplicate
-from assembler.providers.apis import DIALECTS
+from assembler.providers.apis import dialect_for
 from assembler.providers.billing import meter_for
 from assembler.providers.dialect import Wire
 from assembler.providers.history import prepare
@@ -23,7 +23,7 @@ class Writer:
 
     def __init__(self, spec: Spec, given: Sequence[Any] = ()) -> None:
         self.spec, self.given = spec, given
-        self.dialect, self.meter = DIALECTS[spec.api], meter_for(spec.api, spec.model, spec.tokenizer)
+        self.dialect, self.meter = dialect_for(spec), meter_for(spec.api, spec.model, spec.tokenizer)
 
     def wire(self, message: Message, edit: Edit | None = None) -> Wire:
         """A fresh copy of a history message."""
@@ -46,28 +46,55 @@ class Writer:
 
     def request(self, layout: Layout, tools: Toolset) -> tuple[Wire, int]:
         """The SDK's keyword arguments, and their size."""
-        spec, system, turns = self.spec, [layout.system], layout.turns
+        spec, dialect, system = self.spec, self.dialect, [layout.system]
+        merges = spec.api == "openai-chat" and not spec.model.known
         wires: list[Wire] = []
-        sizes: list[int | None] = []
+        sizes: list[int | None] = []  # None: not yet counted
+        opaque: list[Wire] = []
         ends = []  # for each turn, how many wire messages it leaves behind
+        held: list[Sent] = []  # system messages, whose place depends on what follows them
         previous: Message | None = None
-        for index, turn in enumerate(turns):
-            message = _view(turn)
-            if message.role == "system" and not message.opaque and not self._stays(turns, index, previous):
-                system.append(message.text)
-            else:
-                wire = self.dialect.say(turn.text) if isinstance(turn, Said) else self.wire(message, turn.edit)
-                if not spec.model.known and spec.api == "openai-chat" and _made_adjacent(previous, message):
-                    wires[-1], sizes[-1] = _merged(wires[-1], wire), None
-                else:
-                    wires.append(wire)
-                    sizes.append(None if isinstance(turn, Said) or message.closes else turn.tokens)
-                previous = previous if message.role == "system" else message
-            ends.append(len(wires))
 
-        for end in list(dict.fromkeys(ends[mark] for mark in layout.marks))[: max(0, self.dialect.markers - 1)]:
-            any(self.dialect.mark(spec, wires[index]) for index in reversed(range(end)))
-        request = self.dialect.request(spec, SEPARATOR.join(filter(None, system)), wires, tools.wire)
+        def release(after: Message | None) -> None:
+            """One that may not stand here joins the system text; or, if it is more than text, waits for a place."""
+            for sent in held[:]:
+                wire = self.wire(sent.message)
+                if dialect.keeps_system(spec, wire, previous, after) or (sent.message.opaque and after is None):
+                    wires.append(wire)
+                    sizes.append(sent.tokens)
+                    opaque.append(wire)
+                elif sent.message.opaque:
+                    continue
+                else:
+                    system.append(sent.message.text)
+                held.remove(sent)
+
+        for turn in layout.turns:
+            if isinstance(turn, Said):
+                message, wire, size = _OUR_TURN, dialect.say(turn.text), None
+            elif turn.message.role == "system":
+                held.append(turn)
+                ends.append(len(wires))
+                continue
+            else:
+                message = turn.message
+                wire, size = self.wire(message, turn.edit), None if message.closes else turn.tokens
+            if held:
+                release(message)
+            if merges and _made_adjacent(previous, message):
+                wires[-1], sizes[-1] = _merged(wires[-1], wire), None
+            else:
+                wires.append(wire)
+                sizes.append(size)
+            if message.opaque:
+                opaque.append(wire)
+            previous = message
+            ends.append(len(wires))
+        release(None)
+
+        for end in list(dict.fromkeys(ends[mark] for mark in layout.marks))[: max(0, dialect.markers - 1)]:
+            any(dialect.mark(spec, wires[index]) for index in reversed(range(end)))
+        request = dialect.request(spec, SEPARATOR.join(filter(None, system)), wires, tools.wire, opaque)
         sizes[:0] = [None] * (len(wires) - len(sizes))  # the system text may have become a message
         return request, self.meter.request(request, tools=tools.tokens, messages=sizes)
 
@@ -79,16 +106,12 @@ class Writer:
             raise InputError(
                 f"There is nothing for {name} to answer. Give it a task, or a history with a user message."
             )
-        if last is None or last.role != "assistant" or last.opaque:  # a paused turn is sent back as it is
+        if last is None or last.role != "assistant" or last.paused:
             return
         if not self.spec.model.prefill:
             raise InputError(f"{last.id} ends the history with a reply, which {name} refuses. Add a user message.")
         if api == "anthropic" and last.text != last.text.rstrip():
             raise InputError(f"{last.id} is a prefill that ends in white space, which {name} refuses. Strip it.")
-
-    def _stays(self, turns: Sequence[Said | Sent], index: int, before: Message | None) -> bool:
-        after = next((view for view in map(_view, turns[index:]) if view.role != "system"), None)
-        return self.dialect.keeps_system(self.spec, before, after)
 
 
 def _view(turn: Said | Sent) -> Message:

@@ -8,7 +8,7 @@ from itertools import chain
 from assembler.errors import InputError
 from assembler.items import Call, Message, Result, Shed, Unit
 from assembler.providers.billing import Meter
-from assembler.providers.dialect import NO_RESULT, Dialect, Links
+from assembler.providers.dialect import NO_RESULT, Dialect, Links, Malformed, Wire
 
 
 class Grouper:
@@ -26,7 +26,11 @@ class Grouper:
         self._ids: set[str] = set()
         self._offers: dict[str, tuple[int, Call]] = {}
 
-    def add(self, message: Message, links: Links) -> None:
+    def add(self, message: Message, wire: Wire) -> None:
+        """`wire` is a tidy copy of the message, which may be changed."""
+        links = self.dialect.links(wire)
+        if links.leads and any(unit.role != "system" for unit in self.units):
+            raise Malformed("a signed compaction block must come first. Remove the messages that it summarises")
         start = len(self.units) - 1 if self._continues_unit(message) else len(self.units)
         if start == len(self.units):
             self.units[-1:], repairs = self._finished()
@@ -40,17 +44,25 @@ class Grouper:
         for key in refers:
             if key in self._offers and not any(key == given for given, _, _ in self._waiting):
                 start = min(start, self._offers[key][0])
+        given = message
         if message.results:
             message = self._paired(message, tuple(self._answer(message, result) for result in message.results))
         if message.calls:
             message = self._with_calls(message)
+        if not message.as_given and _ids(message) != _ids(given):
+            self.dialect.set_ids(wire, message)
+            message = message._replace(tokens=self.meter.message(wire))
+        if links.paused:
+            message = message._replace(paused=True)
 
+        if start < len(self.units) - 1:
+            self._offers = {key: (min(at, start), call) for key, (at, call) in self._offers.items()}
         earlier = tuple(chain.from_iterable(unit.messages for unit in self.units[start:]))
         self.units[start:] = [_unit((*earlier, message))]
         self.settled = start + 1 if links.compacts else min(self.settled, start + 1)
         self._needs_next = links.needs_next
-        for key in links.offers:
-            self._offers[key] = start, next((r.call for r in message.results if r.id == key), Call(key, "", ""))
+        if links.offers:
+            self._offer(links, start, message)
 
     def result(self) -> tuple[tuple[Unit, ...], tuple[Shed, ...]]:
         """The units and the repairs, as if the history ended here."""
@@ -59,10 +71,21 @@ class Grouper:
 
     def _continues_unit(self, message: Message) -> bool:
         last = self.units[-1].messages[-1] if self.units else None
-        if message.results or message.role == "tool":
-            return not (last and self.dialect.groups_results and last.results and self._waiting)
-        replying = last is not None and (last.role == "assistant" or bool(self._waiting))
-        return self.dialect.splits_replies and message.role == "assistant" and replying
+        if message.results or message.role == "tool":  # no words of the user's may come between a round's results
+            return not (last and self.dialect.groups_results and last.role == "user" and self._waiting)
+        if last is None or message.role != "assistant":
+            return False
+        if self.dialect.splits_replies:
+            return last.role == "assistant" or bool(self._waiting)
+        # A reply that was recorded in pieces. Whole replies side by side stay apart, so that each can be shed.
+        unfinished = bool(self._waiting) or (last.reasoning is not None and not last.text)
+        return self.dialect.groups_results and last.role == "assistant" and unfinished
+
+    def _offer(self, links: Links, unit: int, message: Message) -> None:
+        calls = {result.id: result.call for result in message.results}
+        calls |= {given: call for given, call, _ in self._waiting}
+        self._offers |= {key: (unit, calls.get(key, Call(key, "", ""))) for key in links.offers}
+        self._waiting = [entry for entry in self._waiting if entry[0] not in links.offers]
 
     def _answer(self, message: Message, result: Result) -> Call:
         """Pair by position, because real runs reuse ids: a result answers the first call that still waits for it."""
@@ -71,6 +94,8 @@ class Grouper:
             if given == result.id or by_name:
                 del self._waiting[index]
                 return call
+        if self.dialect.pairs_by_order and self._waiting and result.id == result.call.name:
+            return self._waiting.pop(0)[1]
         if result.id in self._offers:
             return self._offers[result.id][1]
         if self.continues and len(self.units) <= self.settled:
@@ -88,7 +113,7 @@ class Grouper:
         return message._replace(results=results, as_given=message.as_given and same)
 
     def _with_calls(self, message: Message) -> Message:
-        calls = []
+        calls: list[Call] = []
         for given in message.calls:
             call, pattern = given, self.dialect.call_id
             if pattern and (given.id in self._ids or not pattern.fullmatch(given.id)):
@@ -122,7 +147,10 @@ class Grouper:
         for _, call, where in self._waiting:
             if not (self.dialect.groups_results and messages[-1].results):
                 messages.append(Message("tool", id=f"{where}.result"))
-            last, tokens = messages[-1], self.meter.message(self.dialect.close(None, [call]))
+            try:
+                last, tokens = messages[-1], self.meter.message(self.dialect.close(None, [call]))
+            except Malformed as error:
+                raise InputError(f"{where} is a call with no result, and {error}.") from None
             messages[-1] = last._replace(
                 results=(*last.results, Result(call.id, NO_RESULT, editable=False, call=call)),
                 closes=(*last.closes, call),
@@ -132,6 +160,10 @@ class Grouper:
             reason = f"its call to {call.name} had no result, so one was added that says so"
             repairs.append(Shed("history", where, "repaired", reason, 0, tokens))
         return [_unit(tuple(messages))], repairs
+
+
+def _ids(message: Message) -> list[str]:
+    return [part.id for part in message.calls + message.results]
 
 
 def _unit(messages: tuple[Message, ...]) -> Unit:
