@@ -1,7 +1,7 @@
 """Fits the text estimates, and writes assembler/tokens/estimates.json.
 
     pip install scipy ctok tokenizers django babel llama-models mistral-common
-    python scripts/fit_text.py ../shared/data path/to/gemma3/tokenizer.json
+    python -m scripts.fit_text ../shared/data path/to/gemma3/tokenizer.json
 
 The references are ctok for Claude, Gemma 3's tokenizer for Gemini (which Google's SDK uses for it), and the largest of
 Gemma 3, Llama 3, Qwen 3.5 and Mistral's Tekken for unknown models. The billed requests and the UDHR are never read
@@ -25,14 +25,14 @@ import numpy as np
 import tiktoken
 import tokenizers
 import toktok
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from assembler.tokens import estimates, vocabularies
 
-BASES = {"claude-3-estimate": "cl100k_base", "claude-4.7-estimate": "cl100k_base"}
+BASES = {"gemini-estimate": "o200k_base"}
 SHAPES = 12  # each costs a pass over the text
-KINDS = 'aA0 n_t".ce'
-CANDIDATES = [*KINDS, *map("".join, product(KINDS, repeat=2)), "000", "0000", "AAA", "...", "   ", " " * 8]
+KINDS = 'aA0 n_t".c'
+CANDIDATES = [*KINDS, *map("".join, product(KINDS, repeat=2)), "e", "ea", "000", "0000", "AAA", "...", "   ", " " * 8]
 CANDIDATES += ["a" * length for length in (3, 4, 5, 6, 8, 10)]
 # For each kind of text: its weight in the fit, and how many times more an undercount costs than an overcount.
 LOSS = {"agent": (3, 2), "short": (2, 1), "machine": (1, 12), "language": (1, 14)}
@@ -82,13 +82,15 @@ def samples(data):
         for path in sorted(django.glob(f"**/locale/{folder.name}/LC_MESSAGES/django.mo")):
             with path.open("rb") as file:
                 catalog = gettext.GNUTranslations(file)._catalog
-            lines += [line for key, line in catalog.items() if key and len(line) > 25 and not set(line) & set("%<{")]
+            lines += [line for key, line in catalog.items() if key and len(line.encode()) > 30 and not set(line) & set("%<{")]
         for _ in range(min(len(lines) // 12, 10)):
             yield "language", "".join(line + pick.choice("  \n") for line in pick.sample(lines, 12))
-    for locale in sorted(babel.localedata.locale_identifiers()):  # scripts that Django lacks
-        names = sorted(set(babel.localedata.load(locale, merge_inherited=False).get("languages", {}).values()))
-        if "_" not in locale and len(names) > 30 and estimates.split(names[len(names) // 2])[1]:
-            yield from (("language", " ".join(pick.sample(names, 30))) for _ in range(2))
+    for locale in "am bn bo gu hy ja km kn lo ml my or pa si ta te th".split():  # noqa: SIM905 (Django has little of these)
+        names = sorted(set(babel.localedata.load(locale)["languages"].values()))
+        yield from (("language", " ".join(pick.choices(names, k=30))) for _ in range(8))
+    for start in (0xA000, 0xA500, 0xA6A0, 0x1B05, 0x10330, 0x11103, 0x1E922, 0x20000) * 4:  # any other, at its worst
+        words = ("".join(chr(start + pick.randrange(26)) for _ in range(pick.randint(1, 3))) for _ in range(60))
+        yield "machine", " ".join(words)
 
 
 def references(gemma_file):
@@ -119,16 +121,17 @@ def references(gemma_file):
 def solve(features, truth, kinds, rounds):
     """Non-negative weights that minimise the relative error, with undercounts costing more. Returns (loss, weights)."""
     weight, caution = np.array([LOSS[kind] for kind in kinds]).T
-    under = np.zeros(len(truth), bool)
+    under, used, weights = np.zeros(len(truth), bool), features.any(axis=0), np.zeros(features.shape[1])
     for _ in range(rounds):
         scale = np.sqrt(weight * np.where(under, caution, 1)) / (truth + 10)
-        weights, loss = nnls(features * scale[:, None], truth * scale)
+        solved = lsq_linear(features[:, used] * scale[:, None], truth * scale, bounds=(0, np.inf), method="bvls")
+        weights[used], loss = solved.x, solved.cost
         under = features @ weights < truth
     return loss, weights
 
 
 def fit(name, kinds, texts, truth):
-    encoding = BASES.get(name, "o200k_base")
+    encoding = BASES.get(name, "cl100k_base")
     base = vocabularies.embedded(encoding)
     latin, other = zip(*map(estimates.split, texts), strict=True)
     outlines = [estimates.outline(text) for text in latin]
@@ -140,20 +143,25 @@ def fit(name, kinds, texts, truth):
 
     def loss_with(shape):
         features = np.column_stack([tokens, *(columns[each] for each in [*chosen, shape])])
-        return solve(features[plain], truth[plain], kinds[plain], rounds=3)[0]
+        loss, weights = solve(features[plain], truth[plain], kinds[plain], rounds=3)
+        return loss if weights[-1] < 1.5 else np.inf  # a shape worth more than that is standing in for something else
 
     for _ in range(SHAPES):
         chosen.append(min((shape for shape in CANDIDATES if shape not in chosen), key=loss_with))
 
     amounts = [estimates.by_script(text, base) if text else {} for text in other]
     seen = Counter(script for amount in amounts for script, (size, _) in amount.items() if size > 60)
-    scripts = sorted({"other", "gap", *(script for script, times in seen.items() if times >= 2)})
+    scripts = sorted({"other", *(script for script, times in seen.items() if times >= 6)})
     block = np.zeros((len(texts), len(scripts), 2))
     for row, amount in enumerate(amounts):
         for script, pair in amount.items():
             block[row, scripts.index(script if script in scripts else "other")] += pair
+    # Only the synthetic worst cases speak for scripts that have no weights of their own.
+    fair = (kinds == "machine") | (block[:, scripts.index("other"), 0] < 30)
+    assert block[fair, :, 0].any(axis=0).all(), "a script is left with no sample"
+    block[:, scripts.index("other"), 1] = 0  # the base encoding's luck with a rare script says nothing of another's
     features = np.column_stack([tokens, *(columns[shape] for shape in chosen), block.reshape(len(texts), -1)])
-    weights = solve(features, truth, kinds, rounds=12)[1].round(3)
+    weights = solve(features[fair], truth[fair], kinds[fair], rounds=12)[1].round(3)
 
     for kind in LOSS:
         ratios = np.percentile((features @ weights / truth)[kinds == kind], [1, 5, 50, 95]).round(2)

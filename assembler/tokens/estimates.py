@@ -11,19 +11,19 @@ from __future__ import annotations
 import json
 import re
 import string
+import unicodedata
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
-from unicodedata import ucd_3_2_0  # the one Unicode table that every Python version shares
 
 from assembler.tokens.vocabularies import Count, embedded
 
 # The share of the limit that covers each estimate's undercounts.
-MARGINS = {"claude-3-estimate": 0.1, "claude-4.7-estimate": 0.1, "gemini-estimate": 0.1, "estimate": 0.15}
+MARGINS = {"claude-3-estimate": 0.12, "claude-4.7-estimate": 0.15, "gemini-estimate": 0.12, "estimate": 0.2}
 # The same, when a spec counts one of these models with some other model's tokenizer. It covers English and code.
 FOREIGN_MARGINS = {"claude-3-estimate": 0.3, "claude-4.7-estimate": 0.45, "gemini-estimate": 0.3}
 
-_NOT_LATIN = re.compile("([^\0-\u02ff\u1e00-\u1eff][^\0-\x1f!-\u02ff\u1e00-\u1eff]*)")  # with the spaces that follow
+_NOT_LATIN = re.compile("([^\0-\u036f\u1e00-\u1eff][^\0-\x1f!-\u036f\u1e00-\u1eff]*)")  # with the spaces that follow
 _KINDS = {"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0": string.digits, " ": " ", "n": "\n", "_": "_"}
 _KINDS |= {"t": "\t\r", '"': "\"'", ".": string.punctuation, "c": "".join(map(chr, range(128)))}
 _SHAPES = bytes(ord(next((kind for kind, among in _KINDS.items() if chr(byte) in among), "e")) for byte in range(256))
@@ -62,27 +62,27 @@ def outline(latin: str) -> bytes:
     return latin.encode().translate(_SHAPES)
 
 
-def by_script(text: str, base: Count) -> dict[str, tuple[int, float]]:
-    """For each script, its size in UTF-8 and its share of the base encoding's tokens."""
+def by_script(text: str, base: Count) -> dict[str, tuple[float, float]]:
+    """For each script, its share of the text's size and of its tokens. A word's end adds one to the size in UTF-8."""
     sizes: dict[str, int] = {}
     for character, times in Counter(text).items():
-        script, size = _script(character)
-        sizes[script] = sizes.get(script, 0) + size * times
-    gaps = sizes.pop("gap", 0)
-    density = base(text) / sum(sizes.values())
-    return {script: (size, size * density) for script, size in sizes.items()} | {"gap": (gaps - text.count("  "), 0)}
+        if character != " ":
+            script, size = _script(character)
+            sizes[script] = sizes.get(script, 0) + size * times
+    total, ends, tokens = sum(sizes.values()), text.count(" ") - text.count("  "), base(text)
+    return {script: (size + ends * size / total, tokens * size / total) for script, size in sizes.items()}
 
 
 @lru_cache(maxsize=1 << 14)
 def _script(character: str) -> tuple[str, int]:
     size = len(character.encode(errors="surrogatepass"))
-    if character == " ":
-        return "gap", size
     if "\U0001f000" <= character <= "\U0001faff":
         return "emoji", size
-    if size == 4:
+    if size == 4 or "\u1f00" <= character <= "\u1fff":  # rare planes, and Greek with ancient accents
         return "other", size
-    category = ucd_3_2_0.category(character)[0]
-    if category in "PSZ":
-        return "punctuation" if category == "P" else "symbol", size
-    return ucd_3_2_0.name(character, "other").partition(" ")[0].lower(), size
+    category = unicodedata.category(character)[0]
+    if category in "PSZ" or "\u2000" <= character <= "\u206f":
+        return "symbol" if category == "S" else "punctuation", size
+    if "\u0460" <= character <= "\u052f" or "\u0671" <= character <= "\u06ff":
+        return "extended", size  # letters that mark the less common languages in Cyrillic and Arabic script
+    return unicodedata.name(character, "other").replace("-", " ").partition(" ")[0].lower(), size
