@@ -1,0 +1,114 @@
+"""What an adapter says about a framework's messages, and what it is told to do with them."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, TypeVar
+
+from assembler.items import Call, Edit, Layout, Role, Said, Sent
+from assembler.plain import mend
+
+T = TypeVar("T")
+
+Use = tuple[str, str, Any]  # a call's id, its tool's name, and its arguments as a mapping or as text
+
+
+class Media(NamedTuple):
+    mime: str
+    data: bytes | str = ""  # raw, or in base64
+    url: str = ""
+
+
+class Piece(NamedTuple):
+    """A framework's message, or a part of one: all that is needed to count it, pair it and summarise it."""
+
+    role: Role
+    text: str = ""
+    calls: Sequence[Use] = ()  # for a result, the one call that it answers
+    media: Sequence[Media] = ()
+    thoughts: Sequence[tuple[str, str]] = ()  # the readable and the encrypted form of each
+    pinned: bool = False
+    joins: bool = False  # it continues the reply that the piece before it is in
+
+
+class Change(NamedTuple):
+    """What to do to a copy of a piece. The copy also loses its pin and its lone surrogates."""
+
+    ids: Sequence[str]  # of its calls, or of the call that it answers
+    arguments: Mapping[int, str]  # new ones, by the call's place in the piece
+    result: str | None = None  # a new text
+    keeps_media: bool = True
+    keeps_reasoning: bool = True
+
+
+class Kept(NamedTuple):
+    place: int  # among the pieces
+    change: Change | None  # None: the framework's own object goes through
+
+
+Step = Said | Kept | Call  # a Call was never answered, and needs a result that says so
+
+
+def retrace(layout: Layout, pieces: Sequence[Piece], owners: Sequence[range]) -> tuple[list[Step], list[int]]:
+    """A layout's turns and marks in terms of pieces. `owners` holds the pieces that each stand-in was written for."""
+
+    def owner(turn: Said | Sent) -> range | None:
+        return None if isinstance(turn, Said) or turn.message.position is None else owners[turn.message.position]
+
+    steps: list[Step] = []
+    ends: list[int] = []
+    for places, group in groupby(layout.turns, owner):
+        if places is None:
+            for turn in group:
+                steps += [turn] if isinstance(turn, Said) else turn.message.closes
+                ends.append(len(steps) - 1)
+        else:
+            sent: list[Sent] = list(group)  # type: ignore[arg-type]
+            steps += _kept(sent, pieces, places)
+            ends += [len(steps) - 1] * len(sent)
+    return steps, list(dict.fromkeys(ends[mark] for mark in layout.marks))
+
+
+def _kept(sent: list[Sent], pieces: Sequence[Piece], places: range) -> Iterator[Step]:
+    """Hand the edits of some stand-ins to the pieces that they stand for. Both list their calls in the same order."""
+    if all([each.edit is None and each.message.as_given for each in sent]):
+        yield from [Kept(place, None) for place in places]
+        return
+    slots: list[tuple[str, str | None, bool]] = []  # the id, the new text, and whether media stay
+    for message, _, edit in sent:
+        cut, cleared, arguments, _ = edit or Edit()
+        texts, parts = dict(cut + cleared + arguments), message.calls or message.results
+        slots += [(part.id, texts.get(slot), slot not in dict(cleared)) for slot, part in enumerate(parts)]
+    thoughtless = any(each.edit and each.edit.without_reasoning for each in sent)
+    repaired = not all(each.message.as_given for each in sent)
+    for place in places:
+        piece = pieces[place]
+        own, slots = slots[: len(piece.calls)], slots[len(piece.calls) :]
+        ids, texts = [id for id, _, _ in own], {at: text for at, (_, text, _) in enumerate(own) if text is not None}
+        if not (repaired or texts or (thoughtless and piece.thoughts)):
+            yield Kept(place, None)
+        elif piece.role == "tool" and own:
+            yield Kept(place, Change(ids, {}, texts.get(0), own[0][2]))
+        else:
+            yield Kept(place, Change(ids, texts, keeps_reasoning=not (thoughtless and piece.thoughts)))
+    yield from sent[-1].message.closes
+
+
+def mended(value: T) -> T:
+    """A framework's object with lone surrogates replaced, on copies. What holds none is returned as it is."""
+    old: Any = value
+    if isinstance(old, str):
+        return mend(old)  # type: ignore[return-value]
+    if isinstance(old, list | tuple):
+        new: Any = [mended(child) for child in old]
+        return value if all(a is b for a, b in zip(old, new, strict=True)) else new
+    is_record = (dataclasses.is_dataclass(old) or hasattr(old, "model_fields_set")) and hasattr(old, "__dict__")
+    fields = old if isinstance(old, dict) else vars(old) if is_record and not isinstance(old, type) else {}
+    changed = {key: new for key, child in fields.items() if (new := mended(child)) is not child}
+    if changed:
+        value = new = copy.copy(old)
+        (new if isinstance(new, dict) else vars(new)).update(changed)
+    return value
