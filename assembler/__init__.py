@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from assembler.assembly import assemble, assemble_async
     from assembler.checks import compile_spec
     from assembler.context import Context
+    from assembler.inspect import decompose
     from assembler.providers.billing import count_tokens
     from assembler.spec import Spec
 
@@ -25,6 +26,7 @@ __all__ = [
     "assemble_async",
     "compile_spec",
     "count_tokens",
+    "decompose",
 ]
 
 # Loaded at first use, so that a command pays only for the layers that it runs.
@@ -35,6 +37,7 @@ _HOMES = {
     "assemble_async": "assembly",
     "compile_spec": "checks",
     "count_tokens": "providers.billing",
+    "decompose": "inspect",
 }
 
 if not TYPE_CHECKING:

@@ -171,7 +171,8 @@ class Context:
         protected = [Shown(item, item.whole, count(item.whole), count(item.whole)) for item in self._protected]
         for item, sent, tokens, before, *_ in (*protected, *self._shown):
             uses = frozenset() if item.authored else tiers[item.tier].entries[item.order].uses
-            yield Part(item.tier, item.id, item.whole, sent, before, tokens, uses=uses)
+            lacked_room = sent != (item.brief if item.cited else item.whole)
+            yield Part(item.tier, item.id, item.whole, sent, before, tokens, uses=uses, lacked_room=lacked_room)
         for name, tier in tiers.items():
             for entry in (entry for entry in tier.entries if entry.id in self._excluded):
                 text = "" if entry.source in ("input", "memory") else entry.value

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from assembler.cli import explain, validate
+from assembler.cli import diff, explain, replay, stats, validate
 from assembler.cli.arguments import Misuse
 from assembler.cli.terminal import plain
 from assembler.errors import AssemblerError, SpecError
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     parser = argparse.ArgumentParser(prog="assembler", description="Decide what goes into an LLM's context window.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (validate, explain):
+    for module in (validate, explain, diff, replay, stats):
         module.register(commands)
     args = parser.parse_args(argv)
     try:

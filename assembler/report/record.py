@@ -31,6 +31,7 @@ class Part(NamedTuple):
     role: str = ""  # of a history message
     uses: frozenset[str] = frozenset()  # the inputs that its text is made of
     excluded: bool = False  # its entry's `when` was false
+    lacked_room: bool = False  # content that was shed for want of room, not because the spec cites it
     shed: tuple[Shed, ...] = ()
 
 
@@ -47,7 +48,8 @@ def items(parts: Iterable[Part], shed: Sequence[Shed], content: bool) -> list[Re
     for part in parts:
         item: Record = {"tier": part.tier, "id": part.id, "tokens_before": part.tokens_before, "tokens": part.tokens}
         item["hash"] = fingerprint(part.text)
-        optional = {"role": part.role, "excluded": part.excluded, "shed": [places[record] for record in part.shed]}
+        flags = {"role": part.role, "excluded": part.excluded, "lacked_room": part.lacked_room}
+        optional = flags | {"shed": [places[record] for record in part.shed]}
         item |= {key: value for key, value in optional.items() if value}
         if content:
             item |= {"text": part.text} if part.sent == part.text else {"text": part.text, "sent": part.sent}
