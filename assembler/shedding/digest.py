@@ -14,33 +14,19 @@ from assembler.shedding.excerpt import boundary
 from assembler.shedding.sources import Source, sources_of
 from assembler.shedding.words import names_in
 
-P = dict(
-    wrote=1.0,
-    said=0.1,
-    returned=0.1,
-    nwrote=1.0,
-    nsaid=0.3,
-    nreturned=0.1,
-    half=15,
-    rhalf=50,
-    nhalf=25,
-    name=1.0,
-    call=1.0,
-    chalf=8,
-    minline=24,
-    look=60,
-    head=80,
-    damp=0.02,
-    late=0.6,
-    focus=1.0,
-    flat=0.3,
-    power=1.3,
-    npower=1.0,
-    gap=24,
-    hcost=1.0,
-    lenp=1.5,
-)
-_LONGEST_LINE = 200
+# What one sighting is worth, by who produced it. Worth halves with age, which is counted in replies.
+_LINE = {"wrote": 1.0, "said": 0.15, "returned": 0.05}
+_NAME = {"wrote": 0.7, "said": 0.2, "returned": 0.15}
+_CALL = 0.5
+_HALF_LIFE, _CALL_HALF_LIFE = 40, 8
+_LOOSE = 0.3  # a line that is no part of a block, such as a command or a log line, is seldom quoted again
+_REPEATS = 1.3  # the power by which a line that came up twice beats two that came up once
+
+_USUAL_LINE, _LINE_LENGTHS = 50, range(28, 201)  # in characters; a shorter line says little alone
+_HEADING = 80
+_BRIDGE = 24  # so few characters between two quoted lines are quoted too
+_READ_PER_TOKEN = 60  # characters of history read for each token of room; the rest is too old to rank
+_NAME_LISTS = {"wrote": "used", "said": "named", "returned": "result named"}
 
 
 class _Pick(NamedTuple):
@@ -55,19 +41,18 @@ class _Pick(NamedTuple):
 
 def digest(shed: Sequence[Message], visible: Sequence[Message], most: int, count: Count) -> str:
     """At most `most` tokens on the `shed` messages, that do not repeat what is `visible`."""
-    seen = list(sources_of(visible))
-    sources, unread = [], P["look"] * most
+    sources, unread = [], _READ_PER_TOKEN * most
     for source in sources_of(shed):
         sources.append(source)
         if (unread := unread - len(source.text) - len(source.heading)) < 0:
             break
-    notes = _Notes(sources)
-    picks = sorted(_picks(sources, notes.lines, seen), key=lambda pick: -pick.worth)
+    seen = list(sources_of(visible))
+    picks = sorted([*_calls(sources), *_lines(sources, seen), *_names(sources, seen)], key=lambda pick: -pick.worth)
 
     best, low, high = "", 0, len(picks) + 1
     guess = min(len(picks), most // 10)
-    while high - low > 1 + low // 50:
-        text = notes.written(picks[:guess], picks[guess].worth if guess < len(picks) else 0)
+    while high - low > 1 + low // 50:  # the most picks that fit, to within 2%
+        text = _written(sources, picks[:guess], picks[guess].worth if guess < len(picks) else 0)
         size = count(text)
         best, low, high = (text, guess, high) if size <= most else (best, low, guess)
         if most * 0.98 < size <= most:
@@ -76,108 +61,103 @@ def digest(shed: Sequence[Message], visible: Sequence[Message], most: int, count
     return best
 
 
-def _picks(sources: list[Source], lines: list[list[str]], seen: list[Source]) -> Iterator[_Pick]:
-    names = [names_in(source.text) for source in (*seen, *sources)]
-    use: dict[str, float] = defaultdict(float)
-    own: dict[str, float] = defaultdict(float)
-    for source, found in zip((*seen, *sources), names, strict=True):
-        weight = P["n" + source.kind] * 0.5 ** (source.age / P["nhalf"]) / (1 + P["damp"] * len(found))
-        for name in found:
-            use[name] += weight
-            if source.kind != "returned":
-                own[name] += weight
+def _calls(sources: list[Source]) -> Iterator[_Pick]:
+    for at, source in enumerate(sources):
+        if source.kind == "wrote":
+            yield _Pick(_CALL * 0.5 ** (source.age / _CALL_HALF_LIFE) / _USUAL_LINE, _USUAL_LINE, at)
 
+
+def _lines(sources: list[Source], seen: list[Source]) -> Iterator[_Pick]:
     worth: dict[str, float] = defaultdict(float)
     places: dict[str, tuple[int, int]] = {}
     for at, source in enumerate(sources):
-        weight = P[source.kind] * 0.5 ** (source.age / (P["rhalf"] if source.kind == "returned" else P["half"]))
-        if source.kind == "wrote":
-            yield _Pick(P["call"] * 0.5 ** (source.age / P["chalf"]) / 50, 50, at)
-        elif source.kind == "returned":
-            interest = max((own.get(name, 0) for name in names_in(source.heading)), default=0)
-            weight *= (1 + interest) ** P["focus"] / 3 ** P["focus"]
-        for number, line in enumerate(lines[at]):
-            if P["minline"] <= len(text := line.strip()) <= _LONGEST_LINE:
+        weight = _LINE[source.kind] * 0.5 ** (source.age / _HALF_LIFE)
+        for number, line in enumerate(source.lines):
+            if len(text := line.strip()) in _LINE_LENGTHS:
                 places.setdefault(text, (at, number))
-                if source.kind == "wrote":
-                    worth[text] += (
-                        weight * (1 - P["late"] * number / len(lines[at])) * (1 if len(lines[at]) > 3 else P["flat"])
-                    )
-                else:
-                    worth[text] += weight * (1 if line[0] in " \t" else P["flat"])
-
-    shown = "\n".join(source.text for source in seen)
-    shown_lines = set(map(str.strip, shown.split("\n")))
+                worth[text] += weight * _promise(source, number)
+    shown = {line.strip() for source in seen for line in source.lines}
     for text, (at, number) in places.items():
-        if text not in shown_lines:
-            yield _Pick(worth[text] ** P["power"] / 50 * (50 / max(35, len(text))) ** P["lenp"], len(text), at, number)
-    shown_names = {name for found in names[: len(seen)] for name in found}
-    homes = {name: at for at in reversed(range(len(sources))) for name in names[len(seen) + at]}
+        if worth[text] and text not in shown:
+            brevity = (_USUAL_LINE / max(35, len(text))) ** 1.5
+            yield _Pick(worth[text] ** _REPEATS * brevity / _USUAL_LINE, len(text), at, number)
+
+
+def _promise(source: Source, number: int) -> float:
+    """How likely a line is to be needed again, from its form alone."""
+    lines, line = source.lines, source.lines[number]
+    if source.kind == "wrote":  # a script's first lines set up what the next script needs too
+        return (1 - 0.6 * number / len(lines)) * (1 if len(lines) > 3 else _LOOSE)
+    if source.kind == "returned":
+        return 1 if line[0] in " \t" or source.labels else _LOOSE
+    # A statement with a name or a figure in it is a finding. A question, a lead-in or a greeting is not.
+    if line.rstrip().endswith((":", "?", "!")):
+        return 0
+    return 1 if names_in(line) or any(map(str.isdigit, line[3:])) else _LOOSE**2
+
+
+def _names(sources: list[Source], seen: list[Source]) -> Iterator[_Pick]:
+    worth: dict[str, float] = defaultdict(float)
+    homes: dict[str, int] = {}  # the newest call that holds each name
+    for at, source in enumerate(sources):
+        found = names_in(source.text)
+        weight = _NAME[source.kind] * 0.5 ** (source.age / _HALF_LIFE) / (1 + len(found) / 50)
+        for name in found:
+            worth[name] += weight
+            if sources[homes.setdefault(name, at)].kind == "said" != source.kind:
+                homes[name] = at
+    shown = set(names_in("\n".join(source.text for source in seen)))
     for name, at in homes.items():
-        if name not in shown_names:
-            yield _Pick(P["name"] * use[name] ** P["npower"] / (len(name) + 6), len(name) + 6, at, name=name)
+        if name not in shown:
+            yield _Pick(worth[name] / (len(name) + 6), len(name) + 6, at, name=name)
 
 
-class _Notes:
-    """Writes picks out, oldest call first."""
+def _written(sources: list[Source], picks: list[_Pick], bar: float) -> str:
+    """The picks as notes, oldest call first. `bar` is the worth of the best pick that was left out."""
+    gain: dict[str, float] = defaultdict(float)
+    for pick in picks:
+        gain[sources[pick.source].heading] += (pick.worth - bar) * pick.length
+    calls = {pick.source for pick in picks if pick.line is None and not pick.name}
+    paid = {heading for heading, worth in gain.items() if worth >= bar * min(_HEADING, len(heading))}
+    paid.update(sources[at].heading for at in calls)
+    picks = [pick for pick in picks if sources[pick.source].heading in paid]  # a heading takes room too
 
-    def __init__(self, sources: list[Source]) -> None:
-        self.sources = sources
-        self.lines = [[] if source.labels else source.text.split("\n") for source in sources]
+    numbers: dict[int, list[int]] = defaultdict(list)
+    for pick in picks:
+        numbers[pick.source] += [] if pick.line is None else [pick.line]
+    headings = {at: _short(sources[at].heading) for at in numbers}
+    quotes = {at: _quoted(sources[at].lines, sorted(chosen), headings[at]) for at, chosen in numbers.items()}
+    said = "\n".join([*headings.values(), *quotes.values()])
+    names: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for pick in sorted((pick for pick in picks if pick.name), key=lambda pick: -pick.length):
+        if pick.name not in said:
+            said, source = f"{said} {pick.name}", sources[pick.source]
+            names[pick.source][source.labels.get(pick.name) or _NAME_LISTS[source.kind]].append(pick.name)
 
-    def written(self, picks: list[_Pick], bar: float) -> str:
-        sources = self.sources
-        gain: dict[str, float] = defaultdict(float)
-        for pick in picks:
-            gain[sources[pick.source].heading] += (pick.worth - bar) * pick.length + (
-                1e9 if pick.line is None and not pick.name else 0
-            )
-        picks = [
-            p
-            for p in picks
-            if gain[sources[p.source].heading] >= bar * P["hcost"] * min(P["head"], len(sources[p.source].heading))
-        ]
-
-        numbers: dict[int, list[int]] = defaultdict(list)
-        for pick in picks:
-            numbers[pick.source] += [] if pick.line is None else [pick.line]
-        headings = {at: _short(sources[at].heading) for at in numbers}
-        quotes = {at: _quoted(self.lines[at], sorted(chosen), headings[at]) for at, chosen in numbers.items()}
-        said = "\n".join([*headings.values(), *quotes.values()])
-        names: dict[int, dict[str, list[str]]] = defaultdict(dict)
-        for pick in sorted((pick for pick in picks if pick.name), key=lambda pick: -pick.length):
-            if pick.name not in said:
-                said += f" {pick.name}"
-                names[pick.source].setdefault(sources[pick.source].labels.get(pick.name) or "mentions", []).append(
-                    pick.name
-                )
-
-        bare = {p.source for p in picks if p.line is None and not p.name}
-        parts, heading = [], ""
-        for at in sorted(quotes, reverse=True):
-            if not (quotes[at] or at in names or at in bare):
-                continue
-            if headings[at] != heading:
-                parts.append(f"- {(heading := headings[at])}")
-            if quotes[at]:
-                parts += [f" {sources[at].kind}:", quotes[at]]
-            if at in names:
-                parts.append(" " + "; ".join(f"{label}: {', '.join(each)}" for label, each in names[at].items()))
-        return "\n".join(parts)
+    parts, heading = [], ""
+    for at in sorted(quotes, reverse=True):
+        if (quotes[at] or at in names or at in calls) and headings[at] != heading:
+            parts.append(f"- {(heading := headings[at])}")
+        if quotes[at]:
+            parts += [quotes[at]] if sources[at].kind == "said" else [f" {sources[at].kind}:", quotes[at]]
+        if at in names:
+            parts.append(" " + "; ".join(f"{label}: {', '.join(each)}" for label, each in names[at].items()))
+    return "\n".join(parts)
 
 
 def _short(heading: str) -> str:
-    short = heading[: boundary(heading, int(P["head"]), int(P["head"]) // 3)].partition("\n")[0]
+    short = heading[: boundary(heading, _HEADING, _HEADING // 3)].partition("\n")[0]
     return heading if short == heading else f"{short.rstrip()}…)"
 
 
-def _quoted(lines: list[str], numbers: list[int], heading: str) -> str:
-    quoted, done = [], None
+def _quoted(lines: Sequence[str], numbers: list[int], heading: str) -> str:
+    quoted: list[str] = []
+    done = None
     for number in numbers:
         if lines[number].strip() in heading:
             continue
         if done is not None and (gap := [line for line in lines[done + 1 : number] if line.strip()]):
-            if sum(len(line.strip()) for line in gap) <= P["gap"]:
+            if sum(len(line.strip()) for line in gap) <= _BRIDGE:
                 quoted += gap
             else:
                 quoted[-1] += " …"

@@ -14,9 +14,9 @@ from assembler.items import Action, Shed, Unit
 from assembler.shedding.editing import Editor, Kept
 from assembler.shedding.words import names_in
 
-STEP_TO = 0.5  # of the allowance, summary included
-RECENT_SHARE = 0.25  # of the allowance: keeping more would make every turn a step
-OUTLINE_SHARE = 0.03  # of the allowance: room beside those for the turns before them, with their results cleared
+STEP_TO = 0.45  # of the allowance, summary included
+RECENT_SHARE = 0.12  # of the allowance: keeping more would make every turn a step
+OUTLINE_SHARE = 0.02  # of the allowance: room beside those for the turns before them, with their results cleared
 
 _OLD_REASONING = "its reasoning was old"
 _BOUND_REASONING = "thinking is off, and the model refuses thinking that follows an edit"
@@ -127,7 +127,7 @@ class _Walk:
         return changed
 
     def _instruct(self, unit: Unit) -> bool:
-        """Keep each instruction once. A repeat that overrides another, or renews its own time, replaces the old copy."""
+        """Keep each instruction once. A repeat that overrides another, or renews its time, replaces the old copy."""
         self.instructions.append((unit, self.turns))
         text = _instruction(unit)
         if text in self.policy.standing:

@@ -10,7 +10,7 @@ from assembler.shedding.editing import Editor, Measure, level
 from assembler.shedding.fold import Fold, Policy, fold
 from assembler.shedding.note import marker
 
-SUMMARY_SHARE = 1 / 3  # of the allowance
+SUMMARY_SHARE = 0.38  # of the allowance
 _LARGEST_SUMMARY = 8000  # by default; past this, notes stop being notes
 _SMALLEST_SUMMARY = 100
 _MARKER_ROOM = 40

@@ -12,6 +12,7 @@ from assembler.shedding.excerpt import boundary
 from assembler.shedding.words import names_in
 
 _LINE_NUMBER = re.compile(r"^(?:[\w./-]+[:-](?=\d))? *\d+[:\t-](?!\d)", re.MULTILINE)
+_SENTENCE_END = re.compile(r"\n|(?<=[^\d\s][.!?]) (?=[^\sa-z])|(?<=[\u3002\uff01\uff1f])")
 _MOST_READ = 20_000  # characters of one text
 _LONGEST_HEADING = 300
 
@@ -23,6 +24,7 @@ class Source(NamedTuple):
     kind: Kind
     age: int  # in replies
     text: str
+    lines: Sequence[str]  # those that may be quoted; for speech, its sentences
     labels: dict[str, str]  # for records in JSON: the key that each value came under
 
 
@@ -33,10 +35,10 @@ def sources_of(messages: Sequence[Message]) -> Iterator[Source]:
         for result in reversed(message.results):
             yield _read(_heading(result.call), "returned", age, result.text)
         for call in reversed(message.calls):
-            text = "\n".join(text for _, text in _leaves(parsed(call.arguments)))
-            yield Source(_heading(call), "wrote", age, text[:_MOST_READ], {})
+            text = "\n".join(text for _, text in _leaves(parsed(call.arguments)))[:_MOST_READ]
+            yield Source(_heading(call), "wrote", age, text, text.split("\n"), {})
         if message.text:
-            yield _read(f"The {message.role}", "said", age, message.text)
+            yield _read(f"the {message.role} said:", "said", age, message.text)
         age += message.role == "assistant"
 
 
@@ -46,8 +48,17 @@ def _read(heading: str, kind: Kind, age: int, text: str) -> Source:
         leaves = list(_leaves(value))
         text = "\n".join(leaf for _, leaf in leaves)
         if all("\n" not in leaf for _, leaf in leaves):
-            return Source(heading, kind, age, text, {leaf: key for key, leaf in reversed(leaves)})
-    return Source(heading, kind, age, _LINE_NUMBER.sub("", text[: boundary(text, _MOST_READ, 200)]), {})
+            return Source(heading, kind, age, text, _fields(value), {leaf: key for key, leaf in reversed(leaves)})
+    text = _LINE_NUMBER.sub("", text[: boundary(text, _MOST_READ, 200)])
+    return Source(heading, kind, age, text, _SENTENCE_END.split(text) if kind == "said" else text.split("\n"), {})
+
+
+def _fields(record: Any) -> list[str]:
+    """A record's own short fields, such as its status, a few to a line."""
+    fields = record.items() if isinstance(record, dict) else ()
+    pairs = [f"{key}: {value}" for key, value in fields if isinstance(value, str | int | float)]
+    pairs = [pair for pair in pairs if len(pair) <= 48]
+    return ["; ".join(pairs[at : at + 4]) for at in range(0, len(pairs), 4)]
 
 
 def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

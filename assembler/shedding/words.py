@@ -15,7 +15,7 @@ _COMMON = frozenset(
     who why will with would you your""".split()  # noqa: SIM905
 )
 _MOST_TERMS = 64
-_TOKEN = re.compile(r"[#/]?\w[\w./@-]{3,}\w")
+_TOKEN = re.compile(r"[#/]?\w[\w./@-]{3,}\w(?::\d\d:\d\d)?")  # a time of day stays with its date
 _is_name = re.compile(r"\w[_/.@]\w|[a-z][A-Z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{5}").search
 
 
@@ -50,4 +50,5 @@ def relevance(texts: Sequence[str], wanted: Sequence[str]) -> list[float]:
 
 def names_in(text: str) -> list[str]:
     """The paths, ids and symbols in a text."""
-    return [word for word in dict.fromkeys(_TOKEN.findall(text)) if len(word) <= 120 and _is_name(word)]
+    words = dict.fromkeys(_TOKEN.findall(text.replace("\\n", " ")))  # in code, an escape is no part of the next word
+    return [word for word in words if len(word) <= 120 and _is_name(word)]
