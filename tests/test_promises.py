@@ -27,7 +27,11 @@ share = st.integers(2, 60).map("{}%".format)
 budgets = st.one_of(
     st.just({}),
     share.map(lambda ceiling: {"budget": ceiling}),
-    st.builds(lambda low, more: {"budget": {"min": f"{low}%", "max": f"{low + more}%"}}, st.integers(1, 15), st.integers(0, 40)),
+    st.builds(
+        lambda low, more: {"budget": {"min": f"{low}%", "max": f"{low + more}%"}},
+        st.integers(1, 15),
+        st.integers(0, 40),
+    ),
 )
 
 
@@ -153,7 +157,11 @@ def test_only_ceilings_and_caps_apply_under_the_trigger(case):
     for tier in spec["tiers"].values():
         tier.pop("budget", None)
     spec["tiers"]["history"] = {"input": "messages", "tool_results": {"cap": 100_000}}
-    roomy = assemble(spec | {"window": 120_000, "threshold": "100%", "margin": 0}, inputs) if len(inputs["messages"]) < 40 else None
+    roomy = (
+        assemble(spec | {"window": 120_000, "threshold": "100%", "margin": 0}, inputs)
+        if len(inputs["messages"]) < 40
+        else None
+    )
     if roomy:
         spec["tiers"]["history"]["tool_results"]["cap"] = roomy.tokens
         snug = assemble(spec | {"window": roomy.tokens + 100, "threshold": "100%", "margin": 0}, inputs)
@@ -177,7 +185,12 @@ def test_memos_never_change_a_result(case):
 @pytest.mark.parametrize("api", MODELS)
 def test_a_cold_process_gives_the_bytes_of_a_warm_one(api, tmp_path):
     spec = compile_spec(samples.spec(6000, model=MODELS[api], api=api, tools={"input": "tools", "fetch": True}))
-    inputs = {"system": runs.SYSTEM, "task": runs.TASK, "tools": runs.TOOLS, "retrieved": [prose(900, n) for n in range(3)]}
+    inputs = {
+        "system": runs.SYSTEM,
+        "task": runs.TASK,
+        "tools": runs.TOOLS,
+        "retrieved": [prose(900, n) for n in range(3)],
+    }
     for history in runs.turns(runs.synthetic(api, 60, reasoning=True, user_every=13, reuse_ids=True)):
         warm = assemble(spec, inputs | {"messages": history})
     assert warm.step > 2
@@ -186,21 +199,39 @@ def test_a_cold_process_gives_the_bytes_of_a_warm_one(api, tmp_path):
     code = "import assembler, json, pickle, sys; c = assembler.assemble(*pickle.load(sys.stdin.buffer)); print(json.dumps([c.request, c.shed]))"
     for seed in ("1", "2"):
         with (tmp_path / "call").open("rb") as call:
-            cold = subprocess.run([sys.executable, "-c", code], stdin=call, capture_output=True, env={"PYTHONHASHSEED": seed}, check=True)
+            cold = subprocess.run(
+                [sys.executable, "-c", code], stdin=call, capture_output=True, env={"PYTHONHASHSEED": seed}, check=True
+            )
         assert cold.stdout.decode().strip() == json.dumps([warm.request, warm.shed])
 
 
 def test_the_prefix_holds_between_steps_with_six_tiers_and_new_documents_on_each_user_turn():
     spec = compile_spec(
-        samples.spec(16_000, model="claude-sonnet-4-5", tools={"input": "tools"}, retrieved={"budget": "15%"}, skills={"budget": "10%"})
+        samples.spec(
+            16_000,
+            model="claude-sonnet-4-5",
+            tools={"input": "tools"},
+            retrieved={"budget": "15%"},
+            skills={"budget": "10%"},
+        )
     )
     inputs = {"system": prose(600, "s"), "task": runs.TASK, "tools": runs.TOOLS}
     inputs |= {"skills": [prose(400, f"k{n}") for n in range(5)], "background": [prose(300, f"b{n}") for n in range(3)]}
 
     def blocks(context):
-        listed = [[{"type": "text", "text": m["content"]}] if isinstance(m["content"], str) else m["content"] for m in context.request["messages"]]
-        found = [*context.request["tools"], *context.request["system"], *(block for content in listed for block in content)]
-        return [(json.dumps({k: v for k, v in block.items() if k != "cache_control"}), "cache_control" in block) for block in found]
+        listed = [
+            [{"type": "text", "text": m["content"]}] if isinstance(m["content"], str) else m["content"]
+            for m in context.request["messages"]
+        ]
+        found = [
+            *context.request["tools"],
+            *context.request["system"],
+            *(block for content in listed for block in content),
+        ]
+        return [
+            (json.dumps({k: v for k, v in block.items() if k != "cache_control"}), "cache_control" in block)
+            for block in found
+        ]
 
     previous, held, turns = None, 0, 0
     for history in runs.turns(runs.synthetic("anthropic", 120, lines=10, user_every=3)):

@@ -15,16 +15,16 @@ from assembler.shedding.sources import Source, sources_of
 from assembler.shedding.words import names_in
 
 # What one sighting is worth, by who produced it. Worth halves with age, which is counted in replies.
-_LINE = {"wrote": 1.0, "said": 0.15, "returned": 0.05}
-_NAME = {"wrote": 0.7, "said": 0.2, "returned": 0.15}
+_LINE = {"wrote": 1.0, "said": 0.12, "returned": 0.05}
+_NAME = {"wrote": 0.55, "said": 0.15, "returned": 0.12}
 _CALL = 0.5
-_HALF_LIFE, _CALL_HALF_LIFE = 40, 8
+_NAME_HALF_LIFE, _HALF_LIFE, _CALL_HALF_LIFE = 60, 30, 8
 _LOOSE = 0.3  # a line that is no part of a block, such as a command or a log line, is seldom quoted again
 _REPEATS = 1.3  # the power by which a line that came up twice beats two that came up once
 
 _USUAL_LINE, _LINE_LENGTHS = 50, range(28, 201)  # in characters; a shorter line says little alone
 _HEADING = 80
-_BRIDGE = 24  # so few characters between two quoted lines are quoted too
+_BRIDGE = 8  # so few characters between two quoted lines are quoted too
 _READ_PER_TOKEN = 60  # characters of history read for each token of room; the rest is too old to rank
 _NAME_LISTS = {"wrote": "used", "said": "named", "returned": "result named"}
 
@@ -98,14 +98,14 @@ def _promise(source: Source, number: int) -> float:
 
 def _names(sources: list[Source], seen: list[Source]) -> Iterator[_Pick]:
     worth: dict[str, float] = defaultdict(float)
-    homes: dict[str, int] = {}  # the newest call that holds each name
-    for at, source in enumerate(sources):
-        found = names_in(source.text)
-        weight = _NAME[source.kind] * 0.5 ** (source.age / _HALF_LIFE) / (1 + len(found) / 50)
-        for name in found:
+    found = [names_in(source.text) for source in sources]
+    for source, names in zip(sources, found, strict=True):
+        weight = _NAME[source.kind] * 0.5 ** (source.age / _NAME_HALF_LIFE) / (1 + len(names) / 50)
+        for name in names:
             worth[name] += weight
-            if sources[homes.setdefault(name, at)].kind == "said" != source.kind:
-                homes[name] = at
+    # A name is listed under the call that holds the most names, so that few headings are needed.
+    order = sorted(range(len(sources)), key=lambda at: (sources[at].kind != "said", len(found[at]), -at))
+    homes = {name: at for at in order for name in found[at]}
     shown = set(names_in("\n".join(source.text for source in seen)))
     for name, at in homes.items():
         if name not in shown:
