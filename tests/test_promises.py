@@ -196,7 +196,8 @@ def test_a_cold_process_gives_the_bytes_of_a_warm_one(api, tmp_path):
     assert warm.step > 2
 
     (tmp_path / "call").write_bytes(pickle.dumps((spec, inputs | {"messages": history})))
-    code = "import assembler, json, pickle, sys; c = assembler.assemble(*pickle.load(sys.stdin.buffer)); print(json.dumps([c.request, c.shed]))"
+    code = "import assembler, json, pickle, sys; c = assembler.assemble(*pickle.load(sys.stdin.buffer))\n"
+    code += "print(json.dumps([c.request, c.shed]))"
     for seed in ("1", "2"):
         with (tmp_path / "call").open("rb") as call:
             cold = subprocess.run(

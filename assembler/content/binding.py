@@ -58,7 +58,7 @@ def _prepared(spec: Spec) -> list[tuple[str, list[tuple[Entry, Item | None]], li
     tiers = []
     for name in (*PROTECTED, *SHEDDABLE):
         tier = spec.tiers[name]
-        entries = [
+        entries: list[tuple[Entry, Item | None]] = [
             (entry, _item(name, entry, order, Document(entry.id, entry.value), spec.tools.fetch))
             if entry.source in _FIXED
             else (entry, None)
@@ -109,22 +109,8 @@ def _item(tier: str, entry: Entry, order: int, found: Document, fetch: bool) -> 
         opening, closing = ("", "") if is_prose else wrapper("document", found.text, attributes)
         brief = f"{opening}[Its text was left out{f'; {source}' if fetch or is_prose else ''}]{closing}"
     whole, pinned = f"{opening}{found.text}{closing}", entry.pin or found.pin
-    cited = entry.cite and not found.pin
-    return Item(
-        tier,
-        found.id,
-        found.text,
-        whole,
-        opening,
-        closing,
-        brief,
-        pinned,
-        cited,
-        authored,
-        order,
-        entry.globbed,
-        found.score,
-    )
+    texts, cited = (found.text, whole, opening, closing, brief), entry.cite and not found.pin
+    return Item(tier, found.id, *texts, pinned, cited, authored, order, entry.globbed, found.score)
 
 
 def _by_score(items: list[Item]) -> list[Item]:

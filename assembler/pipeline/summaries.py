@@ -17,7 +17,7 @@ from assembler.providers.render import Writer
 from assembler.shedding.editing import Editor
 from assembler.shedding.excerpt import Focus, excerpt, pointer
 from assembler.shedding.fold import Span, Step
-from assembler.shedding.note import digest_of
+from assembler.shedding.note import digest_of, within
 
 Summarize = Callable[[str, list[Any], int], str | Awaitable[str]]
 Question = tuple[str, list[Wire], int]  # the arguments of one call to the summariser
@@ -44,26 +44,16 @@ class Summariser(NamedTuple):
             return text
 
         count, units = editor.count, [unit for span in step.spans[done:] for unit in span.units]
-        for piece in _pieces(units, max(writer.spec.trigger - 2 * most, most), editor, writer):
+        # A question is no larger than a request, and leaves room for its answer. So one step's span is one piece.
+        room = max(min(writer.spec.trigger, writer.spec.window - most), 2 * most)
+        for piece in _pieces(units, room - most if text else room, room - most, editor, writer):
             answer = yield text, piece, most
             if not isinstance(answer, str) or not answer.strip():
                 what = f"raised {type(answer).__name__}" if isinstance(answer, Exception) else "returned no text"
-                text = digest_of(step, editor, most)
-                shed.append(
-                    Shed(
-                        "history",
-                        "summary",
-                        "repaired",
-                        f"the summariser {what}, so the digest stood in",
-                        0,
-                        count(text),
-                    )
-                )
+                text, reason = digest_of(step, editor, most), f"the summariser {what}, so the digest stood in"
+                shed.append(Shed("history", "summary", "repaired", reason, 0, count(text)))
                 break
-            text = excerpt(
-                answer := mend(answer), most, count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch)
-            )
-            if text != answer:
+            if (text := within(answer := mend(answer), most, editor)) != answer:
                 reason = f"the summary was over its allowance of {most:,} tokens"
                 shed.append(Shed("history", "summary", "cut", reason, count(answer), count(text)))
         return self._stored(keys[-1], text) or ""
@@ -96,15 +86,14 @@ def _fingerprint(span: Span, writer: Writer) -> bytes:
     return span.fingerprint
 
 
-def _pieces(units: Sequence[Unit], most: int, editor: Editor, writer: Writer) -> Iterator[list[Wire]]:
-    """The units as the model saw them, in runs of at most `most` tokens that never part a call from its results."""
+def _pieces(units: Sequence[Unit], room: int, most: int, editor: Editor, writer: Writer) -> Iterator[list[Wire]]:
+    """The units as the model saw them, none parted: a run of `room` tokens, then runs of `most`."""
     piece: list[Wire] = []
-    room = most
     for unit in units:
         kept = editor.keep(unit)
         sent, _ = editor.apply(kept, writer.measure)
         wires, tokens = [writer.wire(each.message, each.edit) for each in sent], sum(each.tokens for each in sent)
-        if tokens > most:  # no run can hold it, so it goes as the text of a message
+        if tokens > max(room, most):  # no run can hold it, so it goes as the text of a message
             text = "\n".join(f"{each.message.role}: {each.edited()}" for each in sent)
             text = excerpt(text, most * 9 // 10, editor.count, Focus((), 0.6, 0.4), pointer(unit.messages[0].id, False))
             wires, tokens = [writer.dialect.say(text)], most

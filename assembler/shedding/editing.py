@@ -71,11 +71,8 @@ class Editor(NamedTuple):
         for slot, result in enumerate(message.results):
             if kept.unit.pinned or not result.editable:
                 continue
-            name, before, cap = (
-                message.result_id(slot),
-                result.tokens + result.media_tokens,
-                self._cap(kept.unit, result),
-            )
+            name, before = message.result_id(slot), result.tokens + result.media_tokens
+            cap = self._cap(kept.unit, result)
             reason = f"the result was over its cap of {cap:,} tokens"
             if squeeze is not None and squeeze < cap:
                 cap, reason = squeeze, "the newest results were too large for the room that was left"

@@ -95,7 +95,8 @@ class _Cutter:
         tail = boundary(text, len(text) - int(room * self.focus.tail * 0.8), int(room * self.focus.tail * 0.2))
         spans, room = [(tail, len(text))], room - (len(text) - tail) - _GAP
         head = int(room * self.focus.head)
-        for start, end in self._passages(text, head, tail, min(_PASSAGE, room // 6)):
+        reach = max(1, min(_PASSAGE, room // 6, (room - head - _GAP) // 4))  # so that the best passage always fits
+        for start, end in self._passages(text, head, tail, reach):
             if end - start + _GAP <= room - head:
                 spans.append((start, end))
                 room -= end - start + _GAP

@@ -27,6 +27,10 @@ def body_room(room: int) -> int:
     return room // 2
 
 
+def within(summary: str, most: int, editor: Editor) -> str:
+    return excerpt(summary, most, editor.count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch))
+
+
 def note(step: Step, editor: Editor, room: int, summary: str | None) -> str:
     """At most `room` tokens, around a model's `summary` or else the digest."""
     written = step.note
@@ -49,10 +53,7 @@ def digest_of(step: Step, editor: Editor, most: int, quoted: frozenset[str] = fr
 
 def _write(step: Step, editor: Editor, room: int, summary: str | None) -> str:
     count, heading = editor.count, marker(step, editor)
-    if summary is not None:
-        summary = excerpt(
-            summary, body_room(room), count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch)
-        )
+    summary = summary and within(summary, body_room(room), editor)  # a store may hold anything
     for spare in (40, 40 + room // 10, 40 + room // 3):  # the wrappers, and what joining texts may add
         left = room - count(heading) - spare
         quotes = _quotes(step, editor, left - count(summary or ""))

@@ -1,0 +1,62 @@
+"""Reading shed content back."""
+
+import json
+import re
+
+import pytest
+
+from assembler import assemble
+from tests.support.samples import loop, prose, sent, spec, tool_round
+
+LOG = "".join(f"{n}: {prose(10, n)}\n" for n in range(400)) + "the checksum was 7f3a\n" + prose(1500)
+RULES = spec(8000, tools={"fetch": True})
+
+
+@pytest.fixture
+def context():
+    return assemble(RULES, {"task": "Go.", "messages": tool_round(0, LOG)})
+
+
+def test_the_pages_of_the_id_in_a_marker_join_to_the_original(context):
+    name = re.search(r"fetch_context id: (\S+)\]\n", sent(context))[1]
+    last = int(re.search(r"page 1 of (\d+)", context.fetch(name))[1])
+    assert "".join(context.fetch(name, page).rpartition("\n[That was")[0] for page in range(1, last + 1)) == LOG
+    assert f"pages 1 to {last}" in context.fetch(name, last + 1)
+
+
+def test_a_query_finds_the_passage(context):
+    assert "checksum" not in sent(context)
+    assert "the checksum was 7f3a" in context.fetch("messages[1]", query="checksum")
+    assert "Nothing in messages[1] matched" in context.fetch("messages[1]", query="zebra")
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"id": "nope"}, {"id": None}, {"id": "messages[1]", "page": "x"}, {"id": "messages[1]", "page": -1}]
+)
+def test_a_models_mistake_gets_an_explanation(context, arguments):
+    assert re.fullmatch(r"\[There is no .*messages\[1\].*\]", context.fetch(**arguments))
+
+
+def test_a_fetched_page_is_not_capped_again():
+    rules = spec(8000, tools={"fetch": True}, history={"tool_results": {"cap": 50}})
+    history = tool_round(0, LOG)
+    page = assemble(rules, {"task": "Go.", "messages": history}).fetch("messages[1]", 2)
+    history += tool_round(1, page, "fetch_context", {"id": "messages[1]", "page": 2})
+    assert assemble(rules, {"task": "Go.", "messages": history}).request["messages"][-1]["content"] == page
+
+
+def test_summarised_turns_can_be_read_and_searched():
+    context = assemble(RULES, {"task": "Go.", "messages": [*tool_round(900, "The door code is azure."), *loop(100)]})
+    assert "azure" not in sent(context) and "fetch_context id: messages." in sent(context)
+    assert context.fetch("messages[1]") == "The door code is azure."
+    assert "azure" in context.fetch("messages", query="door code")
+
+
+def test_what_when_excluded_cannot_be_fetched():
+    entry = {"id": "perks", "text": "Staff discount: 40%.", "when": "task == 'staff'"}
+    context = assemble(spec(background={"content": [entry]}, tools={"fetch": True}), {"task": "guest"})
+    assert context.fetch("perks").startswith("[There is no item")
+
+
+def test_the_tool_is_the_same_whether_or_not_anything_was_shed(context):
+    assert json.dumps(assemble(RULES, {"task": "Go."}).request["tools"]) == json.dumps(context.request["tools"])
