@@ -5,8 +5,11 @@ Everything in it is copied from the history. What the agent wrote itself, and wh
 
 from __future__ import annotations
 
+import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from assembler.items import Count, Message
@@ -26,6 +29,8 @@ _USUAL_LINE, _LINE_LENGTHS = 50, range(28, 201)  # in characters; a shorter line
 _HEADING = 80
 _BRIDGE = 8  # so few characters between two quoted lines are quoted too
 _READ_PER_TOKEN = 60  # characters of history read for each token of room; the rest is too old to rank
+_CHARACTERS_PER_TOKEN = 4  # of picks, for a first guess at how many fit
+_JOINT = re.compile("[./]")
 _NAME_LISTS = {"wrote": "used", "said": "named", "returned": "result named"}
 
 
@@ -50,14 +55,14 @@ def digest(shed: Sequence[Message], visible: Sequence[Message], most: int, count
     picks = sorted([*_calls(sources), *_lines(sources, seen), *_names(sources, seen)], key=lambda pick: -pick.worth)
 
     best, low, high = "", 0, len(picks) + 1
-    guess = min(len(picks), most // 10)
+    guess = bisect(list(accumulate(pick.length for pick in picks)), most * _CHARACTERS_PER_TOKEN)
     while high - low > 1 + low // 50:  # the most picks that fit, to within 2%
         text = _written(sources, picks[:guess], picks[guess].worth if guess < len(picks) else 0)
         size = count(text)
         best, low, high = (text, guess, high) if size <= most else (best, low, guess)
         if most * 0.98 < size <= most:
             break
-        guess = min(high - 1, max(low + 1 + low // 50, int(guess * most / max(1, size) * 0.99)))
+        guess = min(high - 1, max(low + 1 + low // 50, int(guess * (0.99 * most / max(1, size)) ** 0.7)))
     return best
 
 
@@ -127,11 +132,12 @@ def _written(sources: list[Source], picks: list[_Pick], bar: float) -> str:
         numbers[pick.source] += [] if pick.line is None else [pick.line]
     headings = {at: _short(sources[at].heading) for at in numbers}
     quotes = {at: _quoted(sources[at].lines, sorted(chosen), headings[at]) for at, chosen in numbers.items()}
-    said = "\n".join([*headings.values(), *quotes.values()])
+    said = {part for name in names_in("\n".join([*headings.values(), *quotes.values()])) for part in _within(name)}
     names: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for pick in sorted((pick for pick in picks if pick.name), key=lambda pick: -pick.length):
         if pick.name not in said:
-            said, source = f"{said} {pick.name}", sources[pick.source]
+            source = sources[pick.source]
+            said.update(_within(pick.name))
             names[pick.source][source.labels.get(pick.name) or _NAME_LISTS[source.kind]].append(pick.name)
 
     parts, heading = [], ""
@@ -143,6 +149,12 @@ def _written(sources: list[Source], picks: list[_Pick], bar: float) -> str:
         if at in names:
             parts.append(" " + "; ".join(f"{label}: {', '.join(each)}" for label, each in names[at].items()))
     return "\n".join(parts)
+
+
+def _within(name: str) -> list[str]:
+    """A name, and the shorter paths at either end of it, which a reader of it has seen too."""
+    cuts = [found.start() for found in _JOINT.finditer(name)]
+    return [name, *[name[:at] for at in cuts], *[name[at + 1 :] for at in cuts]]
 
 
 def _short(heading: str) -> str:

@@ -6,8 +6,10 @@ between steps with no state, and lets a later turn carry on from where an earlie
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from assembler.items import Action, Shed, Unit
@@ -202,7 +204,7 @@ class _Walk:
 
         stale = [at for at in old if kept[at].results and not kept[at].cleared]
         all_go = target is not None and tokens - sum(kept[at].results for at in stale) >= target
-        ranked = [(_STALE, at) for at in stale] if all_go else sorted((_staleness(kept, at), at) for at in stale)
+        ranked = [(_STALE, at) for at in stale] if all_go else sorted(_staleness(kept, set(stale)))
         for (_, reason), at in ranked:
             if (target is None or tokens <= target) and (budget is None or results <= budget * STEP_TO):
                 break
@@ -238,19 +240,26 @@ class _Walk:
 _SUPERSEDED = 0, "a later identical call superseded the result"
 _UNUSED = 1, "nothing used the result"
 _STALE = 2, "the result was old"
+_USED_WITHIN = 10  # replies
 
 
-def _staleness(kept: list[Kept], at: int) -> tuple[int, str]:
-    """Why a unit's results may go, with a rank: the lowest goes first."""
-    results = [result for message in kept[at].unit.messages for result in message.results]
-    later = [message for each in kept[at + 1 :] for message in each.unit.messages if message.role == "assistant"]
-    repeated = {call[1:] for message in later for call in message.calls}
-    if all(result.call[1:] in repeated for result in results):
-        return _SUPERSEDED
-    said = (text for message in later[:10] for text in (message.text, *(call.arguments for call in message.calls)))
-    names = {name for text in said for name in names_in(text[:2000])}
-    used = any(name in result.text and name not in result.call.arguments for result in results for name in names)
-    return _STALE if used else _UNUSED
+def _staleness(kept: list[Kept], stale: set[int]) -> Iterator[tuple[tuple[int, str], int]]:
+    """Why the results at each place may go, with a rank: the lowest goes first."""
+    repeated: set[tuple[str, str]] = set()
+    said: deque[list[str]] = deque(maxlen=_USED_WITHIN)  # the names in each of the next replies
+    for at in reversed(range(min(stale, default=len(kept)), len(kept))):
+        messages = kept[at].unit.messages
+        if at in stale:
+            results = [result for message in messages for result in message.results]
+            names = dict.fromkeys(chain.from_iterable(said))
+            if all((result.call.name, result.call.arguments) in repeated for result in results):
+                yield _SUPERSEDED, at
+            else:
+                used = any(name in r.text and name not in r.call.arguments for r in results for name in names)
+                yield (_STALE if used else _UNUSED), at
+        for reply in (message for message in reversed(messages) if message.role == "assistant"):
+            repeated.update([(call.name, call.arguments) for call in reply.calls])
+            said.appendleft(names_in(" ".join([reply.text[:2000], *(call.arguments[:2000] for call in reply.calls)])))
 
 
 def _instruction(unit: Unit) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from assembler.items import Call, Message
@@ -11,7 +12,7 @@ from assembler.shedding.editing import parsed
 from assembler.shedding.excerpt import boundary
 from assembler.shedding.words import names_in
 
-_LINE_NUMBER = re.compile(r"^(?:[\w./-]+[:-](?=\d))? *\d+[:\t-](?!\d)", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"\n(?:[\w./-]+[:-](?=\d))? *+\d+[:\t-](?!\d)")
 _SENTENCE_END = re.compile(r"\n|(?<=[^\d\s][.!?]) (?=[^\sa-z])|(?<=[\u3002\uff01\uff1f])")
 _MOST_READ = 20_000  # characters of one text
 _LONGEST_HEADING = 300
@@ -30,13 +31,13 @@ class Source(NamedTuple):
 
 def sources_of(messages: Sequence[Message]) -> Iterator[Source]:
     """Newest first."""
-    age = 0
+    age, read_call = 0, cache(_call)
     for message in reversed(messages):
         for result in reversed(message.results):
-            yield _read(_heading(result.call), "returned", age, result.text)
+            yield _read(read_call(result.call)[0], "returned", age, result.text)
         for call in reversed(message.calls):
-            text = "\n".join(text for _, text in _leaves(parsed(call.arguments)))[:_MOST_READ]
-            yield Source(_heading(call), "wrote", age, text, text.split("\n"), {})
+            heading, text = read_call(call)
+            yield Source(heading, "wrote", age, text, text.split("\n"), {})
         if message.text:
             yield _read(f"the {message.role} said:", "said", age, message.text)
         age += message.role == "assistant"
@@ -49,7 +50,7 @@ def _read(heading: str, kind: Kind, age: int, text: str) -> Source:
         text = "\n".join(leaf for _, leaf in leaves)
         if all("\n" not in leaf for _, leaf in leaves):
             return Source(heading, kind, age, text, _fields(value), {leaf: key for key, leaf in reversed(leaves)})
-    text = _LINE_NUMBER.sub("", text[: boundary(text, _MOST_READ, 200)])
+    text = _LINE_NUMBER.sub("\n", "\n" + text[: boundary(text, _MOST_READ, 200)])[1:]
     return Source(heading, kind, age, text, _SENTENCE_END.split(text) if kind == "said" else text.split("\n"), {})
 
 
@@ -74,7 +75,8 @@ def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         yield key, str(value)
 
 
-def _heading(call: Call) -> str:
+def _call(call: Call) -> tuple[str, str]:
+    """Its heading, and the text of its arguments."""
     leaves = list(_leaves(parsed(call.arguments)))
-    text = leaves[0][1] if len(leaves) == 1 else ", ".join(f"{key}={text}" for key, text in leaves)
-    return f"{call.name}({text[:_LONGEST_HEADING]})"
+    listed = leaves[0][1] if len(leaves) == 1 else ", ".join([f"{key}={text}" for key, text in leaves])
+    return f"{call.name}({listed[:_LONGEST_HEADING]})", "\n".join([text for _, text in leaves])[:_MOST_READ]

@@ -16,6 +16,7 @@ _COMMON = frozenset(
 )
 _MOST_TERMS = 64
 _TOKEN = re.compile(r"[#/]?\w[\w./@-]{3,}\w(?::\d\d:\d\d)?")  # a time of day stays with its date
+_SPACED = bytes(byte if byte > 127 or re.match(r"[\w./@#:-]", chr(byte)) else 32 for byte in range(256))
 _is_name = re.compile(r"\w[_/.@]\w|[a-z][A-Z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{5}").search
 
 
@@ -50,5 +51,7 @@ def relevance(texts: Sequence[str], wanted: Sequence[str]) -> list[float]:
 
 def names_in(text: str) -> list[str]:
     """The paths, ids and symbols in a text."""
-    words = dict.fromkeys(_TOKEN.findall(text.replace("\\n", " ")))  # in code, an escape is no part of the next word
-    return [word for word in words if len(word) <= 120 and _is_name(word)]
+    # In code, an escape is no part of the next word. Most words are plain, and bytes shed those faster than a pattern.
+    words = dict.fromkeys(text.replace("\\n", " ").encode(errors="replace").translate(_SPACED).split())
+    odd = b" ".join([word for word in words if len(word) > 4 and not (word.isalpha() and word[1:].islower())])
+    return [word for word in dict.fromkeys(_TOKEN.findall(odd.decode())) if len(word) <= 120 and _is_name(word)]
