@@ -6,6 +6,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
 from assembler.assembly import assemble, assemble_async
@@ -14,12 +15,12 @@ from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
 from assembler.integrations.pieces import Piece, Step, retrace
-from assembler.integrations.standins import stand_ins
-from assembler.items import FETCH_TOOL
+from assembler.integrations.transcript import Messages, Transcript, transcribe
+from assembler.items import FETCH_TOOL, SEPARATOR
+from assembler.pipeline.summaries import Summarize
 from assembler.providers.dialect import Wire
 from assembler.shedding.editing import parsed
 from assembler.spec import Spec, SpecSource
-from assembler.pipeline.summaries import Summarize
 
 T = TypeVar("T")
 
@@ -27,15 +28,16 @@ Values = Mapping[str, Any]
 Inputs = Values | Callable[..., Values | Awaitable[Values]] | None
 OnContext = Callable[[Context], object]
 
+_NO_HISTORY = Messages(None, [None], lambda at: [Piece("user", ".")])
+
 
 class Offer(NamedTuple):
     """What a framework is about to send."""
 
-    pieces: Sequence[Piece]
+    messages: Messages
     system: str = ""
     tools: Sequence[Wire] = ()
     host: Host = Host()
-    items: list[Any] | None = None  # the same history in the Responses format, if that is the framework's own
 
 
 class Fitted(NamedTuple):
@@ -45,6 +47,10 @@ class Fitted(NamedTuple):
     steps: list[Step]
     marks: list[int]  # the steps after which to mark the cache, most useful first
 
+    @classmethod
+    def of(cls, context: Context, transcript: Transcript) -> Fitted:
+        return cls(context, *retrace(context.layout, transcript.pieces, transcript.places, transcript.owners))
+
     @property
     def shortened(self) -> dict[str, Wire]:
         """The description and parameters of each tool that had to lose detail."""
@@ -53,6 +59,24 @@ class Fitted(NamedTuple):
             return {}
         names = {record.id for record in context.shed if record.tier == "tools" and record.action == "shortened"}
         return {part.id: json.loads(part.sent) for part in context.parts if part.id in names} if names else {}
+
+    def alternating(
+        self, messages: list[T], said: Callable[[T], str | Sequence[Any] | None], say: Callable[[list[Any]], T]
+    ) -> list[T]:
+        """Many chat templates refuse two user turns side by side, so for a model that we do not know they become one.
+
+        `said` gives the content of a user's message, or None. `say` makes a message from texts and blocks.
+        """
+        if self.context.spec.model.known:
+            return messages
+        joined: list[T] = []
+        for is_user, group in groupby(messages, lambda message: said(message) is not None):
+            run = list(group)
+            if is_user and len(run) > 1:
+                parts = [part for each in map(said, run) for part in ([each] if isinstance(each, str) else each or ())]
+                run = [say([SEPARATOR.join(parts)] if all(isinstance(part, str) for part in parts) else parts)]
+            joined += run
+        return joined
 
     def output_limit(self, own: int | None) -> int:
         """The reserve, unless the framework already asks for less."""
@@ -84,35 +108,32 @@ class Adapter:
         return await _awaited(self.inputs(*run) if callable(self.inputs) else self.inputs) or {}
 
     def fit(self, offer: Offer, values: Values) -> Fitted:
-        spec, inputs, owners = self._prepare(offer, values)
+        spec, inputs, transcript = self._prepare(offer, values)
         context = assemble(spec, inputs, summarize=self.summarize, summaries=self.summaries)
         _ready(self.on_context and self.on_context(context), "on_context")
-        return Fitted(context, *retrace(context.layout, offer.pieces, owners))
+        return Fitted.of(context, transcript)
 
     async def fit_async(self, offer: Offer, values: Values) -> Fitted:
-        spec, inputs, owners = self._prepare(offer, values)
+        spec, inputs, transcript = self._prepare(offer, values)
         context = await assemble_async(spec, inputs, summarize=self.summarize, summaries=self.summaries)
         await _awaited(self.on_context and self.on_context(context))
-        return Fitted(context, *retrace(context.layout, offer.pieces, owners))
+        return Fitted.of(context, transcript)
 
-    def recall(self, pieces: Sequence[Piece], values: Values) -> Context:
+    def recall(self, values: Values, messages: Messages = _NO_HISTORY) -> Context:
         """A context that can answer a tool call in the last reply, when the one behind that reply is gone."""
-        end = next((at for at in reversed(range(len(pieces))) if _opens_reply(pieces[at])), 0)
-        spec, inputs, _ = self._prepare(Offer(pieces[:end] or [Piece("user", ".")]), values)
-        return assemble(replace(spec, log=None), inputs)
+        spec, inputs, _ = self._prepare(Offer(messages), values)
+        assert spec.history
+        return assemble(replace(spec, log=None, history=replace(spec.history, unanswered="close")), inputs)
 
-    def _prepare(self, offer: Offer, values: Values) -> tuple[Spec, Values, Sequence[range]]:
+    def _prepare(self, offer: Offer, values: Values) -> tuple[Spec, Values, Transcript]:
         source = current_spec(self.spec)
         ours = own_tools(source)
         names = [tool.get("function", tool).get("name") for tool in offer.tools]
         spec = hosted(source, offer.host, frozenset(ours.keys() & names))
         assert spec.history and spec.tools.input
-        if offer.items is not None and spec.api == "openai-responses":
-            history, owners = offer.items, [range(at, at + 1) for at in range(len(offer.items))]
-        else:
-            history, owners = stand_ins(spec.api, offer.pieces)
+        transcript = transcribe(spec.api, offer.messages)
         brought: dict[str, Any] = {
-            spec.history.input: history,
+            spec.history.input: transcript.wires,
             spec.tools.input: [tool for tool, name in zip(offer.tools, names, strict=True) if name not in ours],
             SYSTEM_PROMPT: offer.system or spec.inputs[SYSTEM_PROMPT].default or "",
         }
@@ -120,7 +141,7 @@ class Adapter:
             raise InputError(f"`inputs` gave a {type(values).__name__}. Give a mapping from names to values.")
         if clash := sorted(brought.keys() & values.keys()):
             raise InputError(f"The input {clash[0]!r} comes from the agent. Give it to the agent, not to `inputs`.")
-        return spec, {**values, **brought}, owners
+        return spec, {**values, **brought}, transcript
 
 
 def answer(context: Context, tool: str, arguments: Any) -> str:
@@ -135,10 +156,6 @@ def answer(context: Context, tool: str, arguments: Any) -> str:
         return context.remember(given["key"], given["value"])
     except InputError as error:
         return f"[The note was not saved: {error}]"
-
-
-def _opens_reply(piece: Piece) -> bool:
-    return piece.role == "assistant" and not piece.joins
 
 
 def _ready(value: T | Awaitable[T], name: str) -> T:

@@ -5,24 +5,33 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Annotated, Any, NotRequired
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain.agents.middleware.types import PrivateStateAttr
-from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
-from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.types import Command
-
 from assembler.errors import InputError
+from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnContext, answer
 from assembler.integrations.hosting import Host
-from assembler.integrations.langchain_messages import changed, described, markers, with_marker
 from assembler.integrations.pieces import Kept
 from assembler.items import FETCH_TOOL, Said
+from assembler.pipeline.summaries import Summarize
 from assembler.providers.dialect import NO_RESULT, Wire, dumps
 from assembler.spec import SpecSource
-from assembler.pipeline.summaries import Summarize
+
+with extra("langchain"):
+    from langchain.agents.middleware import (
+        AgentMiddleware,
+        AgentState,
+        ExtendedModelResponse,
+        ModelRequest,
+        ModelResponse,
+    )
+    from langchain.agents.middleware.types import PrivateStateAttr
+    from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+    from langchain.tools import ToolRuntime
+    from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
+    from langchain_core.tools import BaseTool, StructuredTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.types import Command
+
+    from assembler.integrations.langchain_messages import changed, described, has_marker, history, with_marker
 
 __all__ = ["AssemblerMiddleware"]
 
@@ -77,15 +86,15 @@ def _offer(request: Request) -> Offer:
     tools = [_definition(tool) for tool in request.tools]
     forces = request.tool_choice not in (None, "auto", "none")
     if (output := request.response_format) is not None:
-        strategy = output if isinstance(output, ToolStrategy | ProviderStrategy) else None
-        if isinstance(strategy, ProviderStrategy):
-            schemas = [strategy.schema_spec]
-        else:
-            schemas, forces = (strategy or ToolStrategy(getattr(output, "schema", output))).schema_specs, True
+        if isinstance(output, ProviderStrategy):
+            schemas = [output.schema_spec]
+        else:  # an agent may choose the strategy later, and this one costs more
+            strategy = output if isinstance(output, ToolStrategy) else ToolStrategy(output.schema)
+            schemas, forces = strategy.schema_specs, True
         tools += [{"name": s.name, "description": s.description, "parameters": s.json_schema} for s in schemas]
     host = Host(bool(getattr(request.model, "use_responses_api", False)), output is None, forces)
     system = described(request.system_message).text if request.system_message else ""
-    return Offer([described(message) for message in request.messages], system, tools, host)
+    return Offer(history(request.messages), system, tools, host)
 
 
 def _definition(tool: BaseTool | Wire) -> Wire:
@@ -96,7 +105,7 @@ def _rebuilt(request: Request, fitted: Fitted) -> Request:
     messages: list[AnyMessage] = []
     for step in fitted.steps:
         if isinstance(step, Kept):
-            message = request.messages[step.place]
+            message = request.messages[step.message]
             messages.append(changed(message, step.change) if step.change else message)
         elif isinstance(step, Said):
             messages.append(HumanMessage(step.text))
@@ -112,11 +121,20 @@ def _rebuilt(request: Request, fitted: Fitted) -> Request:
     system = fitted.context.layout.system
     request = request.override(
         system_message=SystemMessage(system) if system else None,
-        messages=messages,
+        messages=fitted.alternating(messages, _said, _say),
         tools=sorted(tools, key=_name),
         model_settings=settings,
     )
     return _for_anthropic(request, fitted) if "anthropic" in request.model._llm_type else request
+
+
+def _said(message: AnyMessage) -> str | list[Any] | None:
+    return message.content if isinstance(message, HumanMessage) else None
+
+
+def _say(parts: list[Any]) -> AnyMessage:
+    blocks = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+    return HumanMessage(parts[0] if len(parts) == 1 else blocks)
 
 
 def _for_anthropic(request: Request, fitted: Fitted) -> Request:
@@ -138,8 +156,8 @@ def _for_anthropic(request: Request, fitted: Fitted) -> Request:
 
     system, messages = request.system_message, list(request.messages)
     theirs = [tool if isinstance(tool, dict) else tool.extras or {} for tool in request.tools]
-    taken = sum("cache_control" in each for each in (*theirs, given)) + sum(map(markers, messages))
-    if spec.cache and not taken:
+    taken = any("cache_control" in each for each in (*theirs, given)) or any(map(has_marker, messages))
+    if spec.cache and not taken and len(messages) == len(fitted.steps):  # merged turns would move the marks
         marker = {"type": "ephemeral"} | ({"ttl": spec.cache_ttl} if spec.cache_ttl else {})
         system = system and with_marker(system, marker)
         for mark in fitted.marks[: _MARKERS - 1]:
@@ -174,13 +192,12 @@ def _tool(adapter: Adapter, definition: Wire) -> BaseTool:
     name = definition["name"]
 
     def page(runtime: ToolRuntime, arguments: Wire) -> str | None:
-        pages: dict[str, str] = dict(runtime.state).get("assembler_pages", {})  # type: ignore[assignment]
+        pages: dict[str, str] = runtime.state.get("assembler_pages", {})
         return pages.get(dumps(arguments)) if name == FETCH_TOOL else None
 
     def recalled(runtime: ToolRuntime, arguments: Wire, values: Any) -> str:
         """For a note, and for a fetch whose arguments were edited after the model made it."""
-        pieces = [described(message) for message in runtime.state["messages"]] if name == FETCH_TOOL else []
-        return answer(adapter.recall(pieces, values), name, arguments)
+        return answer(adapter.recall(values, history(runtime.state["messages"])), name, arguments)
 
     def run(runtime: ToolRuntime, **arguments: Any) -> str:
         return page(runtime, arguments) or recalled(runtime, arguments, adapter.values(runtime.state, runtime))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from assembler.integrations.pieces import Change, Media, Piece, Use, mended
+from assembler.integrations.transcript import Messages
 from assembler.items import Role
 from assembler.providers.dialect import Wire, dumps, with_text
 from assembler.shedding.editing import parsed
@@ -25,22 +27,30 @@ _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _MIMES = {"image": "image/png", "audio": "audio/wav", "video": "video/mp4", "file": "application/pdf"}
 
 
+def history(messages: Sequence[BaseMessage]) -> Messages:
+    states = [
+        [f["type"], f["content"], f["additional_kwargs"], f.get("tool_call_id") or f.get("role"), f["name"]]
+        if "tool_calls" not in f
+        else [f["content"], f["additional_kwargs"], f["tool_calls"], f["invalid_tool_calls"]]
+        for f in map(vars, messages)
+    ]
+    return Messages(messages[0].id if messages else None, states, lambda at: [described(messages[at])])
+
+
 def described(message: Any) -> Piece:
-    fields = message.__dict__
-    kind, content, extra = fields["type"], fields["content"], fields["additional_kwargs"]
-    role, calls = _ROLES.get(fields["role"] if kind == "chat" else kind, "user"), []
+    role = _ROLES.get(message.role if message.type == "chat" else message.type, "user")
+    content, extra = message.content, message.additional_kwargs
+    calls: list[Use] = []
     if role == "tool":
-        calls = [(fields.get("tool_call_id") or "", fields["name"] or "tool", None)]
-    elif "tool_calls" in fields:
+        calls = [(getattr(message, "tool_call_id", ""), message.name or "tool", None)]
+    elif isinstance(message, AIMessage):
         calls = [(call["id"] or "", call["name"] or "", call["args"] or {}) for call in _calls(message)]
-    if type(content) is str and not extra:
-        return Piece(role, content, calls)
     return _from_blocks(role, [content] if isinstance(content, str) else content, calls, extra)
 
 
 def _from_blocks(role: Role, blocks: list[Any], calls: list[Use], extra: Wire) -> Piece:
     texts, media, pinned = [], [], bool(extra.get("pin"))
-    thoughts = [_thought(extra[key]) for key in _THOUGHTS if extra.get(key)] if extra else []
+    thoughts = [_thought(extra[key]) for key in _THOUGHTS if extra.get(key)]
     for block in blocks:
         kind = "" if isinstance(block, str) else block.get("type")
         if kind in ("", "text"):
@@ -123,9 +133,10 @@ def _call_block(block: Any, by_id: dict[str, Any]) -> Any:
     return block
 
 
-def markers(message: BaseMessage) -> int:
-    content = message.content
-    return 0 if isinstance(content, str) else sum(isinstance(b, dict) and "cache_control" in b for b in content)
+def has_marker(message: BaseMessage) -> bool:
+    return not isinstance(message.content, str) and any(
+        "cache_control" in b for b in message.content if type(b) is dict
+    )
 
 
 def with_marker(message: M, marker: Wire) -> M:

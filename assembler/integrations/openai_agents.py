@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping, Sequence
+from collections.abc import MutableMapping
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, overload
-
-from agents import (
-    Agent,
-    AgentOutputSchema,
-    AgentOutputSchemaBase,
-    FunctionTool,
-    ModelSettings,
-    RunConfig,
-    RunContextWrapper,
-    get_current_trace,
-    handoff,
-)
-from agents.models.openai_responses import Converter
-from agents.run import CallModelData, ModelInputData
-from agents.tool_context import ToolContext
+from typing import Any
 
 from assembler.checks import current_spec
 from assembler.context import Context
 from assembler.errors import InputError
+from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Inputs, Offer, OnContext, answer
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece
+from assembler.integrations.transcript import Messages
 from assembler.items import FETCH_TOOL, Call, Edit, Message, Said
+from assembler.pipeline.summaries import Summarize
 from assembler.providers.apis import DIALECTS
 from assembler.providers.dialect import Malformed, Wire, dumps
 from assembler.providers.history import prepare
 from assembler.spec import SpecSource
-from assembler.pipeline.summaries import Summarize
+
+with extra("openai-agents"):
+    from agents import (
+        Agent,
+        AgentOutputSchema,
+        AgentOutputSchemaBase,
+        FunctionTool,
+        ModelSettings,
+        OpenAIChatCompletionsModel,
+        RunConfig,
+        RunContextWrapper,
+        get_current_trace,
+        handoff,
+    )
+    from agents.models.openai_responses import Converter
+    from agents.run import CallModelData, ModelInputData
+    from agents.tool_context import ToolContext
 
 __all__ = ["AssemblerFilter"]
 
@@ -75,9 +79,10 @@ class AssemblerFilter:
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         agent, items = data.agent, data.model_data.input
-        host = Host(responses=True, forces_call=agent.model_settings.tool_choice not in (None, "auto", "none"))
+        forces = agent.model_settings.tool_choice not in (None, "auto", "none")
+        host = Host(responses=not isinstance(agent.model, OpenAIChatCompletionsModel), forces_call=forces)
         tools = await _tools(agent, data.context)
-        offer = Offer(_Pieces(items), data.model_data.instructions or "", tools, host, items)
+        offer = Offer(_history(items), data.model_data.instructions or "", tools, host)
         fitted = await self._adapter.fit_async(offer, await self._adapter.values_async(data.context, agent))
         _turn.set(((self, get_current_trace(), agent, data.context), fitted.context))
 
@@ -88,14 +93,15 @@ class AssemblerFilter:
             elif not isinstance(step, Kept):
                 sent.append(_RESPONSES.close(None, [step]))
             elif step.change is None:
-                sent.append(items[step.place])
+                sent.append(items[step.message])
             elif step.change.keeps_reasoning:  # reasoning is an item of its own
-                sent.append(_changed(items[step.place], step.change))
+                sent.append(_changed(items[step.message], step.change))
+        sent = fitted.alternating(sent, _said, _say)
         return ModelInputData(sent, fitted.context.layout.system or None)
 
     async def _answer(self, run: ToolContext[Any], arguments: str) -> str:
         if run.tool_name != FETCH_TOOL:
-            context = self._adapter.recall([], await self._adapter.values_async(run.context, run.agent))
+            context = self._adapter.recall(await self._adapter.values_async(run.context, run.agent))
             return answer(context, run.tool_name, arguments)
         turn, here = _turn.get(), (self, get_current_trace(), run.agent, run.context)
         filtered = run.run_config is not None and run.run_config.call_model_input_filter is not None
@@ -117,29 +123,14 @@ async def _tools(agent: Agent[Any], context: Any) -> list[Wire]:
     return wires
 
 
-class _Pieces(Sequence[Piece]):
-    """Described only when asked for: with an OpenAI model, the items are assembled as they are."""
+def _history(items: list[Any]) -> Messages:
+    def describe(at: int) -> list[Piece]:
+        try:
+            return [_piece(items[at], items[at - 1] if at else {"role": "user"})]
+        except Malformed as error:
+            raise InputError(f"Input item {at} is not valid: {error}.") from None
 
-    def __init__(self, items: list[Any]) -> None:
-        self.items = items
-        self.known: dict[int, Piece] = {}
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    @overload
-    def __getitem__(self, at: int) -> Piece: ...
-    @overload
-    def __getitem__(self, at: slice) -> list[Piece]: ...
-    def __getitem__(self, at: int | slice) -> Piece | list[Piece]:
-        if isinstance(at, slice):
-            return [self[each] for each in range(len(self))[at]]
-        if at not in self.known:
-            try:
-                self.known[at] = _piece(self.items[at], self.items[at - 1] if at else {"role": "user"})
-            except Malformed as error:
-                raise InputError(f"Input item {at} is not valid: {error}.") from None
-        return self.known[at]
+    return Messages(hash(repr(items[:2])), list(items), describe, _RESPONSES.api)
 
 
 def _piece(item: Wire, before: Wire) -> Piece:
@@ -155,7 +146,7 @@ def _piece(item: Wire, before: Wire) -> Piece:
         thoughts, text = [], dumps(item) if view.opaque and "role" not in item else view.text
     role = "user" if view.role == "tool" else view.role
     joins = role == "assistant" and (_RESPONSES.read(before) or Message(before["role"])).role == "assistant"
-    return Piece(role, text, view.calls, media, thoughts, pinned, joins)
+    return Piece(role, text, [call[:3] for call in view.calls], media, thoughts, pinned, joins)
 
 
 _MEDIA = {"input_image": "image/png", "input_file": "application/pdf"}
@@ -165,6 +156,15 @@ def _media(block: Wire) -> Media:
     source = next((block[key] for key in ("image_url", "file_data", "file_url", "file_id") if block.get(key)), "")
     is_bare = "file_data" in block and not source.startswith("data:")
     return Media(_MEDIA[block["type"]], source) if is_bare else Media(_MEDIA[block["type"]], url=source)
+
+
+def _said(item: Wire) -> str | list[Any] | None:
+    return item.get("content") if item.get("role") == "user" else None
+
+
+def _say(parts: list[Any]) -> Wire:
+    blocks = [{"type": "input_text", "text": part} if isinstance(part, str) else part for part in parts]
+    return {"role": "user", "content": parts[0] if len(parts) == 1 else blocks}
 
 
 def _changed(item: Any, change: Change) -> Wire:

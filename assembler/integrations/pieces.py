@@ -45,14 +45,17 @@ class Change(NamedTuple):
 
 
 class Kept(NamedTuple):
-    place: int  # among the pieces
+    message: int
+    part: int  # which of the message's pieces
     change: Change | None  # None: the framework's own object goes through
 
 
 Step = Said | Kept | Call  # a Call was never answered, and needs a result that says so
 
 
-def retrace(layout: Layout, pieces: Sequence[Piece], owners: Sequence[range]) -> tuple[list[Step], list[int]]:
+def retrace(
+    layout: Layout, pieces: Sequence[Piece], places: Sequence[tuple[int, int]], owners: Sequence[range]
+) -> tuple[list[Step], list[int]]:
     """A layout's turns and marks in terms of pieces. `owners` holds the pieces that each stand-in was written for."""
 
     def owner(turn: Said | Sent) -> range | None:
@@ -60,41 +63,42 @@ def retrace(layout: Layout, pieces: Sequence[Piece], owners: Sequence[range]) ->
 
     steps: list[Step] = []
     ends: list[int] = []
-    for places, group in groupby(layout.turns, owner):
-        if places is None:
-            for turn in group:
+    for span, group in groupby(layout.turns, owner):
+        turns = list(group)
+        if span is None:
+            for turn in turns:
                 steps += [turn] if isinstance(turn, Said) else turn.message.closes
                 ends.append(len(steps) - 1)
         else:
-            sent: list[Sent] = list(group)  # type: ignore[arg-type]
-            steps += _kept(sent, pieces, places)
+            sent = [turn for turn in turns if isinstance(turn, Sent)]
+            changes = _changes(sent, pieces[span.start : span.stop])
+            steps += [Kept(*places[at], change) for at, change in zip(span, changes, strict=True)]
+            steps += sent[-1].message.closes
             ends += [len(steps) - 1] * len(sent)
     return steps, list(dict.fromkeys(ends[mark] for mark in layout.marks))
 
 
-def _kept(sent: list[Sent], pieces: Sequence[Piece], places: range) -> Iterator[Step]:
+def _changes(sent: list[Sent], pieces: Sequence[Piece]) -> Iterator[Change | None]:
     """Hand the edits of some stand-ins to the pieces that they stand for. Both list their calls in the same order."""
-    if all([each.edit is None and each.message.as_given for each in sent]):
-        yield from [Kept(place, None) for place in places]
+    repaired = not all(each.message.as_given for each in sent)
+    if not (repaired or any(each.edit for each in sent)):
+        yield from [None] * len(pieces)
         return
     slots: list[tuple[str, str | None, bool]] = []  # the id, the new text, and whether media stay
     for message, _, edit in sent:
         cut, cleared, arguments, _ = edit or Edit()
-        texts, parts = dict(cut + cleared + arguments), message.calls or message.results
-        slots += [(part.id, texts.get(slot), slot not in dict(cleared)) for slot, part in enumerate(parts)]
+        texts, ids = dict(cut + cleared + arguments), [c.id for c in message.calls] + [r.id for r in message.results]
+        slots += [(id, texts.get(slot), slot not in dict(cleared)) for slot, id in enumerate(ids)]
     thoughtless = any(each.edit and each.edit.without_reasoning for each in sent)
-    repaired = not all(each.message.as_given for each in sent)
-    for place in places:
-        piece = pieces[place]
+    for piece in pieces:
         own, slots = slots[: len(piece.calls)], slots[len(piece.calls) :]
         ids, texts = [id for id, _, _ in own], {at: text for at, (_, text, _) in enumerate(own) if text is not None}
         if not (repaired or texts or (thoughtless and piece.thoughts)):
-            yield Kept(place, None)
+            yield None
         elif piece.role == "tool" and own:
-            yield Kept(place, Change(ids, {}, texts.get(0), own[0][2]))
+            yield Change(ids, {}, texts.get(0), own[0][2])
         else:
-            yield Kept(place, Change(ids, texts, keeps_reasoning=not (thoughtless and piece.thoughts)))
-    yield from sent[-1].message.closes
+            yield Change(ids, texts, keeps_reasoning=not (thoughtless and piece.thoughts))
 
 
 def mended(value: T) -> T:

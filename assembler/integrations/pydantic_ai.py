@@ -8,25 +8,28 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import groupby
 from typing import Any, cast
 
-from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
-from pydantic_ai import messages as m
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
-
 from assembler.context import Context
+from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnContext, answer
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece, mended
-from assembler.items import FETCH_TOOL, SEPARATOR, Said
+from assembler.integrations.transcript import Messages
+from assembler.items import SEPARATOR, Said
+from assembler.pipeline.summaries import Summarize
 from assembler.providers.dialect import NO_RESULT, Wire, dumps
 from assembler.shedding.editing import parsed
 from assembler.spec import SpecSource
-from assembler.pipeline.summaries import Summarize
+
+with extra("pydantic-ai"):
+    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
+    from pydantic_ai import messages as m
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+    from pydantic_ai.settings import ModelSettings
 
 __all__ = ["AssemblerCapability"]
 
-Source = tuple[m.ModelMessage, Any]  # a part, and the message that holds it
+_UNSENT = {"metadata": None}  # a tool may leave anything there
 
 
 @dataclass
@@ -69,11 +72,11 @@ class AssemblerCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         request, given = request_context, request_context.model_request_parameters
-        sources, pieces = _described(request.messages)
         system = SEPARATOR.join([part.content for part in given.instruction_parts or ()])
         as_tool = given.output_mode in ("tool", "auto") and bool(given.output_tools)
-        host = Host(shortens=as_tool or not given.output_object, forces_call=as_tool and not given.allow_text_output)
-        offer = Offer(pieces, system, _tools(given, as_tool), host)
+        responses = "Responses" in type(request.model).__name__  # importing the class would need the OpenAI SDK
+        host = Host(responses, as_tool or not given.output_object, as_tool and not given.allow_text_output)
+        offer = Offer(_history(request.messages), system, _tools(given, as_tool), host)
         fitted = await self._adapter.fit_async(offer, await self._adapter.values_async(ctx))
         self._latest, spec, shortened = fitted.context, fitted.context.spec, fitted.shortened
 
@@ -85,12 +88,12 @@ class AssemblerCapability(AbstractCapability[Any]):
         parameters = replace(
             given,
             instruction_parts=_instructions(fitted.context.layout.system, system, given.instruction_parts or []),
-            function_tools=[_shorter(tool, shortened) for tool in given.function_tools],
+            function_tools=[_shorter(tool, shortened) for tool in sorted(given.function_tools, key=lambda t: t.name)],
             output_tools=[_shorter(tool, shortened) for tool in given.output_tools],
         )
         return replace(
             request,
-            messages=_rebuilt(fitted, sources, marks=bool(caches) and spec.api == "anthropic"),
+            messages=_rebuilt(fitted, request.messages, marks=bool(caches) and spec.api == "anthropic"),
             model_settings=cast(ModelSettings, {**(request.model_settings or {}), **ours}),
             model_request_parameters=parameters,
         )
@@ -98,8 +101,7 @@ class AssemblerCapability(AbstractCapability[Any]):
     async def _answer(self, ctx: RunContext[Any], /, **arguments: Any) -> str:
         context = self._latest
         if context is None:  # the run resumed at this call
-            pieces = _described(ctx.messages)[1] if ctx.tool_name == FETCH_TOOL else []
-            context = self._adapter.recall(pieces, await self._adapter.values_async(ctx))
+            context = self._adapter.recall(await self._adapter.values_async(ctx), _history(ctx.messages))
         return answer(context, ctx.tool_name or "", arguments)
 
 
@@ -123,25 +125,30 @@ def _shorter(tool: ToolDefinition, shortened: dict[str, Wire]) -> ToolDefinition
 
 
 def _instructions(system: str, prompt: str, theirs: list[m.InstructionPart]) -> list[m.InstructionPart]:
-    """The system text around the agent's own parts, which know whether they may be cached and how they change."""
+    """The system text as one part, and then those of the agent's own parts that may change."""
     before, found, after = system.partition(prompt) if prompt else (system, "", "")
-    ours = [[m.InstructionPart(text.strip("\n"))] if text.strip() else [] for text in (before, after)]
-    return m.InstructionPart.sorted([*ours[0], *(theirs if found else ()), *ours[1]])
+    changing = [part for part in theirs if found and (part.dynamic or part.on_change != "rewrite")]
+    if changing:
+        steady = [before.strip("\n"), *(part.content for part in theirs if part not in changing), after.strip("\n")]
+        system = SEPARATOR.join(filter(None, steady))
+    return [m.InstructionPart(system), *changing] if system else changing
 
 
-def _described(messages: Sequence[m.ModelMessage]) -> tuple[list[Source], list[Piece]]:
-    sources: list[Source] = []
-    pieces: list[Piece] = []
-    for message in messages:
-        parts: Sequence[Any] = message.parts
-        pinned, is_reply = bool(message.metadata and message.metadata.get("pin")), message.kind == "response"
-        if not is_reply and len(parts) > 1:
-            parts = sorted(parts, key=lambda part: not _is_result(part))  # as they are sent
-        for at, part in enumerate(parts):
-            piece = _replied(part, at > 0) if is_reply else _requested(part, len(pieces))
-            pieces.append(piece._replace(pinned=True) if pinned else piece)
-            sources.append((message, part))
-    return sources, pieces
+def _history(messages: Sequence[m.ModelMessage]) -> Messages:
+    def describe(at: int) -> list[Piece]:
+        message = messages[at]
+        is_reply, parts = message.kind == "response", _parts(message)
+        pieces = [_replied(part, n > 0) if is_reply else _requested(part, f"{at}.{n}") for n, part in enumerate(parts)]
+        return [piece._replace(pinned=True) for piece in pieces] if (message.metadata or {}).get("pin") else pieces
+
+    states = [[message.metadata, [part.__dict__ | _UNSENT for part in message.parts]] for message in messages]
+    return Messages((messages[0].run_id, messages[0].timestamp) if messages else None, states, describe)
+
+
+def _parts(message: m.ModelMessage) -> Sequence[Any]:
+    """In the order in which they are sent."""
+    parts: Sequence[Any] = message.parts
+    return sorted(parts, key=lambda part: not _is_result(part)) if len(parts) > 1 else parts
 
 
 def _is_result(part: Any) -> bool:
@@ -157,7 +164,7 @@ def _replied(part: Any, joins: bool) -> Piece:
     return Piece("assistant", text, (), media, (), isinstance(part, m.CompactionPart), joins)
 
 
-def _requested(part: Any, place: int) -> Piece:
+def _requested(part: Any, place: str) -> Piece:
     text, media = _content(part)
     if _is_result(part):
         return Piece("tool", text, [(part.tool_call_id, part.tool_name, None)], media)
@@ -208,12 +215,13 @@ _MIMES = {
 }
 
 
-def _rebuilt(fitted: Fitted, sources: list[Source], marks: bool) -> list[m.ModelMessage]:
+def _rebuilt(fitted: Fitted, given: Sequence[m.ModelMessage], marks: bool) -> list[m.ModelMessage]:
     ttl: Any = fitted.context.spec.cache_ttl or "5m"
     sent: list[tuple[m.ModelMessage | None, Any]] = []
     for at, step in enumerate(fitted.steps):
         if isinstance(step, Kept):
-            message, part = sources[step.place]
+            message = given[step.message]
+            part = _parts(message)[step.part]
             if step.change is None or step.change.keeps_reasoning:  # reasoning is a part of its own
                 sent.append((message, _changed(part, step.change) if step.change else part))
         elif isinstance(step, Said):
@@ -224,7 +232,7 @@ def _rebuilt(fitted: Fitted, sources: list[Source], marks: bool) -> list[m.Model
             sent.append((None, m.ToolReturnPart(step.name, NO_RESULT, step.id, outcome="interrupted")))
 
     messages: list[m.ModelMessage] = []
-    for _, group in groupby(sent, lambda each: id(each[0])):
+    for _, group in groupby(fitted.alternating(sent, _said, _say), lambda each: id(each[0])):
         (holder, *_), parts = zip(*group, strict=True)
         if holder is None:
             messages.append(m.ModelRequest(list(parts)))
@@ -232,6 +240,14 @@ def _rebuilt(fitted: Fitted, sources: list[Source], marks: bool) -> list[m.Model
             is_whole = set(map(id, parts)) == set(map(id, holder.parts))
             messages.append(holder if is_whole else replace(holder, parts=list(parts)))
     return messages
+
+
+def _said(sent: tuple[m.ModelMessage | None, Any]) -> str | Sequence[Any] | None:
+    return sent[1].content if isinstance(sent[1], m.UserPromptPart) else None
+
+
+def _say(parts: list[Any]) -> tuple[m.ModelMessage | None, Any]:
+    return None, m.UserPromptPart(parts[0] if len(parts) == 1 else parts)
 
 
 def _changed(part: Any, change: Change) -> Any:

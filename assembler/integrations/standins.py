@@ -5,33 +5,31 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from assembler.integrations.pieces import Media, Piece
-from assembler.memo import MIB, Memo
 from assembler.providers.dialect import Wire
 from assembler.shedding.editing import parsed
 
-_blocks: Memo[Wire] = Memo(128 * MIB)  # or each turn would encode every image again
 _dumps = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-def stand_ins(api: str, pieces: Sequence[Piece]) -> tuple[list[Wire], list[range]]:
-    """The messages, and for each the pieces that it stands for."""
+def stand_ins(api: str, pieces: Sequence[Piece], start: int) -> tuple[list[Wire], list[range]]:
+    """The messages for the pieces from `start` on, and for each the pieces that it stands for."""
     write, results_key = _WRITERS[api]
     wires: list[Wire] = []
     owners: list[range] = []
-    start = 0
-    for end, (piece, following) in enumerate(zip(pieces, [*pieces[1:], _END], strict=False), 1):
+    for end, (piece, following) in enumerate(pairwise([*pieces[start:], _END]), start + 1):
         if following.joins or (results_key and piece.role == "tool" == following.role):
             continue
-        if end - start == 1:
-            written = write(piece)
-        elif piece.role == "tool":
-            written = [{"role": "user", results_key: [write(each)[0][results_key][0] for each in pieces[start:end]]}]
+        group = pieces[start:end]
+        written: list[Wire]
+        if results_key and piece.role == "tool":
+            written = [{"role": "user", results_key: [write(each)[0][results_key][0] for each in group]}]
         else:
-            written = write(_reply(pieces[start:end]))
-        if piece.pinned or (end - start > 1 and any(each.pinned for each in pieces[start:end])):
+            written = write(_reply(group) if len(group) > 1 else piece)
+        if any(each.pinned for each in group):
             written[-1]["pin"] = True
         wires += written
         owners += [range(start, end)] * len(written)
@@ -117,14 +115,11 @@ def _content(text: str, kind: str, media: Sequence[Media], write: Callable[[str,
 
 
 def _block(media: Media, write: Callable[[str, str, str], Wire]) -> Wire:
-    if known := _blocks.get((media, write)):
-        return known
     mime, data, url = media
     if url.startswith("data:"):
         header, _, data = url.partition(",")
         mime, url = header.removeprefix("data:").partition(";")[0], ""
-    encoded = data if isinstance(data, str) else base64.b64encode(data).decode()
-    return _blocks.put((media, write), write(mime, encoded, url), 2 * (len(encoded) + len(url)))
+    return write(mime, data if isinstance(data, str) else base64.b64encode(data).decode(), url)
 
 
 def _chat_media(mime: str, data: str, url: str) -> Wire:

@@ -68,7 +68,11 @@ def read(page: int) -> str:
 def reading(pages, thinking=""):
     """A call for each page, and on every seventh step a second one beside it."""
     return [
-        Reply(f"Next is page {page}.", [("read", {"page": p}) for p in (page, page + 1000)[: 1 + (page % 7 == 6)]], thinking)
+        Reply(
+            f"Next is page {page}.",
+            [("read", {"page": p}) for p in (page, page + 1000)[: 1 + (page % 7 == 6)]],
+            thinking,
+        )
         for page in range(pages)
     ]
 
@@ -84,7 +88,9 @@ class Run:
     output: object = None
 
 
-def run(framework, source, script, *, mode="sync", api=None, tools=(read,), prompt=PROMPT, question=QUESTION, **options):
+def run(
+    framework, source, script, *, mode="sync", api=None, tools=(read,), prompt=PROMPT, question=QUESTION, **options
+):
     """`options` go to the adapter, but for `agent`, which holds more arguments for the framework's agent."""
     record, script = Run(), [*script, Reply("Done.")]
     agent = options.pop("agent", {})
@@ -227,7 +233,10 @@ class OpenAIAgents:
             tools = agents.models.openai_responses.Converter.convert_tools(call.tools, call.handoffs).tools
             body = {"model": "gpt-4o", "instructions": call.system_instructions, "input": call.input, "tools": tools}
             record.bodies.append(body)
-            calls = [agents.testing.function_call(n, a, call_id=i) for i, n, a in _calls(script[step], step)]
+            calls = [
+                agents.testing.function_call(n, a, call_id=i, item_id=f"fc_{i}")
+                for i, n, a in _calls(script[step], step)
+            ]
             return [agents.testing.assistant_message(script[step].text, item_id=f"msg_{step}"), *calls]
 
         return agents.testing.ScriptedModel([agents.testing.ModelStep.respond(respond) for _ in script])

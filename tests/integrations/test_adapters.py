@@ -1,0 +1,197 @@
+"""What every adapter promises, said once for all three."""
+
+import subprocess
+import sys
+
+import pytest
+
+from assembler import ContextOverflowError, InputError, SpecError
+from assembler.integrations import transcript
+from tests.integrations.frameworks import FRAMEWORKS, PROMPT, TASK, page_text, read, reading, run, spec
+from tests.support.rules import violations
+from tests.support.samples import prose, texts
+from tests.support.server import Reply
+
+each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
+ASKING = {"task": {"content": [{"input": "task"}]}}
+MODULES = {"langchain": "langchain", "pydantic_ai": "pydantic_ai", "openai_agents": "agents"}
+
+
+def sent(body):
+    return "\n".join(texts(body))
+
+
+@each_framework
+@pytest.mark.parametrize("mode", ["sync", "async stream"])
+def test_the_model_fetches_what_was_shed(framework, mode):
+    first = run(framework, spec(), reading(40)).contexts[-1]
+    name = next(part.id for part in first.parts if part.text == page_text(0))
+    done = run(framework, spec(), [*reading(40), Reply("", [("fetch_context", {"id": name})])], mode=mode)
+    assert page_text(0) not in sent(done.bodies[-2])
+    assert done.results[-1] == page_text(0)
+    assert page_text(0) in sent(done.bodies[-1])
+
+
+@each_framework
+@pytest.mark.parametrize("arguments", [{}, {"id": "nothing"}, {"id": 7, "page": "x", "other": None}])
+def test_a_bad_fetch_is_answered_and_the_run_goes_on(framework, arguments):
+    done = run(framework, spec(), [Reply("", [("fetch_context", arguments)])])
+    assert "There is no item" in done.results[0] and done.output == "Done."
+
+
+@each_framework
+def test_a_note_is_saved_and_reaches_the_next_request(framework, tmp_path):
+    notes = tmp_path / "notes.md"
+    source = spec(tools={"remember": True}, tiers={"skills": {"content": [{"memory": str(notes)}]}})
+    done = run(framework, source, [Reply("", [("remember", {"key": "shelf", "value": "The ledger is on shelf 4."})])])
+    assert "The ledger is on shelf 4." in notes.read_text()
+    assert "The ledger is on shelf 4." in next(part.sent for part in done.contexts[-1].parts if part.tier == "skills")
+
+
+@each_framework
+@pytest.mark.parametrize("mode", ["sync", "async", "async stream"])
+def test_overflow_reaches_the_caller_as_our_error(framework, mode):
+    with pytest.raises(ContextOverflowError) as caught:
+        run(framework, spec(), [], mode=mode, prompt=prose(9000))
+    assert caught.value.largest[0][0] == "system_prompt"
+
+
+@each_framework
+def test_the_frameworks_tools_are_counted(framework):
+    def wordy(page: int) -> str:
+        return ""
+
+    wordy.__doc__ = prose(400)
+    with pytest.raises(ContextOverflowError, match="wordy"):
+        run(framework, spec(tools={"budget": 300}), [], tools=[read, wordy])
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS[:2])  # a filter cannot change the tools
+def test_tools_are_shortened_where_the_spec_allows(framework):
+    def wordy(page: int) -> str:
+        return "It ran."
+
+    wordy.__doc__ = prose(400)
+    source = spec(tools={"budget": 300, "shorten": True})
+    done = run(framework, source, [Reply("", [("wordy", {"page": 1})])], tools=[read, wordy])
+    assert prose(10) in sent(done.bodies[0]) and prose(400) not in sent(done.bodies[0])
+    assert done.results == ["It ran."]
+
+
+@each_framework
+def test_inputs_come_from_a_mapping_or_a_function_called_on_each_turn(framework):
+    source, tasks = spec(tiers=ASKING), iter(["First task.", "Second task."])
+    assert "A task." in sent(run(framework, source, [], inputs={"task": "A task."}).bodies[0])
+    done = run(framework, source, reading(1), inputs=lambda *run: {"task": next(tasks)})
+    assert "First task." in sent(done.bodies[0]) and "Second task." in sent(done.bodies[1])
+
+
+@each_framework
+def test_inputs_the_summariser_and_the_callback_may_be_async(framework):
+    seen = []
+
+    async def inputs(*run):
+        return {"task": TASK}
+
+    async def summarize(previous, messages, max_tokens):
+        return "The model's own summary."
+
+    async def on_context(context):
+        seen.append(context)
+
+    options = {"inputs": inputs, "summarize": summarize, "summaries": {}, "on_context": on_context}
+    done = run(framework, spec(tiers=ASKING), reading(30), mode="async", **options)
+    assert "The model's own summary." in sent(done.bodies[-1]) and len(seen) == 31
+
+
+@each_framework
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({}, "needs the input 'task'"),
+        ({"task": "", "messages": []}, "comes from the agent"),
+        (lambda *run: ["task"], "gave a list"),
+    ],
+)
+def test_bad_inputs_are_named(framework, inputs, message):
+    with pytest.raises(InputError, match=message):
+        run(framework, spec(tiers=ASKING), [], inputs=inputs)
+
+
+@each_framework
+def test_a_broken_spec_fails_where_the_agent_is_built(framework):
+    with pytest.raises(SpecError):
+        framework.adapter(spec(windw=5))
+
+
+@each_framework
+def test_a_spec_may_place_the_system_prompt(framework):
+    tiers = {"system": {"content": [{"template": "<persona>{{ system_prompt }}</persona>"}, {"text": "Be brief."}]}}
+    text = sent(run(framework, spec(tiers=tiers), []).bodies[0])
+    assert f"<persona>{PROMPT}</persona>\n\nBe brief." in text and text.count(PROMPT) == 1
+
+
+@each_framework
+def test_huge_arguments_are_cleared_from_the_request_only(framework):
+    def write(text: str) -> str:
+        """Write a page."""
+        return "Written."
+
+    script = [Reply("", [("write", {"text": prose(500, n)})]) for n in range(25)]
+    done = run(framework, spec(), script, tools=[write], api="openai-chat")
+    assert "The rest was cleared after the call ran" in sent(done.bodies[-1])
+    assert all(prose(500, n) in str(done.stored) for n in range(25)) and "was cleared" not in str(done.stored)
+
+
+@each_framework
+def test_lone_surrogates_are_repaired_in_the_request(framework):
+    def read(page: int) -> str:
+        """Read bytes."""
+        return "caf\udce9"
+
+    done = run(framework, spec(), reading(1), tools=[read], api="openai-chat")
+    assert done.bodies[-1]["messages"][-1]["content"] == "caf\ufffd" and done.results == ["caf\udce9"]
+
+
+@each_framework
+def test_a_result_that_is_not_text_is_capped_too(framework):
+    def read(page: int) -> dict:
+        """Read records."""
+        return {"rows": [prose(20, n) for n in range(1000)]}
+
+    done = run(framework, spec(), reading(2), tools=[read], api="openai-chat")
+    assert len(done.bodies[-1]["messages"][-1]["content"]) < 15_000
+    assert violations(done.api, done.bodies[-1]) == []
+
+
+@each_framework
+def test_each_message_is_described_once(framework, monkeypatch):
+    described, size = [], transcript._bytes
+    monkeypatch.setattr(transcript, "_bytes", lambda piece: described.append(piece) or size(piece))
+    done = run(framework, spec(), reading(40))
+    results = [piece.text for piece in described if piece.role == "tool"]
+    assert len(results) == len(set(results)) <= len(done.results)
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+
+def test_the_library_loads_no_framework():
+    done = python(
+        f"import sys, assembler, assembler.integrations.adapter; assembler.assemble({spec()!r})\n"
+        "print(*{name.partition('.')[0] for name in sys.modules})"
+    )
+    loaded = set(done.stdout.split())
+    assert "assembler" in loaded
+    assert not loaded & {"langchain", "langchain_core", "langgraph", "pydantic_ai", "agents", "openai", "anthropic"}
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_a_missing_extra_is_named(module):
+    done = python(
+        f"import sys, assembler; sys.modules[{MODULES[module]!r}] = None\n"
+        f"try: import assembler.integrations.{module}\n"
+        "except ImportError as error: print(isinstance(error, assembler.AssemblerError), error)"
+    )
+    assert done.stdout.startswith("True") and f"'context-assembler[{module.replace('_', '-')}]'" in done.stdout
