@@ -1,0 +1,26 @@
+"""Prints the benchmarks as Markdown: all of them, or those named, as in `python -m benchmarks speed`."""
+
+import logging
+import os
+import platform
+import sys
+from importlib.metadata import version
+
+from benchmarks import interfaces, loops, scale, speed
+
+PEERS = ["langchain-core", "litellm", "prompt-poet", "cendor-contextkit", "ctxbudgeter", "check-jsonschema", "tiktoken"]
+
+logging.disable(logging.WARNING)
+print(f"Python {platform.python_version()} on {os.cpu_count()} cores of {platform.machine()} {platform.system()}")
+print(", ".join(f"{name} {version(name)}" for name in PEERS))
+
+loopscore = loops.scorer()
+recorded = loopscore and loopscore.load((loops.SHARED / "data" / "transcripts").glob("*.json"))
+parts = {
+    "speed": lambda: speed.main(recorded),
+    "interfaces": interfaces.main,
+    "loops": lambda: loops.main(loopscore, recorded) if recorded else print("\nCost and loss needs ../shared."),
+    "scale": scale.main,
+}
+for name in sys.argv[1:] or parts:
+    parts[name]()
