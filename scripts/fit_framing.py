@@ -1,4 +1,4 @@
-"""Fits the constants of the tariffs to recorded bills, and writes assembler/providers/billing/framing.json.
+"""Fits the meters' fees to recorded bills, and writes assembler/providers/billing/framing.json.
 
     python -m scripts.fit_framing ../shared/data
 
@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from assembler.providers import billing
-from assembler.providers.billing import METERS, tariffs
+from assembler.providers.billing import METERS, layers
 from assembler.tokens import counter_for, find_model
 
 SEALED = re.compile(r'(ignature|encrypted_content)": "[^"]{100}')
@@ -37,8 +37,8 @@ def read_rows(data):
 
 def count(row, constants, tokenizer=None):
     model = find_model(row["model"])
-    tariff = tariffs.tariff_for(row["api"], model, counter_for(tokenizer or model.tokenizer, model), constants)
-    return METERS[row["api"]](tariff, exact=False).request(row["request"])
+    meter = METERS[row["api"]](model, counter_for(tokenizer or model.tokenizer, model), constants, exact=False)
+    return meter.request(row["request"])
 
 
 def equation(row):
@@ -47,11 +47,11 @@ def equation(row):
     used = defaultdict(float)
     bare = count(row, used, tokenizer)
     slopes = {name: (count(row, defaultdict(float, {name: PROBE}), tokenizer) - bare) / PROBE for name in list(used)}
-    layers = tariffs.layers(row["api"], find_model(row["model"]))
+    entries = layers(row["api"], find_model(row["model"]))
     terms = {
         (layer, name): round(slope, 2)
         for name, slope in slopes.items()
-        for layer in (layers if name in VARIES else layers[:1])
+        for layer in (entries if name in VARIES else entries[:1])
         if slope
     }
     return terms, row["input_tokens"] - bare

@@ -1,50 +1,75 @@
-"""What a provider bills for a request."""
+"""What a provider bills for a request: one meter for each API, with the fees in framing.json."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
+from assembler.errors import InputError
+from assembler.plain import plain
+from assembler.providers.billing.anthropic import AnthropicMeter
+from assembler.providers.billing.gemini import GeminiMeter
+from assembler.providers.billing.meter import Meter, listed
+from assembler.providers.billing.openai import ChatMeter, ResponsesMeter
+from assembler.providers.billing.templates import TemplateMeter
 from assembler.providers.billing.usage import Usage, read_usage
-from assembler.tokens import Model, Tokenizer, counter_for, find_model, is_exact
+from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
 
 __all__ = ["Meter", "Usage", "count_tokens", "meter_for", "read_usage"]
 
+METERS: dict[str, type[Meter]] = {
+    "openai-chat": ChatMeter,
+    "openai-responses": ResponsesMeter,
+    "anthropic": AnthropicMeter,
+    "gemini": GeminiMeter,
+}
 
-class Meter:
-    def __init__(self, api: str, model: Model, tokenizer: Tokenizer) -> None:
-        self.count, self.exact = counter_for(tokenizer, model), is_exact(model, tokenizer)
 
-    def _any(self, value: Any) -> int:
-        if isinstance(value, dict):
-            return sum(self._any(v) for k, v in value.items() if k not in ("type", "cache_control"))
-        if isinstance(value, list):
-            return sum(map(self._any, value))
-        return self.count(value) if isinstance(value, str) else 1
+def count_tokens(
+    request: Mapping[str, Any], *, api: str, model: str | None = None, tokenizer: Tokenizer | None = None
+) -> int:
+    """The best estimate of the input tokens that the provider bills for a request body, or for an SDK's arguments."""
+    if api not in METERS:
+        raise InputError(f"Unknown api {api!r}. Use one of {', '.join(METERS)}.")
+    if not isinstance(request, Mapping):
+        raise InputError(f"The request is a {type(request).__name__}. Pass the whole request, as a mapping.")
+    key = METERS[api].history
+    body = plain({name: value for name, value in request.items() if name != "timeout"}, "The request", [])
+    if not isinstance(name := model or body.get("model"), str):
+        raise InputError("The request names no model. Pass `model=`.")
+    if not (key in body or "prompt" in body) or not all(isinstance(each, dict | str) for each in listed(body.get(key))):
+        raise InputError(f"A request for the {api} API holds a list of messages in `{key}`. Check it, and `api=`.")
+    found = find_model(name)
+    return meter_for(api, found, tokenizer or found.tokenizer).request(body)
 
-    def message(self, message: dict[str, Any]) -> int:
-        return 3 + self._any(message)
 
-    def tools(self, tools: list[dict[str, Any]]) -> int:
-        return self._any(tools)
-
-    def request(
-        self, request: dict[str, Any], *, tools: int | None = None, messages: Sequence[int | None] | None = None
-    ) -> int:
-        history = request.get("messages") or request.get("input") or request.get("contents") or []
-        config = request.get("config") or request
-        sizes = zip(history, messages or [None] * len(history), strict=True)
-        system = config.get("system") or config.get("instructions") or config.get("system_instruction") or []
-        total = 3 + self._any(system) + (self.tools(config.get("tools") or []) if tools is None else tools)
-        return total + sum(self.message(message) if size is None else size for message, size in sizes)
+def meter_for(api: str, model: Model, tokenizer: Tokenizer) -> Meter:
+    return _meter(api, model, counter_for(tokenizer, model), is_exact(model, tokenizer))
 
 
 @lru_cache(maxsize=64)
-def meter_for(api: str, model: Model, tokenizer: Tokenizer) -> Meter:
-    return Meter(api, model, tokenizer)
+def _meter(api: str, model: Model, count: Counter, exact: bool) -> Meter:
+    fees: dict[str, float] = defaultdict(float)
+    for layer in layers(api, model):
+        for name, tokens in _fees().get(layer, {}).items():
+            fees[name] += tokens
+    if api == "openai-chat" and count.name.startswith("hf:"):
+        return TemplateMeter(model, count, fees, exact)
+    return METERS[api](model, count, fees, exact)
 
 
-def count_tokens(request: dict[str, Any], *, api: str, model: str | None = None) -> int:
-    found = find_model(model or request["model"])
-    return meter_for(api, found, found.tokenizer).request(request)
+def layers(api: str, model: Model) -> list[str]:
+    """The entries of framing.json that add up to a model's fees: its prompt format, then its variant of that."""
+    framings, base = METERS[api].framings, model.framing.partition("/")[0]
+    names = dict.fromkeys((base, model.framing)) if base in framings else framings[-1:]
+    return [f"{api} {name}" for name in names]
+
+
+@cache
+def _fees() -> dict[str, dict[str, float]]:
+    fees: dict[str, dict[str, float]] = json.loads(Path(__file__).with_name("framing.json").read_bytes())
+    return fees

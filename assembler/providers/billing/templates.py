@@ -1,0 +1,48 @@
+"""Open models, whose chat template is the prompt format itself."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from jinja2 import TemplateError
+
+from assembler.errors import InputError
+from assembler.providers.billing.meter import listed, mapping
+from assembler.providers.billing.openai import ChatMeter
+from assembler.providers.dialect import Wire, text_of
+from assembler.tokens.vocabularies import pretrained
+
+
+class TemplateMeter(ChatMeter):
+    """Single messages are sized as for any open model, which is enough to plan by. A request is rendered in full."""
+
+    def request(self, request: Wire, *, tools: int | None = None, messages: Sequence[int | None] | None = None) -> int:
+        tokenizer, history = pretrained(self.count.name.removeprefix("hf:")), listed(request.get("messages"))
+        if not (tokenizer.chat_template and history):
+            return super().request(request, tools=tools, messages=messages)
+        options = mapping((request | mapping(request.get("extra_body"))).get("chat_template_kwargs"))
+        options = {"add_generation_prompt": True, **options, "tools": request.get("tools"), "tokenize": False}
+        try:
+            prompt = tokenizer.apply_chat_template([_as_served(message) for message in history], **options)
+        except (TemplateError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The chat template of {self.count.name} refuses this conversation ({error}), so its server would too. "
+                "Change the history or the tools to suit it."
+            ) from error
+        parts = (part for each in history if type(each.get("content")) is list for part in each["content"])
+        return self.count(prompt) + round(sum(self._part(part) for part in parts if text_of([part])[1]))
+
+
+def _as_served(message: Wire) -> Wire:
+    """A message as servers hand it to the template: its text in one string, and its calls' arguments parsed."""
+    calls = [call | {"function": _parsed(call["function"])} for call in listed(message.get("tool_calls")) if "function" in call]
+    return message | {"content": text_of(message.get("content"))[0]} | ({"tool_calls": calls} if calls else {})
+
+
+def _parsed(function: Wire) -> Any:
+    with suppress(KeyError, TypeError, ValueError):
+        return function | {"arguments": json.loads(function["arguments"])}
+    return function
