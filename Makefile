@@ -8,7 +8,7 @@ demo: $(VENV)/.base
 	$(BIN)/assembler explain specs/support.context.yaml specs/support/inputs.yaml
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -25,9 +25,9 @@ SEALED = re.compile(r'(ignature|encrypted_content)": "[^"]{100}')
 PROBE = 1000  # large, so that rounding to whole tokens does not show
 PENALTY = {"format": 1e-4, "variant": 0.02}
 # Constants that may be savings. The others grow with a request, where a negative one would be dangerous.
-SIGNED = {"tools", "tools_beside_system", "serial", "serial_forced", "none", "required", "named"}
+SIGNED = {"tools", "tools_beside_system", "none", "required", "named"}
 # What a variant of a format may change.
-VARIES = SIGNED | {"request", "system", "message", "call", "parallel", "schema", "thinking_adaptive"}
+VARIES = SIGNED | {"request", "system", "message", "call", "parallel", "serial", "schema", "thinking_adaptive"}
 
 
 def read_rows(data):

@@ -82,7 +82,9 @@ def samples(data):
         for path in sorted(django.glob(f"**/locale/{folder.name}/LC_MESSAGES/django.mo")):
             with path.open("rb") as file:
                 catalog = gettext.GNUTranslations(file)._catalog
-            lines += [line for key, line in catalog.items() if key and len(line.encode()) > 30 and not set(line) & set("%<{")]
+            lines += [
+                line for key, line in catalog.items() if key and len(line.encode()) > 30 and not set(line) & set("%<{")
+            ]
         for _ in range(min(len(lines) // 12, 10)):
             yield "language", "".join(line + pick.choice("  \n") for line in pick.sample(lines, 12))
     for locale in "am bn bo gu hy ja km kn lo ml my or pa si ta te th".split():  # noqa: SIM905 (Django has little of these)
@@ -97,7 +99,9 @@ def references(gemma_file):
     gemma = tokenizers.Tokenizer.from_file(str(gemma_file))
     pattern = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # noqa: E501
     lines = distribution("llama-models").locate_file("llama_models/llama3/tokenizer.model").read_text().splitlines()
-    tekken = json.loads(distribution("mistral-common").locate_file("mistral_common/data/tekken_240911.json").read_text())
+    tekken = json.loads(
+        distribution("mistral-common").locate_file("mistral_common/data/tekken_240911.json").read_text()
+    )
 
     def bpe(pattern, pieces):
         ranks = {base64.b64decode(piece): rank for rank, piece in enumerate(pieces)}

@@ -79,7 +79,9 @@ class _Judge:
             raise ContextOverflowError(f"The whole {lost[0].tier} tier", use.tokens_before, use.tokens, sizes, "")
         if context.over_threshold:
             sizes = [(name, use.tokens) for name, use in context.tiers.items() if use.tokens]
-            raise ContextOverflowError("To stay under the trigger, a call", context.tokens, self.spec.trigger, sizes, "")
+            raise ContextOverflowError(
+                "To stay under the trigger, a call", context.tokens, self.spec.trigger, sizes, ""
+            )
 
     def _is_lost(self, part: Part) -> bool:
         return part.lacked_room and (part.tier == "skills" or self.over in part.uses)

@@ -27,6 +27,8 @@ METERS: dict[str, type[Meter]] = {
     "anthropic": AnthropicMeter,
     "gemini": GeminiMeter,
 }
+# No bills were recorded for other models behind OpenAI's APIs. These cover the templates of Llama, Qwen and Mistral.
+_UNRECORDED = {"request": 40, "message": 6, "call": 20, "result": 14, "tools": 120, "schema": 14, "page": 1000}
 
 
 def count_tokens(
@@ -53,13 +55,18 @@ def meter_for(api: str, model: Model, tokenizer: Tokenizer) -> Meter:
 
 @lru_cache(maxsize=64)
 def _meter(api: str, model: Model, count: Counter, exact: bool) -> Meter:
-    fees: dict[str, float] = defaultdict(float)
-    for layer in layers(api, model):
-        for name, tokens in _fees().get(layer, {}).items():
-            fees[name] += tokens
+    fees = fees_for(api, model, _fitted())
     if api == "openai-chat" and count.name.startswith("hf:"):
         return TemplateMeter(model, count, fees, exact)
     return METERS[api](model, count, fees, exact)
+
+
+def fees_for(api: str, model: Model, fitted: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+    fees: dict[str, float] = defaultdict(float)
+    for layer in layers(api, model):
+        for name, tokens in fitted.get(layer, _UNRECORDED if layer.endswith(" open") else {}).items():
+            fees[name] += tokens
+    return fees
 
 
 def layers(api: str, model: Model) -> list[str]:
@@ -70,6 +77,6 @@ def layers(api: str, model: Model) -> list[str]:
 
 
 @cache
-def _fees() -> dict[str, dict[str, float]]:
+def _fitted() -> dict[str, dict[str, float]]:
     fees: dict[str, dict[str, float]] = json.loads(Path(__file__).with_name("framing.json").read_bytes())
     return fees

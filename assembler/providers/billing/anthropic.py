@@ -12,10 +12,12 @@ _THINKING = ("thinking", "redacted_thinking")
 # Anthropic's own tools come with a description that the request does not show. These are their published sizes.
 _OWN_TOOLS = {"bash": 325, "text": 700, "computer": 1235}
 _OTHER_OWN_TOOL = 2200  # none is published, so each counts as the largest that has been seen
+_CITATIONS = 600  # the instructions that the server adds once any source may be cited
 
 
 class AnthropicMeter(Meter):
     framings = ("claude",)
+    seal = (300, 0.12)
 
     def _message(self, message: Wire) -> float:
         content = message.get("content")
@@ -44,14 +46,16 @@ class AnthropicMeter(Meter):
             tokens += fees[f"thinking_{thinking}"]
         if schema := mapping(body.get("output_format") or mapping(body.get("output_config")).get("format")):
             tokens += fees["schema"] + self._text(schema.get("schema"))
+        if any(map(_cited, (block for each in history if type(c := each.get("content")) is list for block in c))):
+            tokens += _CITATIONS
         if body.get("tools"):
             choice = mapping(body.get("tool_choice"))
-            if forced := choice.get("type") in ("any", "tool"):
+            if choice.get("type") in ("any", "tool"):
                 tokens += model.forced_preamble - model.tool_preamble + fees["required"]
             if choice.get("type") == "tool":
                 tokens += fees["named"] + self._text(choice.get("name"))
             if choice.get("disable_parallel_tool_use"):
-                tokens += fees["serial_forced" if forced else "serial"]
+                tokens += fees["serial"]
         return tokens if model.keeps_reasoning else tokens - self._stale_thinking(history)
 
     def _first_read(self, history: list[Wire]) -> int:
@@ -100,3 +104,7 @@ class AnthropicMeter(Meter):
                 pages, words = media.document(source.get("data"), self.count)
                 return tokens + pages * fees["page"] + words
         return self._unknown(block)
+
+
+def _cited(block: Any) -> bool:
+    return type(block) is dict and "citations" in block and bool(mapping(block["citations"]).get("enabled"))

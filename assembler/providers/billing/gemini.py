@@ -16,6 +16,7 @@ _PAGE = {"flat": 560}  # by the model's rule for images; on the others a page co
 class GeminiMeter(Meter):
     history = "contents"
     framings = ("gemini-2", "gemini-2.5", "gemini-3")
+    seal = (100, 0.2)
 
     def _message(self, message: Wire) -> float:
         return self.fees["message"] + self._parts(message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import logging
 import math
 from typing import Any
 
@@ -17,6 +18,7 @@ _UNSEEN_IMAGE = (4032, 3024)  # a phone's photograph
 _SAMPLED_PAGES = 3
 _BYTES_A_TOKEN = 125  # of sound at 32 kbit/s, which is as compressed as speech usually gets, and 32 tokens a second
 
+_QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
 _documents: Memo[tuple[int, int]] = Memo(MIB)
 
 
@@ -37,7 +39,8 @@ def image(model: Model, data: Any, detail: Any = None) -> int:
 
 def document(data: Any, count: Counter) -> tuple[int, int]:
     """A PDF's pages and the tokens of its text, going by a few pages spread through it."""
-    key = (count, hash(data), len(data)) if isinstance(data, str | bytes) else None
+    data = data if isinstance(data, str | bytes) else b""
+    key = (count, hash(data), len(data))
     return _documents.get(key) or _documents.put(key, _read_pdf(content(data), count), 0)
 
 
@@ -83,6 +86,7 @@ def _read_pdf(file: bytes, count: Counter) -> tuple[int, int]:
     if b"%PDF" in file[:1024]:
         from pypdf import PdfReader
 
+        logging.getLogger("pypdf").addHandler(_QUIET)
         try:
             pages = PdfReader(io.BytesIO(file)).pages
             sample = [page.extract_text() for page in pages[:: math.ceil(len(pages) / _SAMPLED_PAGES)]]
@@ -90,4 +94,6 @@ def _read_pdf(file: bytes, count: Counter) -> tuple[int, int]:
             pass
         else:
             return len(pages), sum(map(count, sample)) * len(pages) // len(sample)
+    elif 0 < len(file) < UNSEEN_PAGES * UNSEEN_PAGE_TEXT:
+        return 1, len(file)  # an office file is compressed text, at about a token a byte
     return UNSEEN_PAGES, UNSEEN_PAGES * UNSEEN_PAGE_TEXT

@@ -24,6 +24,7 @@ class Meter(ABC):
 
     history: ClassVar[str] = "messages"
     framings: ClassVar[tuple[str, ...]]  # the prompt formats behind this API; the last serves for any other model
+    seal: ClassVar[tuple[int, float]]  # of encrypted reasoning: characters of envelope, then tokens a character
 
     def __init__(self, model: Model, count: Counter, fees: Mapping[str, float], exact: bool) -> None:
         self.model, self.count, self.fees, self.exact = model, count, fees, exact
@@ -76,7 +77,8 @@ class Meter(ABC):
 
     def _sealed(self, data: Any) -> float:
         """Encrypted reasoning, which the provider opens and bills as text. Its length tells how much."""
-        return max(0.0, len(data or "") - self.fees["seal"]) * self.fees["sealed_rate"]
+        envelope, rate = self.seal
+        return max(0, len(data) - envelope) * rate if isinstance(data, str | bytes) else 0
 
 
 def listed(value: Any) -> list[Any]:

@@ -15,6 +15,7 @@ _OWN_TOOL = 4500  # a tool that the server runs; web search, the largest that ha
 
 class _OpenAIMeter(Meter):
     framings = ("chatml", "harmony", "open")
+    seal = (900, 0.17)
 
     def _tools(self, tools: list[Wire]) -> float:
         bodies = [mapping(tool.get("function", tool)) for tool in map(mapping, tools)]
@@ -23,20 +24,28 @@ class _OpenAIMeter(Meter):
         functions = [body for body in bodies if body.get("type", "function") == "function"]
         others = [body for body in bodies if body.get("type", "function") != "function"]
         tokens = self.fees["tools"] + self.count(namespace(functions)) + self.fees["function"] * len(functions)
-        return tokens + sum(self._text(tool) + _OWN_TOOL * (tool["type"] not in ("custom", "namespace")) for tool in others)
+        return tokens + sum(
+            self._text(tool) + _OWN_TOOL * (tool["type"] not in ("custom", "namespace")) for tool in others
+        )
 
     def _settings(self, body: Wire, has_system: bool, response_format: Wire) -> float:
         fees = self.fees
         tokens = fees["request"]
         if body.get("tools") or body.get("functions"):
-            tokens += fees["tools_beside_system"] * has_system + fees["serial"] * (body.get("parallel_tool_calls") is False)
+            tokens += fees["tools_beside_system"] * has_system + fees["serial"] * (
+                body.get("parallel_tool_calls") is False
+            )
             choice = body.get("tool_choice") or body.get("function_call")
             if name := mapping(mapping(choice).get("function", choice)).get("name"):
                 tokens += fees["named"] + self._text(name)
             elif choice in ("none", "required"):
                 tokens += fees[choice]
         if schema := response_format.get("schema"):
-            tokens += fees["schema"] + self._text(response_format.get("name")) + self._text(response_format.get("description"))
+            tokens += (
+                fees["schema"]
+                + self._text(response_format.get("name"))
+                + self._text(response_format.get("description"))
+            )
             tokens += self.count(compact(_without(schema)))
         return tokens
 
@@ -55,7 +64,10 @@ class _OpenAIMeter(Meter):
                 image = mapping(part.get("image_url")) or {"url": part.get("image_url"), "detail": part.get("detail")}
                 return media.image(self.model, image.get("url"), image.get("detail"))
             case "file" | "input_file":
-                pages, words = media.document(mapping(part.get("file", part)).get("file_data"), self.count)
+                data = mapping(part.get("file", part)).get("file_data")
+                if str(data)[:10] == "data:text/":
+                    return self.count(media.content(data).decode(errors="replace"))
+                pages, words = media.document(data, self.count)
                 return pages * self.fees["page"] + words
             case "input_audio":
                 return media.recording(mapping(part.get(kind)).get("data"))
@@ -70,7 +82,10 @@ class ChatMeter(_OpenAIMeter):
             return tokens
         if message.get("name") and role not in ("tool", "function"):
             tokens += fees["name"] + self._text(message["name"])
-        calls = [mapping(call.get("function") or call.get("custom")) for call in map(mapping, listed(message.get("tool_calls")))]
+        calls = [
+            mapping(call.get("function") or call.get("custom"))
+            for call in map(mapping, listed(message.get("tool_calls")))
+        ]
         calls += map(mapping, listed(message.get("function_call")))
         tokens += sum([self._call(call.get("name"), call.get("arguments", call.get("input"))) for call in calls])
         if calls and message.get("content"):
@@ -102,7 +117,7 @@ class ResponsesMeter(_OpenAIMeter):
                 readable = self._content(listed(item.get("summary")) + listed(item.get("content")))
                 return fees["thought"] + max(readable, self._sealed(item.get("encrypted_content")))
             case "additional_tools":
-                return self._tools(listed(item.get("tools")))
+                return fees["more_tools"] + self._tools(listed(item.get("tools")))
         return fees["message"] + self._unknown(item)
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:

@@ -38,7 +38,11 @@ class TemplateMeter(ChatMeter):
 
 def _as_served(message: Wire) -> Wire:
     """A message as servers hand it to the template: its text in one string, and its calls' arguments parsed."""
-    calls = [call | {"function": _parsed(call["function"])} for call in listed(message.get("tool_calls")) if "function" in call]
+    calls = [
+        call | {"function": _parsed(call["function"])}
+        for call in listed(message.get("tool_calls"))
+        if "function" in call
+    ]
     return message | {"content": text_of(message.get("content"))[0]} | ({"tool_calls": calls} if calls else {})
 
 

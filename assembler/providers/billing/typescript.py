@@ -17,7 +17,9 @@ def namespace(functions: list[Wire]) -> str:
 def _function(function: Wire) -> str:
     schema = mapping(function.get("parameters"))
     definitions = mapping(schema.get("$defs") or schema.get("definitions"))
-    argument = f"_: {_comment(schema.get('description'))}{_type(schema, definitions)}" if schema.get("properties") else ""
+    argument = (
+        f"_: {_comment(schema.get('description'))}{_type(schema, definitions)}" if schema.get("properties") else ""
+    )
     return f"{_comment(function.get('description'))}type {function.get('name')} = ({argument}) => any;\n\n"
 
 
