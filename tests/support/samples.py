@@ -4,6 +4,12 @@ import json
 import random
 
 WORDS = "river stone quiet harbour maple signal copper window garden letter summer bridge candle market orchard".split()  # noqa: SIM905
+MODELS = {
+    "openai-chat": "gpt-4o",
+    "openai-responses": "gpt-4o",
+    "anthropic": "claude-sonnet-4-5",
+    "gemini": "gemini-2.5-flash",
+}
 
 
 def spec(window=4000, **keys):
