@@ -17,8 +17,13 @@ if TYPE_CHECKING:
 Piece = str | tuple[str, str]  # text, or text with its style
 
 COLOURS = {
-    "tools": "#8a94a6", "system": "#5b8def", "task": "#22b3c7", "skills": "#a57be8",
-    "retrieved": "#3fb27f", "history": "#e8a33d", "background": "#df7aa8",
+    "tools": "#8a94a6",
+    "system": "#5b8def",
+    "task": "#22b3c7",
+    "skills": "#a57be8",
+    "retrieved": "#3fb27f",
+    "history": "#e8a33d",
+    "background": "#df7aa8",
 }
 ACTIONS = {"kept": "green", "dropped": "red", "excluded": "dim", "repaired": "cyan"}  # any other is yellow
 _FILE_WIDTH = 120

@@ -18,7 +18,11 @@ _OVERFLOW = _ANY_CALL | {
     "overflow": {"what": str, "needed": int, "available": int, "largest": [{"id": str, "tokens": int}]}
 }
 _REQUEST = _ANY_CALL | {
-    "tokens": int, "exact": bool, "over_threshold": bool, "step": int, "request?": dict,
+    "tokens": int,
+    "exact": bool,
+    "over_threshold": bool,
+    "step": int,
+    "request?": dict,
     "tiers": {"*": {**_SIZES, "budget": int | None}},
     "shed": [{"tier": str, "id": str, "action": str, "reason": str, "tokens_before": int, "tokens_after": int}],
     "items": [{"tier": str, "id": str, **_SIZES, "role?": str, "text?": str, "sent?": str, "shed?": [int]}],

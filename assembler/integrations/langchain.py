@@ -12,6 +12,7 @@ from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Kept
 from assembler.items import FETCH_TOOL, Said
 from assembler.pipeline.summaries import Summarize
+from assembler.providers.anthropic import BINDING_BETA, bound_thinking
 from assembler.providers.dialect import NO_RESULT, Wire, dumps
 from assembler.spec import SpecSource
 
@@ -147,12 +148,10 @@ def _for_anthropic(request: Request, fitted: Fitted) -> Request:
             f"The model's thinking budget of {budget:,} tokens needs a larger output limit than the spec's "
             f"{spec.reserve_output:,}. Raise `reserve_output`, or lower the budget."
         )
-    thinking = thinking or ({"type": "adaptive"} if spec.model.always_thinks else {"type": "disabled"})
-    if spec.model.binds_thinking and thinking.get("type") != "disabled":
-        thinking = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}, **thinking}
+    if thinking := bound_thinking(spec, thinking):
         settings["extra_body"] = {"thinking": thinking, **given.get("extra_body", {})}  # outranks the model's own
         betas = given.get("betas") or getattr(model, "betas", None) or ()
-        settings["betas"] = list(dict.fromkeys([*betas, "thinking-binding-controls-2026-08-01"]))
+        settings["betas"] = list(dict.fromkeys([*betas, BINDING_BETA]))
 
     system, messages = request.system_message, list(request.messages)
     theirs = [tool if isinstance(tool, dict) else tool.extras or {} for tool in request.tools]

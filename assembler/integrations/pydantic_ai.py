@@ -16,6 +16,7 @@ from assembler.integrations.pieces import Change, Kept, Media, Piece, mended
 from assembler.integrations.transcript import Messages
 from assembler.items import SEPARATOR, Said
 from assembler.pipeline.summaries import Summarize
+from assembler.providers.anthropic import bound_thinking
 from assembler.providers.dialect import NO_RESULT, Wire, dumps
 from assembler.shedding.editing import parsed
 from assembler.spec import SpecSource
@@ -85,6 +86,10 @@ class AssemblerCapability(AbstractCapability[Any]):
         caches = spec.cache and request.model.profile.get("supports_cache") and not any("cache" in k for k in settings)
         if caches:
             ours["cache"] = spec.cache_ttl or True
+        unified = {"type": "adaptive", "display": "summarized"} if given.thinking else None  # as pydantic-ai sends it
+        own = settings.get("anthropic_thinking")
+        if (own or given.thinking is not False) and (thinking := bound_thinking(spec, own or unified)):
+            ours["anthropic_thinking"] = thinking
         parameters = replace(
             given,
             instruction_parts=_instructions(fitted.context.layout.system, system, given.instruction_parts or []),

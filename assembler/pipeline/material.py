@@ -89,7 +89,9 @@ class Material:
             standing = history.instructions and history.instructions & self._instructions()
             strips = spec.api == "anthropic" and spec.model.binds_thinking and not thinks(spec)
             past = Folder(history.units, self.editor, self.writer.measure, turn, standing, strips, history.folds)
-        return Ladder(spec, fixed, steady, tiers, Shrinker(self.count, spec.tools.fetch, self.query), past)
+        return Ladder(
+            spec, fixed, steady, tiers, Shrinker(self.count, spec.tools.fetch, self.query), past, history.lapsed
+        )
 
     def _instructions(self) -> set[str]:
         tier = self.spec.tiers["system"]

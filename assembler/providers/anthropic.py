@@ -31,6 +31,7 @@ _UNMARKABLE = (*_THINKING, "fallback", "mcp_tool_listing")
 _READABLE = (*_THINKING, "text", "tool_use", "tool_result")
 _LASTING = ("tool_addition", "tool_removal", "mcp_tool_listing")  # later turns depend on these
 _EDIT_BETAS = {"clear": "context-management-2025-06-27", "compact": "compact-2026-01-12"}
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _ON_DEMAND_BETA = "compact-2026-09-04"
 _SYSTEM_BETAS = {  # for the keys that a system message may have
     "clear_at": "mid-conversation-system-clear-at-2026-08-21",
@@ -164,7 +165,21 @@ class Anthropic(Dialect):
 def thinks(spec: Spec) -> bool:
     body = spec.request.get("extra_body")
     thinking = spec.request.get("thinking") or (body.get("thinking") if isinstance(body, dict) else None)
-    if not isinstance(thinking, dict):
+    return _is_on(spec, thinking)
+
+
+def bound_thinking(spec: Spec, thinking: Wire | None) -> Wire | None:
+    """The thinking setting with `drop_block` added, or None if the model has no need of that.
+
+    Any edit invalidates the thinking after it, and only the server knows which blocks those are.
+    """
+    if not (spec.model.binds_thinking and _is_on(spec, thinking)):
+        return None
+    return {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}} | (thinking or {})
+
+
+def _is_on(spec: Spec, thinking: object) -> bool:
+    if not (thinking and isinstance(thinking, dict)):
         return spec.model.always_thinks
     return thinking.get("type") not in ("disabled", "between_tools")  # the second is how Sonnet 5.5 says "off"
 
@@ -178,10 +193,8 @@ def _options(spec: Spec, opaque: Sequence[Wire]) -> Wire:
         _check(spec, options | body, headers)
     if spec.cache:
         options.pop("cache_control", None)  # it would be a fifth marker, where we have already put one
-    if spec.model.binds_thinking and thinks(spec):
-        # Any edit invalidates the thinking after it, and only the server knows which blocks those are.
-        binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-        thinking = options["thinking"] = {"type": "adaptive"} | binding | thinking
+    if bound := bound_thinking(spec, thinking):
+        thinking = options["thinking"] = bound
 
     # Unless it has a timeout, the SDK refuses to wait for a reply that may be long.
     slow = "opus" in spec.model.name and spec.model.version < 4.5
@@ -211,7 +224,7 @@ def _check(spec: Spec, options: Wire, headers: Wire) -> None:
 
 def _betas(thinking: Wire, body: Wire, opaque: Sequence[Wire]) -> Iterator[str | None]:
     if "block_binding" in thinking:
-        yield "thinking-binding-controls-2026-08-01"
+        yield BINDING_BETA
     for edit in body.get("context_management", {}).get("edits", ()):
         yield _EDIT_BETAS.get(str(edit.get("type")).partition("_")[0])
     if "compaction" in body:

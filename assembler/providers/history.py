@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ class History(NamedTuple):
     units: tuple[Unit, ...] = ()
     repairs: tuple[Shed, ...] = ()
     tokens: int = 0
+    lapsed: int = 0  # of those, the reasoning of finished turns, which the server may not bill
     instructions: frozenset[str] = frozenset()  # the texts of its system messages
     folds: dict[Any, Any] | None = None  # where the planner may leave work for the next turn
 
@@ -37,7 +39,7 @@ class _Conversation:
         self.seen: list[Any] = []
         self.instructions: frozenset[str] = frozenset()
         self.folds: dict[Any, Any] = {}
-        self.tokens = self.bytes = 0
+        self.tokens = self.bytes = self.lapsing = self.lapsed = 0
 
 
 _conversations: Memo[_Conversation] = Memo(256 * MIB)
@@ -71,7 +73,8 @@ def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> H
             raise InputError(f"{rules.input}[{position}] is not valid for the {spec.api} API: {error}.") from None
     units, repairs = known.grouper.result()
     settled = known.grouper.settled
-    history = History(given, units[:settled], units[settled:], repairs, known.tokens, known.instructions, known.folds)
+    sizes = known.tokens, known.lapsed
+    history = History(given, units[:settled], units[settled:], repairs, *sizes, known.instructions, known.folds)
     _conversations.put(key(len(given)), known, known.bytes)
     return history
 
@@ -121,6 +124,10 @@ def _add(known: _Conversation, given: Any, name: str, rules: HistoryRules) -> No
 
     if role == "system":
         known.instructions |= {text.strip()}
+    elif role == "assistant":
+        known.lapsing += math.ceil(meter.lapsing(wire))
+    elif role == "user":
+        known.lapsed = known.lapsing
     known.tokens += tokens
     known.bytes += _MESSAGE_BYTES + _bytes(wire)
 

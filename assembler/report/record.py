@@ -58,8 +58,7 @@ def items(parts: Iterable[Part], shed: Sequence[Shed], content: bool) -> list[Re
 
 
 def sent_text(item: Record) -> str:
-    text: str = item.get("sent", item.get("text", ""))
-    return text
+    return str(item.get("sent", item.get("text", "")))
 
 
 def fate(item: Record, record: Record) -> tuple[str, str]:

@@ -29,11 +29,12 @@ class Ladder(NamedTuple):
     tiers: dict[str, list[Shown]]
     shrinker: Shrinker
     past: Folder | None
+    lapsed: int  # tokens in history's sums that the recount may find to be free
 
     def plans(self) -> Iterator[Plan]:
         """Ever leaner plans. The first nearly always holds; the rest are for when a recount proves the sums wrong."""
         spec, descent = self.spec, _Descent(self)
-        if descent.excess(spec.trigger) <= _DOUBT + 2 * sum(map(len, self.tiers.values())):
+        if descent.excess(spec.trigger) <= _DOUBT + self.lapsed + 2 * sum(map(len, self.tiers.values())):
             yield descent.plan(spec.trigger)
         slack = 0
         while True:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 
 from assembler.errors import AssemblerError
@@ -60,7 +60,7 @@ def counter_for(tokenizer: Tokenizer, model: Model | None = None) -> Counter:
         return _named(tokenizer)
     if not callable(tokenizer):
         raise AssemblerError(f"A tokenizer is a name or a function from text to a count, not {tokenizer!r}.")
-    return _wrapped(tokenizer if type(tokenizer).__hash__ else _ByIdentity(tokenizer))
+    return _wrapped(tokenizer if isinstance(tokenizer, Hashable) else _ByIdentity(tokenizer))
 
 
 def is_exact(model: Model, tokenizer: Tokenizer) -> bool:

@@ -222,7 +222,11 @@ def test_any_value_in_any_place_gives_diagnostics_and_never_a_crash(tmp_path, mo
     results = {"cap": 99, "caps": {"t": 9}, "budget": 99, "exempt": ["t"]}
     mapping = {
         **dict.fromkeys(("name", "extends", "api", "tokenizer", "reserve_output", "threshold", "margin", "ignore")),
-        "version": 1, "model": "gpt-4o", "window": 4000, "cache": {"ttl": "30m"}, "log": {"path": "l"},
+        "version": 1,
+        "model": "gpt-4o",
+        "window": 4000,
+        "cache": {"ttl": "30m"},
+        "log": {"path": "l"},
         "request": {"thinking": {"budget_tokens": 9}, "response_format": {}, "extra_body": {}},
         "inputs": {"a": {"type": "array", "maxItems": 2, "items": {"enum": ["x"]}, "default": [], "max_tokens": 9}},
         "tools": {"input": "t", "budget": 500, "file": None, "remember": True},

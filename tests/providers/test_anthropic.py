@@ -21,7 +21,9 @@ def betas(context):
 
 
 def thinking_in(context):
-    blocks = (block for each in context.request["messages"] if type(each["content"]) is list for block in each["content"])
+    blocks = (
+        block for each in context.request["messages"] if type(each["content"]) is list for block in each["content"]
+    )
     return [block for block in blocks if "thinking" in block["type"]]
 
 

@@ -36,8 +36,12 @@ def media(api, mime, data):
     url, image = f"data:{mime};base64,{data}", mime.startswith("image/")
     source = {"type": "base64", "media_type": mime, "data": data}
     return {
-        "openai-chat": {"type": "image_url", "image_url": {"url": url}} if image else {"type": "file", "file": {"file_data": url}},
-        "openai-responses": {"type": "input_image", "image_url": url} if image else {"type": "input_file", "file_data": url},
+        "openai-chat": {"type": "image_url", "image_url": {"url": url}}
+        if image
+        else {"type": "file", "file": {"file_data": url}},
+        "openai-responses": {"type": "input_image", "image_url": url}
+        if image
+        else {"type": "input_file", "file_data": url},
         "anthropic": {"type": "image" if image else "document", "source": source},
         "gemini": {"inline_data": {"mime_type": mime, "data": data}},
     }[api]

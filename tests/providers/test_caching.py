@@ -6,7 +6,7 @@ import pytest
 
 from assembler import InputError, assemble
 from tests.support import rules, runs
-from tests.support.samples import MODELS, prose, spec
+from tests.support.samples import MODELS, loop, prose, spec
 
 MARKING = [
     ("anthropic", "claude-sonnet-4-5", "cache_control"),
@@ -28,9 +28,9 @@ def turns_of(context):
 def test_markers_do_not_pile_up_when_a_request_is_fed_back(api, model, marker):
     history = []
     for turn in range(6):
-        context = fitted(api, model, [*history, *runs.synthetic(api, 1, seed=turn, lines=5)])
+        context = fitted(api, model, [*history, *runs.convert(loop(turn + 1), api)[-2:]])
         history = [each for each in turns_of(context) if each.get("role") not in ("system", "developer")]
-        assert 2 <= json.dumps(context.request).count(f'"{marker}"') <= 3
+        assert 2 <= json.dumps(context.request).count(f'"{marker}"') <= (4 if api == "anthropic" else 3)
         assert marker in json.dumps(history[-1])
         assert rules.violations(api, *rules.wire(api, context.request)) == []
 

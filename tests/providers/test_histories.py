@@ -24,7 +24,12 @@ def parallel(calls):
 
 
 HISTORIES = {
-    "large arguments": [user("Go."), *tool_round(0, "ok", arguments={"text": prose(900)}), assistant("Done."), user("?")],
+    "large arguments": [
+        user("Go."),
+        *tool_round(0, "ok", arguments={"text": prose(900)}),
+        assistant("Done."),
+        user("?"),
+    ],
     "two calls": [user("Go."), *parallel(2), assistant("Done."), user("And then?")],
     "a dozen calls": [user("Go."), *parallel(12), assistant("Done."), user("And then?")],
     "only talk": [user(prose(300, 1)), assistant(prose(300, 2)), user(prose(200, 3)), assistant("Yes."), user("Why?")],
@@ -47,6 +52,24 @@ def test_no_window_breaks_a_unit_or_opens_on_the_assistant(api, name):
         assert turns[0]["role"] == "user"
         shed += any(record.action != "repaired" for record in context.shed)
     assert shed > 3
+
+
+@pytest.mark.parametrize(
+    ("api", "model"), [("anthropic", "claude-sonnet-4-5"), ("openai-responses", "gpt-5"), ("gemini", "gemini-3-pro")]
+)
+def test_reasoning_that_is_no_longer_billed_sheds_nothing(api, model):
+    sealed, history = "c2VhbGVk" * 1000, []
+    reply = {
+        "anthropic": [
+            assistant([{"type": "thinking", "thinking": "", "signature": sealed}, {"type": "text", "text": "No."}])
+        ],
+        "openai-responses": [{"type": "reasoning", "summary": [], "encrypted_content": sealed}, assistant("No.")],
+        "gemini": [{"role": "model", "parts": [{"text": "No.", "thoughtSignature": sealed}]}],
+    }[api]
+    for question in range(10):
+        history += [*runs.convert([user(f"Is it {question}?")], api), *reply]
+    context = assemble(spec(4000, model=model, api=api), {"messages": history + history[:1]})
+    assert context.shed == () and context.tokens < 400
 
 
 @each_api

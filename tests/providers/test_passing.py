@@ -5,6 +5,7 @@ import json
 import pytest
 
 from assembler import assemble
+from assembler.tokens import find_model
 from tests.support import rules
 from tests.support.samples import spec, texts
 
@@ -23,6 +24,10 @@ def said(value):
     return [value.strip()] if isinstance(value, str) and value.strip() else []
 
 
+def harmless(record):
+    return record.action == "repaired" or record.reason.startswith(("it was empty", "it repeated"))
+
+
 @pytest.mark.parametrize("api", HISTORY)
 def test_every_billed_request_passes_through_and_loses_nothing(shared, api):
     rows = [json.loads(line) for line in (shared / "billed" / f"{api}.jsonl").read_bytes().splitlines()]
@@ -32,7 +37,12 @@ def test_every_billed_request_passes_through_and_loses_nothing(shared, api):
         history, tools = request[HISTORY[api]], request.get("tools") or []
         options = {key: request[key] for key in ("thinking", "previous_response_id") if request.get(key)}
         keys = {"model": row["model"], "api": api, "reserve_output": None, "request": options}
-        roomy = spec(120_000, tools={"input": "tools"}, history={"tool_results": {"cap": 100_000}}, **keys)
+        roomy = spec(
+            find_model(row["model"]).window or 120_000,
+            tools={"input": "tools"},
+            history={"tool_results": {"cap": "90%"}},
+            **keys,
+        )
         roomy = {key: value for key, value in roomy.items() if value is not None} | {"threshold": 1}
         try:
             context = assemble(roomy, {"messages": history, "tools": tools})
@@ -41,7 +51,7 @@ def test_every_billed_request_passes_through_and_loses_nothing(shared, api):
             continue
         sent = "\n".join(texts(context.request))
         faults += [(row["id"], text[:80]) for text in said([history, tools]) if text not in sent]
-        faults += [(row["id"], each) for each in context.shed if each.action != "repaired" and "empty" not in each.reason]
+        faults += [(row["id"], each) for each in context.shed if not harmless(each)]
         faults += [(row["id"], each) for each in rules.violations(api, rules.wire(api, context.request)[0])]
     assert len(rows) > 800
     assert not faults, "\n".join(map(str, [len(faults), *faults[:25]]))

@@ -48,7 +48,12 @@ def replied(api, reply):
 
 @pytest.mark.parametrize(
     ("api", "model"),
-    [*MODELS.items(), ("anthropic", "claude-opus-5-5"), ("openai-responses", "gpt-5.6"), ("gemini", "gemini-3.5-flash")],
+    [
+        *MODELS.items(),
+        ("anthropic", "claude-opus-5-5"),
+        ("openai-responses", "gpt-5.6"),
+        ("gemini", "gemini-3.5-flash"),
+    ],
 )
 def test_a_loop_of_the_sdks_own_objects_with_reasoning_outlives_many_steps(api, model):
     compiled, history = tight(api, 4000, model=model), []

@@ -17,12 +17,14 @@ def tool(number):
 
 
 def fitted(tools, window=50_000, model="gpt-4o", api="openai-chat", **keys):
-    return assemble(spec(window, model=model, api=api, tools={"input": "tools", **keys}), {"task": "Go.", "tools": tools})
+    return assemble(
+        spec(window, model=model, api=api, tools={"input": "tools", **keys}), {"task": "Go.", "tools": tools}
+    )
 
 
 def test_tools_lose_examples_and_then_detail_but_never_their_shape():
     tools, sizes = [tool(number) for number in range(1, 11)], []
-    for budget in (3000, 1500, 600, 330):
+    for budget in (3000, 1500, 600, 250):
         context = fitted(tools, budget=budget, shorten=True)
         sizes.append(context.tiers["tools"].tokens)
         assert sizes[-1] <= budget
@@ -50,7 +52,8 @@ def test_two_tools_with_one_name_are_refused():
 def test_real_tool_lists_are_valid_for_every_api_whole_and_shortened(shared, api, model):
     for path in sorted((shared / "tools").glob("*.json")):
         given = json.loads(path.read_bytes())
-        tools = (given["tools"] if isinstance(given, dict) else given)[:100]
+        listed = given["tools"] if isinstance(given, dict) else given
+        tools = [each for each in listed if "." not in each.get("function", each)["name"]][:100]  # a dot is refused
         whole = fitted(tools, 120_000, model, api)
         short = fitted(tools, 120_000, model, api, shorten=True, budget=whole.tiers["tools"].tokens - 100)
         for context in (whole, short):

@@ -73,7 +73,11 @@ def test_an_open_model_is_counted_through_its_chat_template():
         context = assemble(spec(1500, model=SMALL_MODEL, tokenizer=f"hf:{SMALL_MODEL}"), inputs)
         messages = [message | {"content": message["content"] or ""} for message in context.request["messages"]]
         ids = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
-        assert context.tokens == len(ids) == count_tokens(context.request, api="openai-chat", tokenizer=f"hf:{SMALL_MODEL}")
+        assert (
+            context.tokens
+            == len(ids)
+            == count_tokens(context.request, api="openai-chat", tokenizer=f"hf:{SMALL_MODEL}")
+        )
         assert context.exact and not context.over_threshold
 
 

@@ -19,6 +19,10 @@ class AnthropicMeter(Meter):
     framings = ("claude",)
     seal = (300, 0.12)
 
+    def lapsing(self, message: Wire) -> float:
+        blocks = () if self.model.keeps_reasoning else listed(message.get("content"))
+        return sum([self._block(block) for block in blocks if mapping(block).get("type") in _THINKING])
+
     def _message(self, message: Wire) -> float:
         content = message.get("content")
         tokens = self.fees["message"] + self._content(content)
@@ -56,7 +60,7 @@ class AnthropicMeter(Meter):
                 tokens += fees["named"] + self._text(choice.get("name"))
             if choice.get("disable_parallel_tool_use"):
                 tokens += fees["serial"]
-        return tokens if model.keeps_reasoning else tokens - self._stale_thinking(history)
+        return tokens
 
     def _first_read(self, history: list[Wire]) -> int:
         for at in reversed(range(len(history))):
@@ -66,16 +70,9 @@ class AnthropicMeter(Meter):
                         return at
         return 0
 
-    def _stale_thinking(self, history: list[Wire]) -> float:
-        """The server removes the thinking that came before the user last spoke."""
-        tokens, stale = 0.0, False
-        for message in reversed(history):
-            blocks = listed(message.get("content"))
-            if message.get("role") == "user":
-                stale = stale or not any(mapping(block).get("type") == "tool_result" for block in blocks)
-            elif stale:
-                tokens += sum([self._block(block) for block in blocks if mapping(block).get("type") in _THINKING])
-        return tokens
+    def _asks(self, message: Wire) -> bool:
+        kinds = (mapping(block).get("type") for block in listed(message.get("content")))
+        return message.get("role") == "user" and "tool_result" not in kinds
 
     def _content(self, content: Any) -> float:
         return sum([self._block(block) for block in content]) if type(content) is list else self._text(content)

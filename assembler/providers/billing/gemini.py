@@ -18,6 +18,10 @@ class GeminiMeter(Meter):
     framings = ("gemini-2", "gemini-2.5", "gemini-3")
     seal = (100, 0.2)
 
+    def lapsing(self, message: Wire) -> float:
+        parts = map(mapping, () if self.model.keeps_reasoning else listed(message.get("parts")))
+        return sum([self._sealed(part.get("thoughtSignature") or part.get("thought_signature")) for part in parts])
+
     def _message(self, message: Wire) -> float:
         return self.fees["message"] + self._parts(message)
 
@@ -41,21 +45,13 @@ class GeminiMeter(Meter):
             tokens += self.fees["system"] + sum(map(self._parts, listed(system)))
         if schema := body.get("response_schema") or body.get("response_json_schema"):
             tokens += self.fees["schema_rate"] * self._schema(mapping(schema))
-        return tokens if self.model.keeps_reasoning else tokens - self._stale_signatures(history)
+        return tokens
 
     def _said(self, text: str) -> Wire:
         return {"role": "user", "parts": [{"text": text}]}
 
-    def _stale_signatures(self, history: list[Wire]) -> float:
-        """Thoughts are billed again only within the turn that had them."""
-        tokens, stale = 0.0, False
-        for message in reversed(history):
-            for part in map(mapping, listed(message.get("parts"))):
-                if message.get("role") != "model":
-                    stale = stale or "text" in part
-                elif stale:
-                    tokens += self._sealed(part.get("thoughtSignature") or part.get("thought_signature"))
-        return tokens
+    def _asks(self, message: Wire) -> bool:
+        return message.get("role") != "model" and any("text" in mapping(part) for part in listed(message.get("parts")))
 
     def _parts(self, holder: Any) -> float:
         return sum([self._part(part) for part in listed(mapping(holder).get("parts", holder))])

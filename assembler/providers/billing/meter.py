@@ -35,6 +35,10 @@ class Meter(ABC):
     def tools(self, tools: list[Wire]) -> int:
         return round(self._tools(tools)) if tools else 0
 
+    def lapsing(self, message: Wire) -> float:
+        """The reasoning in a message that the server stops billing once the user speaks again."""
+        return 0
+
     def request(self, request: Wire, *, tools: int | None = None, messages: Sequence[int | None] | None = None) -> int:
         """The size of a whole request. Sizes that the caller already knows are not counted again."""
         body = request | (request.get("config") or {}) | (request.get("extra_body") or {})
@@ -43,7 +47,8 @@ class Meter(ABC):
         sizes = [self.message(message) if size is None else size for message, size in zip(history, known, strict=True)]
         start = self._first_read(history)
         tools = self.tools(listed(body.get("tools") or body.get("functions"))) if tools is None else tools
-        return tools + sum(sizes[start:]) + round(self._frame(body, history[start:]))
+        history = history[start:]
+        return tools + sum(sizes[start:]) + round(self._frame(body, history) - self._lapsed(body, history))
 
     @abstractmethod
     def _message(self, message: Wire) -> float: ...
@@ -54,6 +59,13 @@ class Meter(ABC):
     @abstractmethod
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         """The system text, the settings, and whatever depends on where a message stands."""
+
+    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+        asked = next((at for at in reversed(range(len(history))) if self._asks(history[at])), 0)
+        return sum(map(self.lapsing, history[:asked]))
+
+    def _asks(self, message: Wire) -> bool:
+        return message.get("role") == "user"
 
     def _first_read(self, history: list[Wire]) -> int:
         """Where the model starts to read, since the server skips what it has compacted."""

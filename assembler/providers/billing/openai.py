@@ -96,6 +96,9 @@ class ChatMeter(_OpenAIMeter):
             tokens += media.UNSEEN_RECORDING
         return tokens + sum([self._text(message.get(key)) for key in ("refusal", "reasoning", "reasoning_content")])
 
+    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+        return 0
+
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         has_system = bool(history) and history[0].get("role") in _SYSTEM
         return self._settings(body, has_system, mapping(mapping(body.get("response_format")).get("json_schema")))
@@ -103,6 +106,9 @@ class ChatMeter(_OpenAIMeter):
 
 class ResponsesMeter(_OpenAIMeter):
     history = "input"
+
+    def lapsing(self, message: Wire) -> float:
+        return self.message(message) if message.get("type") == "reasoning" else 0
 
     def _message(self, item: Wire) -> float:
         fees = self.fees
@@ -126,11 +132,12 @@ class ResponsesMeter(_OpenAIMeter):
         tokens = self._settings(body, has_system, mapping(mapping(body.get("text")).get("format")))
         if instructions:
             tokens += self.fees["message"] + self._text(instructions)
-        context = mapping(body.get("reasoning")).get("context")
-        if context == "current_turn" or not (self.model.keeps_reasoning or context == "all_turns"):
-            asked = next((at for at in reversed(range(len(history))) if history[at].get("role") == "user"), 0)
-            tokens -= sum([self.message(item) for item in history[:asked] if item.get("type") == "reasoning"])
         return tokens
+
+    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+        context = mapping(body.get("reasoning")).get("context")
+        kept = context == "all_turns" or (self.model.keeps_reasoning and context != "current_turn")
+        return 0 if kept else super()._lapsed(body, history)
 
     def _first_read(self, history: list[Wire]) -> int:
         return next((at for at in reversed(range(len(history))) if history[at].get("type") == "compaction"), 0)

@@ -43,7 +43,8 @@ def _type(schema: Wire, definitions: Wire) -> str:
 def _property(name: str, schema: Wire, required: bool, definitions: Wire) -> str:
     title = f"// {schema['title']}\n//\n" if schema.get("title") else ""
     default = f" // default: {compact(schema['default'])}" if "default" in schema else ""
-    return f"{title}{_comment(schema.get('description'))}{name}{'' if required else '?'}: {_type(schema, definitions)},{default}\n"
+    line = f"{name}{'' if required else '?'}: {_type(schema, definitions)},{default}"
+    return f"{title}{_comment(schema.get('description'))}{line}\n"
 
 
 def _comment(text: Any) -> str:
