@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # A coding agent with a declared split: 15% system, 15% tools, 40% conversation and 30% tool results.
 # These are ceilings. The threshold still holds the whole request to 80% of the window.
-#   assembler explain specs/agent.context.yaml --inputs specs/agent/inputs.yaml
+#   assembler explain specs/agent.context.yaml specs/agent/inputs.yaml
 version: 1
 name: agent
 model: gpt-4.1

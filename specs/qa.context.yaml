@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # Question answering over search results: pass every hit, and the best ones that fit are sent.
-#   assembler explain specs/qa.context.yaml --inputs specs/qa/inputs.yaml
+#   assembler explain specs/qa.context.yaml specs/qa/inputs.yaml
 version: 1
 name: qa
 model: gemini-2.5-flash

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # A code reviewer: one call for each pull request, with no history.
-#   assembler explain specs/review.context.yaml --inputs specs/review/inputs.yaml
+#   assembler explain specs/review.context.yaml specs/review/inputs.yaml
 version: 1
 name: review
 model: gpt-4.1

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # A support agent that uses all six tiers. To see it shed:
-#   assembler explain specs/support.context.yaml --inputs specs/support/inputs.yaml
+#   assembler explain specs/support.context.yaml specs/support/inputs.yaml
 version: 1
 name: support
 model: claude-sonnet-4-5

@@ -148,7 +148,8 @@ def _cause(old: Sequence[Block], new: Sequence[Block], at: int, text_a: str, tex
         return "whitespace"
     if _same_json(text_a, text_b):
         return "key-order"
-    if _steps(new[at:]) - _steps(old[at:]) and "system" not in sections and not _is_documents(a):
+    reworded = a.role == b.role == "user" and not _steps([b])  # which no step does, though one may follow
+    if _steps(new[at:]) - _steps(old[at:]) and not ("system" in sections or reworded or _is_documents(a)):
         return "history-step"
     if _is_documents(a) or _is_documents(b):
         return "documents"

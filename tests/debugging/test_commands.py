@@ -1,0 +1,135 @@
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from assembler import assemble
+from assembler.cli import main
+from assembler.inspect import replay
+from tests.support import runs
+from tests.support.samples import prose, spec
+
+SPECS = Path(__file__).parents[2] / "specs"
+SUPPORT = "specs/support.context.yaml specs/support/inputs.yaml"
+HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07 \u202e"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    shutil.copytree(SPECS, tmp_path / "specs")
+    monkeypatch.chdir(tmp_path)
+    Path("loop.yaml").write_text(yaml.safe_dump(spec(4000, name="loop", inputs={"task": {"default": runs.TASK}})))
+    Path("run.json").write_text(json.dumps({"messages": runs.synthetic("openai-chat", 30)}))
+
+    def run(line, *more, code=0):
+        assert main([*line.split(), *more]) == code
+        out, err = capsys.readouterr()
+        return err if code else out
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["support", "review", "qa", "agent"])
+def test_each_example_sheds_and_renders_what_python_does(run, name):
+    call = f"specs/{name}.context.yaml specs/{name}/inputs.yaml"
+    context = assemble(call.split()[0], yaml.safe_load(Path(call.split()[1]).read_bytes()))
+    assert json.loads(run(f"render {call}")) == context.request
+    assert run(f"render {call} --text") == context.text + "\n"
+    shown = run(f"explain {call}")
+    assert context.shed and context.shed[0].reason in shown
+    assert f"{context.tokens:,} tokens" in shown and "\x1b" not in shown
+
+
+def test_inputs_come_from_flags_files_and_standard_input(run, monkeypatch):
+    Path("a task.txt").write_bytes("\ufeffGrüß dich.\r\nBye.".encode())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"system: Be brief.")))
+    request = json.loads(run("render loop.yaml - --set retrieved=1.10", "--set", "task=@a task.txt"))
+    assert request["messages"][0]["content"] == "Be brief."
+    assert "1.10" in str(request) and request["messages"][-1]["content"] == "Grüß dich.\nBye."
+
+
+def test_why_answers_from_a_spec_and_from_a_log_with_content(run):
+    assert "It was not sent" in run("why", "word of the glossary", *SUPPORT.split())
+    phrase = Path("specs/support/glossary.md").read_text().splitlines()[-1]
+    run(f"render {SUPPORT} --with", f"log={{path: {Path('full.jsonl').absolute()}, content: true}}")
+    for source in (SUPPORT.split(), ["full.jsonl"]):
+        assert "support/glossary.md in background was dropped" in run("why", phrase, *source)
+    run(f"render {SUPPORT} --with log={Path('bare.jsonl').absolute()}")
+    assert "content: true" in run("why word bare.jsonl", code=1)
+    assert "support/glossary.md" in run("stats bare.jsonl") and "dropped" in run("explain bare.jsonl:1")
+
+
+def test_diff_reads_raw_requests(run):
+    for name, time in (("a", "09:00"), ("b", "09:05")):
+        body = {
+            "model": "claude-sonnet-4-5",
+            "system": f"Now: {time}. {prose(50)}",
+            "messages": [{"role": "user", "content": "Hi"}],
+        }
+        Path(f"{name}.json").write_text(json.dumps(body))
+    assert "timestamp" in run("diff a.json b.json")
+
+
+def test_replay_compares_overrides_side_by_side(run):
+    small, large = json.loads(run("replay loop.yaml run.json --with window=64k --json"))
+    assert [each["totals"]["turns"] for each in (small, large)] == [31, 31]
+    assert small["totals"]["steps"] > large["totals"]["steps"] == 0
+    assert small["totals"]["peak"] <= 3200 < large["totals"]["peak"] == small["totals"]["everything_peak"]
+    assert "step 1" in run("replay loop.yaml run.json")
+
+
+def test_a_replays_cost_follows_the_cache_prices():
+    done = replay(spec(64_000), runs.synthetic("openai-chat", 10), {"task": prose(2000)})
+    for before, after in zip(done.turns, done.turns[1:], strict=False):
+        assert before.sent.tokens - 140 < after.sent.cached <= before.sent.tokens
+        assert after.sent.cost == after.sent.tokens - after.sent.cached / 2
+    assert done.context(3).tokens == done.turns[2].sent.tokens
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "validate",
+        "schema",
+        "init new.context.yaml",
+        f"render {SUPPORT}",
+        f"explain {SUPPORT}",
+        f"why refund {SUPPORT}",
+        "diff run.json run.json --spec loop.yaml",
+        "replay loop.yaml run.json",
+        "stats log.jsonl",
+    ],
+)
+def test_every_command_prints_json(run, line):
+    run(f"render {SUPPORT} --with log={Path('log.jsonl').absolute()}")
+    assert isinstance(json.loads(run(f"{line} --json")), dict | list)
+
+
+def test_users_text_stays_text_in_the_terminal(run):
+    Path("in.json").write_text(json.dumps({"retrieved": [{"id": HOSTILE, "text": f"needle {HOSTILE}"}]}))
+    for line in ("explain loop.yaml in.json --all", "why needle loop.yaml in.json"):
+        shown = run(line)
+        assert "[bold red]x[/]" in shown and not set("\x1b\x07\u202e") & set(shown)
+
+
+FILES = ["", "null", "[]", "[1]", "{", "a: [", '{"messages": 3}', '{"messages": [{"role": []}]}', '{"input": [null]}']
+FILES += ['{"messages": [{"role": "user", "content": 5, "parts": 5}], "tools": 1}', "\udcff\udcfe", "[" * 5000]
+
+
+@pytest.mark.parametrize("text", FILES, ids=range(len(FILES)))
+def test_no_file_gives_a_traceback(run, capsys, text):
+    Path("x").write_bytes(text.encode(errors="surrogateescape"))
+    for line in (
+        "validate x",
+        "render x",
+        "explain loop.yaml x",
+        "why a x",
+        "diff x x",
+        "replay loop.yaml x",
+        "stats x",
+    ):
+        code = main(line.split())
+        assert code in (0, 1, 2) and any(capsys.readouterr()), line
