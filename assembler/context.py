@@ -40,7 +40,7 @@ class Context:
     tiers: Mapping[str, TierUse]
     shed: tuple[Shed, ...]
     step: int
-    """How many steps history has taken. While it stays the same, so does the cached prefix."""
+    """How many steps this history took to fold. Between steps, the cached prefix holds."""
     spec: Spec
     layout: Layout
     _protected: Sequence[Item]

@@ -1,5 +1,6 @@
 """The README and the manual are run: their Python, their specs and their commands."""
 
+import json
 import os
 import re
 import shutil
@@ -35,7 +36,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         elif fence == "console":
             for command in re.findall(r"^\$ (assembler (?:.*\\\n)*.*)", code, re.MULTILINE):
                 done = subprocess.run(command, shell=True, capture_output=True, text=True)
-                assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{command}\n{done.stderr}"
+                assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -47,3 +48,12 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_spec_reference_has_the_schemas_keys_and_no_others():
+    def keys(node):
+        children = node.values() if isinstance(node, dict) else ()
+        return {*(node.get("properties", ()) if children else ()), *(key for child in children for key in keys(child))}
+
+    rows = re.findall(r"^\| `(?:\w+\.)?(\w+)` \|", (ROOT / "docs/spec.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(rows) == keys(json.loads((ROOT / "schemas/spec.schema.json").read_bytes()))

@@ -64,7 +64,7 @@ class Replay:
         return {
             "turns": len(turns),
             "overflows": sum(bool(turn.overflow) for turn in turns),
-            "steps": max(turn.step for turn in turns),
+            "steps": sum(turn.stepped for turn in turns),
             "peak": max(turn.sent.tokens for turn in turns),
             "tokens": tokens,
             "cached_share": round(sum(turn.sent.cached for turn in turns) / (tokens or 1), 4),
@@ -122,7 +122,8 @@ def replay(
             bills = ours.bill(context), endless.bill(_assemble(script, endless.spec, length))
             tiers = {tier: context.tiers[tier].tokens for tier in ("tools", *ours.spec.tiers)}
             new = tuple(each for each in context.shed if each[:3] not in known)
-            turns.append(Turn(number, length, *bills, tiers, context.step, context.step > step, new))
+            stepped = context.step != step or any(each.action == "summarised" for each in new)
+            turns.append(Turn(number, length, *bills, tiers, context.step, stepped, new))
             step, known = context.step, {each[:3] for each in context.shed}
         if progress:
             progress(number, len(script.turns))

@@ -17,7 +17,7 @@ def check(compiled, sets):
 
 def test_the_overflow_error_points_to_it_and_a_text_splits_at_its_headings():
     text = "".join(f"## Part {n}\n\n{prose(120, n)}\n\n{prose(120, -n)}\n" for n in range(1, 21))
-    with pytest.raises(ContextOverflowError, match="decompose.*over='task'"):
+    with pytest.raises(ContextOverflowError, match=r"decompose.*over='task'"):
         assemble(spec(2000), FIXED | {"task": text})
     sets = decompose(spec(2000), FIXED | {"task": text}, over="task")
     check(spec(2000), sets)

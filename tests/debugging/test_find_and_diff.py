@@ -58,7 +58,7 @@ def test_diff_names_the_cause(api, before, after, cause):
 
 def test_diff_gives_the_bytes_around_the_break():
     found = fitted("anthropic", system="Née at 10:42 today.").diff(fitted("anthropic", system="Née at 10:41 today."))
-    assert (found.path, found.offset) == ("system[0].text", len("Née at 10:4".encode()))
+    assert (found.path, found.offset) == ("system[0]", len("Née at 10:4".encode()))
     assert (found.common, found.before, found.after) == ("Née at 10:4", "1 today.", "2 today.")
 
 
