@@ -71,9 +71,7 @@ def lite(messages, limit):
 
 
 def as_poet(messages):
-    texts = [
-        (m["content"] or "") + "".join(c["function"]["arguments"] for c in m.get("tool_calls") or ()) for m in messages
-    ]
+    texts = [each.text + "".join(each.additional_kwargs["calls"]) for each in as_langchain(messages)]
     quoted = [json.dumps(text, ensure_ascii=False) for text in texts]
     return [(m["role"], text, int(place > 1)) for place, (m, text) in enumerate(zip(messages, quoted, strict=True))]
 
