@@ -12,7 +12,8 @@ from assembler.errors import ContextOverflowError, InputError
 from assembler.inspect.transcripts import Script, read_transcript
 from assembler.inspect.trial import trial
 from assembler.items import Shed
-from assembler.report.prefix import Cache
+from assembler.providers.billing import meter_for
+from assembler.report.prefix import Cache, Known, blocks
 from assembler.report.record import Record
 from assembler.spec import Budget, HistoryRules, Spec, SpecSource
 
@@ -135,9 +136,11 @@ class _Account:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self.cache = spec, Cache(spec.api, spec.model)
+        self.meter, self.known = meter_for(spec.api, spec.model, spec.tokenizer), Known()
 
     def bill(self, context: Context) -> Bill:
-        model, (read, written) = self.spec.model, self.cache.send(context.request, context.prompt.blocks)
+        row = blocks(context.request, self.spec.api, self.meter, context.tokens, self.known)
+        model, (read, written) = self.spec.model, self.cache.send(context.request, row)
         write = _LONG_WRITE if self.spec.cache_ttl in _LONG_LIFETIMES else model.cache_write
         cost = context.tokens - read - written + read * model.cache_read + written * write
         return Bill(context.tokens, read, round(cost, 1))

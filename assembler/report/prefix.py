@@ -44,8 +44,12 @@ class Block(NamedTuple):
         return "\n".join(text for _, text in self.fields)
 
 
-def blocks(request: Wire, api: str, meter: Meter, total: int) -> list[Block]:
-    """The blocks of a request, with its `total` tokens shared out among them."""
+Known = dict[int, tuple[Wire, list[Block]]]  # the message last seen at each place, and its blocks
+
+
+def blocks(request: Wire, api: str, meter: Meter, total: int, known: Known | None = None) -> list[Block]:
+    """The blocks of a request, with its `total` tokens shared out among them. A run of requests may share `known`."""
+    known = {} if known is None else known
     config = request["config"] if isinstance(request.get("config"), dict) else request
     found = [Block("model", "model", "", (("", str(request.get("model", ""))),))]
     if tools := config.get("tools"):
@@ -59,7 +63,9 @@ def blocks(request: Wire, api: str, meter: Meter, total: int) -> list[Block]:
     for key in filter(request.get, HISTORY_KEYS):
         for at, given in enumerate(request[key] if isinstance(request[key], list) else [request[key]]):
             message = given if isinstance(given, dict) else {"role": "user", "content": given}
-            found += _sized(_message(f"{key}[{at}]", message), meter.message(message))
+            if at not in known or known[at][0] != message:
+                known[at] = message, _sized(_message(f"{key}[{at}]", message), meter.message(message))
+            found += known[at][1]
     scale = total / (sum(block.tokens for block in found) or 1)
     return [Block(*block[:-1], block.tokens * scale) for block in found]
 

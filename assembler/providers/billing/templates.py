@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from jinja2 import TemplateError
-
 from assembler.errors import InputError
 from assembler.providers.billing.meter import listed, mapping
 from assembler.providers.billing.openai import ChatMeter
@@ -20,6 +18,8 @@ class TemplateMeter(ChatMeter):
     """Single messages are sized as for any open model, which is enough to plan by. A request is rendered in full."""
 
     def request(self, request: Wire, *, tools: int | None = None, messages: Sequence[int | None] | None = None) -> int:
+        from jinja2 import TemplateError
+
         tokenizer, history = pretrained(self.count.name.removeprefix("hf:")), listed(request.get("messages"))
         if not (tokenizer.chat_template and history):
             return super().request(request, tools=tools, messages=messages)
