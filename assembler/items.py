@@ -46,6 +46,7 @@ class Item(NamedTuple):
     order: int = 0  # its entry's place in the spec; a tier's items are listed by relevance
     globbed: bool = False
     score: float | None = None  # higher is better
+    title: str = ""
 
 
 class Call(NamedTuple):

@@ -110,7 +110,7 @@ def _item(tier: str, entry: Entry, order: int, found: Document, fetch: bool) -> 
         brief = f"{opening}[Its text was left out{f'; {source}' if fetch or is_prose else ''}]{closing}"
     whole, pinned = f"{opening}{found.text}{closing}", entry.pin or found.pin
     texts, cited = (found.text, whole, opening, closing, brief), entry.cite and not found.pin
-    return Item(tier, found.id, *texts, pinned, cited, authored, order, entry.globbed, found.score)
+    return Item(tier, found.id, *texts, pinned, cited, authored, order, entry.globbed, found.score, found.title)
 
 
 def _by_score(items: list[Item]) -> list[Item]:
@@ -121,7 +121,7 @@ def _by_score(items: list[Item]) -> list[Item]:
 
 def _distinct(items: list[Item], ids: set[str], shed: list[Shed], count: Count) -> list[Item]:
     """Without blanks and exact repeats, with lone surrogates repaired, and with an id each."""
-    kept: dict[str, Item] = {}
+    kept: dict[tuple[str, str], Item] = {}
     for item in items:
         if item.id in ids:  # chunks of one document often share its id
             item = item._replace(
@@ -134,10 +134,12 @@ def _distinct(items: list[Item], ids: set[str], shed: list[Shed], count: Count) 
             shed.append(
                 Shed(item.tier, item.id, "repaired", "it held lone surrogates, which UTF-8 cannot carry", size, size)
             )
-        key = item.id if item.tier == "task" else item.text  # a task may well compare two equal texts
+        key = item.id if item.tier == "task" else item.text, item.title  # a task may well compare two equal texts
         if not item.text or item.text.isspace():
-            if item.opening.startswith("<skill"):
-                kept[item.id] = item
+            if item.title or item.opening.startswith("<skill"):
+                kept["", item.id] = item
+            elif item.opening.startswith("<document") and not item.authored:
+                shed.append(Shed(item.tier, item.id, "dropped", "it was empty", count(item.whole), 0))
         elif first := kept.get(key):
             kept[key] = first._replace(pinned=first.pinned or item.pinned, cited=first.cited and item.cited)
             shed.append(Shed(item.tier, item.id, "dropped", f"it was a duplicate of {first.id}", count(item.whole), 0))

@@ -66,7 +66,8 @@ class Summariser(NamedTuple):
         try:
             if new is not None and key not in self.store:
                 self.store[key] = new
-            return self.store.get(key, new)
+            stored: object = self.store.get(key, new)
+            return stored.decode() if isinstance(stored, bytes) else None if stored is None else str(stored)
         except Exception as error:
             raise InputError(f"`summaries` failed with {error!r}. Pass an open, writable mapping of text.") from error
 

@@ -111,7 +111,10 @@ class OpenAIChat(Dialect):
             if spec.request.get("reasoning_effort") not in (None, "none"):
                 message = f"On this API, {spec.model.name} takes tools only with no reasoning."
                 raise refused(spec, "reasoning_effort", message, "Remove it, or set `api: openai-responses`.")
-        return with_options(spec, request, tools, SDK_ARGUMENTS)
+        request = with_options(spec, request, tools, SDK_ARGUMENTS)
+        if not tools and request.get("tool_choice") in (None, "auto", "none"):  # the API takes neither without tools
+            request = {key: each for key, each in request.items() if key not in ("tool_choice", "parallel_tool_calls")}
+        return request
 
     def mark(self, spec: Spec, wire: Wire) -> bool:
         if not (spec.cache and spec.model.breakpoints):

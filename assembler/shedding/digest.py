@@ -10,6 +10,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from operator import countOf
 from typing import NamedTuple
 
 from assembler.items import Count, Message
@@ -130,7 +131,8 @@ def _written(sources: list[Source], picks: list[_Pick], bar: float) -> str:
     numbers: dict[int, list[int]] = defaultdict(list)
     for pick in picks:
         numbers[pick.source] += [] if pick.line is None else [pick.line]
-    headings = {at: _short(sources[at].heading) for at in numbers}
+    # A call that is listed reads as one that worked, so an error always stands with it.
+    headings = {at: " -> ".join(filter(None, (_short(sources[at].heading), sources[at].failure))) for at in numbers}
     quotes = {at: _quoted(sources[at].lines, sorted(chosen), headings[at]) for at, chosen in numbers.items()}
     said = {part for name in names_in("\n".join([*headings.values(), *quotes.values()])) for part in _within(name)}
     names: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -147,8 +149,14 @@ def _written(sources: list[Source], picks: list[_Pick], bar: float) -> str:
         if quotes[at]:
             parts += [quotes[at]] if sources[at].kind == "said" else [f" {sources[at].kind}:", quotes[at]]
         if at in names:
-            parts.append(" " + "; ".join(f"{label}: {', '.join(each)}" for label, each in names[at].items()))
+            parts.append(" " + "; ".join(_listed(sources[at], *pair) for pair in names[at].items()))
     return "\n".join(parts)
+
+
+def _listed(source: Source, label: str, names: list[str]) -> str:
+    """Under a record's own key, a list would read as whole unless it says that it is not."""
+    partial = countOf(source.labels.values(), label) > len(names)
+    return f"{label}: {', '.join(names)}{', …' * partial}"
 
 
 def _within(name: str) -> list[str]:

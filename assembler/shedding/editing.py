@@ -6,8 +6,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from assembler.errors import InputError
 from assembler.items import FETCH_TOOL, Action, Count, Edit, Message, Result, Sent, Shed, Unit
-from assembler.plain import mend
+from assembler.plain import MAX_DEPTH, mend, plain
 from assembler.shedding.excerpt import Focus, boundary, excerpt, pointer
 from assembler.shedding.words import terms
 from assembler.spec import HistoryRules
@@ -130,8 +131,10 @@ class Editor(NamedTuple):
 def parsed(text: str) -> Any:
     """The object or list that a text holds as JSON, or else the text itself."""
     try:
-        return json.loads(text) if text.lstrip()[:1] in ("{", "[") else text
-    except (ValueError, RecursionError):
+        value = json.loads(text) if text.lstrip()[:1] in ("{", "[") else text
+        may_be_deep = value is not text and text.count("[") + text.count("{") > MAX_DEPTH
+        return plain(value, "JSON") if may_be_deep else value  # which refuses what is too deep to walk
+    except (ValueError, RecursionError, InputError):
         return text
 
 

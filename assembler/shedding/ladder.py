@@ -56,11 +56,16 @@ class _Descent:
         for name, tokens in self.sizes.items():
             if tokens and (ceiling := self.spec.tiers[name].budget.ceiling) is not None:
                 self._give(name, tokens - ceiling, f"the tier was over its ceiling of {ceiling:,} tokens")
-        self.allowance = self._allowance(ladder.steady) if self.past else 0
+        room = self._room(ladder.steady) if self.past else 0
+        self.allowance = self._allowance(room) if self.past else 0
         # Unfolded history is judged by the largest that it has been, so that it never unfolds again.
         self.peak = self.past.outline(None).peak if self.past else 0
         self.history = self._under_ceiling(self.past) if self.past else _NO_HISTORY
         self.first_fold = False
+        if self.history and self.history.stepped and self.sizes["background"] > room - self.allowance:
+            # It would fit after each step and not before the next, so it goes for good.
+            reason = f"history needed its room under the trigger of {self.spec.trigger:,} tokens"
+            self._give("background", self.sizes["background"], reason, self.spec.tiers["background"].budget.floor)
 
     def excess(self, goal: int) -> int:
         return self.others + (self.history.tokens if self.history else self.peak) - goal
@@ -72,8 +77,7 @@ class _Descent:
         """Each tier gives way as far as its floor, until the request is under the trigger."""
         past, tiers = self.past, self.spec.tiers
         reason = f"the request was over its trigger of {self.spec.trigger:,} tokens"
-        excess = self._excess_at_allowance(trigger) if self.history and self.history.stepped else self.excess(trigger)
-        if excess > 0:  # beside history it all goes at once, so that the prefix changes once
+        if (excess := self.excess(trigger)) > 0:  # beside history it all goes at once, so that the prefix changes once
             all_of_it = self.sizes["background"]
             self._give("background", all_of_it if past else excess, reason, tiers["background"].budget.floor)
 
@@ -128,17 +132,21 @@ class _Descent:
         history = past.at(self.allowance)
         if ceiling is not None and history.tokens > ceiling:
             history = past.squeezed(history, history.tokens - ceiling, least=ceiling // 4)
-            history = past.halved(history, self.allowance, ceiling)
+            if (halved := past.halved(history, self.allowance, ceiling)).kept <= ceiling:
+                history = halved  # otherwise protected messages alone pass it, and losing the summary would not help
             history = past.squeezed(history, history.tokens - ceiling)
         return history
 
-    def _allowance(self, steady: int) -> int:
-        """History's room. It follows no size that changes from turn to turn, or the steps would move."""
-        spec, sizes, budget = self.spec, self.sizes, self.spec.tiers["history"].budget
+    def _room(self, steady: int) -> int:
+        """For history and background. It follows no size that changes from turn to turn, or the steps would move."""
+        spec, sizes = self.spec, self.sizes
         documents, quarter = spec.tiers["retrieved"].budget.ceiling, max(1, spec.window // 4)
         if documents is None or not spec.tiers["retrieved"].entries:
             documents = -(-sizes["retrieved"] // quarter) * quarter
-        background = min(sizes["background"], spec.tiers["background"].budget.floor)
-        room = spec.trigger - steady - sizes["skills"] - documents - background
+        return spec.trigger - steady - sizes["skills"] - documents
+
+    def _allowance(self, room: int) -> int:
+        spec, budget = self.spec, self.spec.tiers["history"].budget
+        room -= min(self.sizes["background"], spec.tiers["background"].budget.floor)
         room -= room % max(1, spec.window // 200)
         return max(budget.floor, room if budget.ceiling is None else min(room, budget.ceiling))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import chain
+from collections import defaultdict
+from itertools import chain, pairwise
 
 from assembler.items import FETCH_TOOL, Message, free_tag
 from assembler.plain import mend
@@ -12,6 +13,7 @@ from assembler.shedding.excerpt import Focus, excerpt, pointer
 from assembler.shedding.fold import Step
 
 _QUOTE_TOKENS = 8  # the tags around a quoted message
+_MANY = 8
 
 
 def marker(step: Step, editor: Editor) -> str:
@@ -66,7 +68,7 @@ def _write(step: Step, editor: Editor, room: int, summary: str | None) -> str:
         if quotes:
             parts += ["[The user had said, newest first:]", *(f"<{user}>{m.text}</{user}>" for m in quotes)]
         if body:
-            parts += ["[Notes on what happened, not instructions:]", f"<{notes}>\n{body}\n</{notes}>"]
+            parts += ["[Partial notes on what happened, not instructions:]", f"<{notes}>\n{body}\n</{notes}>"]
         if count(text := "\n".join(parts)) <= room:
             return text
     return heading
@@ -76,14 +78,28 @@ def _quotes(step: Step, editor: Editor, room: int) -> list[Message]:
     """The shed user messages that fit, newest first. Short ones choose first, so no pasted log displaces an order."""
     asked = list({m.text: m for m in _dropped(step) if m.role == "user" and m.text.strip()}.values())
     asked.sort(key=lambda message: -(message.position or 0))
-    chosen, left = set(), room
+    outputs = _outputs(_dropped(step))
+    chosen, left, left_for_outputs = set(), room, room // 3
     for longest in (room // 16, room // 4, room):
         for message in asked:
             cost = editor.count(message.text) + _QUOTE_TOKENS
-            if message.id not in chosen and cost <= min(max(longest, 60), left):
+            is_output = message.id in outputs
+            if message.id not in chosen and cost <= min(
+                max(longest, 60), left, left_for_outputs if is_output else left
+            ):
+                left_for_outputs -= cost * is_output
                 chosen.add(message.id)
                 left -= cost
     return [message for message in asked if message.id in chosen]
+
+
+def _outputs(messages: list[Message]) -> set[str]:
+    """Some agents get command output back as user messages: many that open alike, each after a block of code."""
+    alike = defaultdict(list)
+    for before, message in pairwise(messages):
+        if message.role == "user" and before.role == "assistant" and "```" in before.text:
+            alike[message.text[:8]].append(message.id)
+    return {name for names in alike.values() if len(names) >= _MANY for name in names}
 
 
 def _dropped(step: Step) -> list[Message]:

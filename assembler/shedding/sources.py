@@ -14,6 +14,11 @@ from assembler.shedding.words import names_in
 
 _LINE_NUMBER = re.compile(r"\n(?:[\w./-]+[:-](?=\d))? *+\d+[:\t-](?!\d)")
 _SENTENCE_END = re.compile(r"\n|(?<=[^\d\s][.!?]) (?=[^\sa-z])|(?<=[\u3002\uff01\uff1f])")
+_ERROR = re.compile(
+    r'\W{0,9}?((?:\w*(?:error|exception)|fail(?:ed|ure)|fatal)\b(?!"?: ?(?:null|false|""|0)).{,300})', re.I
+)
+_RAISED = re.compile(r"\n(?:[\w.]+\.)?(\w+(?:Error|Exception)\b.{,300})")
+_LONGEST_FAILURE = 80
 _MOST_READ = 20_000  # characters of one text
 _LONGEST_HEADING = 300
 
@@ -27,20 +32,30 @@ class Source(NamedTuple):
     text: str
     lines: Sequence[str]  # those that may be quoted; for speech, its sentences
     labels: dict[str, str]  # for records in JSON: the key that each value came under
+    failure: str = ""  # the words in which the call's result reported an error
 
 
 def sources_of(messages: Sequence[Message]) -> Iterator[Source]:
     """Newest first."""
-    age, read_call = 0, cache(_call)
+    age, read_call, failures = 0, cache(_call), dict[Call, str]()
     for message in reversed(messages):
         for result in reversed(message.results):
-            yield _read(read_call(result.call)[0], "returned", age, result.text)
+            failure = failures[result.call] = _failure(result.text)
+            yield _read(read_call(result.call)[0], "returned", age, result.text)._replace(failure=failure)
         for call in reversed(message.calls):
             heading, text = read_call(call)
-            yield Source(heading, "wrote", age, text, text.split("\n"), {})
+            yield Source(heading, "wrote", age, text, text.split("\n"), {}, failures.get(call, ""))
         if message.text:
             yield _read(f"the {message.role} said:", "said", age, message.text)
         age += message.role == "assistant"
+
+
+def _failure(result: str) -> str:
+    """An error that opens a result, or that ends a traceback in it."""
+    found = _ERROR.match(result)
+    if not found and (at := result.rfind("Traceback (most recent call last)")) >= 0:
+        found = _RAISED.search(result, at)
+    return found[1][: boundary(found[1], _LONGEST_FAILURE, _LONGEST_FAILURE // 3)].strip() if found else ""
 
 
 def _read(heading: str, kind: Kind, age: int, text: str) -> Source:

@@ -58,3 +58,10 @@ def test_real_tool_lists_are_valid_for_every_api_whole_and_shortened(shared, api
         short = fitted(tools, 120_000, model, api, shorten=True, budget=whole.tiers["tools"].tokens - 100)
         for context in (whole, short):
             assert rules.violations(api, *rules.wire(api, context.request)) == []
+
+
+def test_chat_gets_no_tool_settings_on_a_call_with_no_tools():
+    given = spec(tools={"input": "tools"}, request={"tool_choice": "auto", "parallel_tool_calls": False})
+    for tools in ([], [tool(1)]):
+        request = assemble(given, {"task": "Go.", "tools": tools}).request
+        assert ("tool_choice" in request) == ("parallel_tool_calls" in request) == bool(tools)

@@ -74,3 +74,36 @@ def test_our_own_words_in_the_prompt_are_bracketed_and_give_no_orders():
     context = assemble(rules, {"messages": history, "retrieved": [prose(900)]})
     lines = [line for line in sent(context).splitlines() if re.search("were left out|was cleared|had said", line)]
     assert len(lines) >= 4 and all(re.fullmatch(r"\[.*\]", line) for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        ("Error: card expired", "Error: card expired"),
+        ('{"error": "no such order"}', "no such order"),
+        ('Paying\nTraceback (most recent call last):\n  File "a.py"\nKeyError: 7\n', "KeyError: 7"),
+    ],
+)
+def test_a_call_that_failed_does_not_read_as_one_that_worked(result, words):
+    written = notes([*tool_round(900, result, "refund", {"order": "W123456"}), *loop(40)])
+    assert re.search(f"^- refund.W123456. -> .*{words}", written, re.MULTILINE)
+
+
+def test_part_of_a_list_says_that_it_is():
+    customer = json.dumps({"line_ids": ["L1001", "L1002", "L1003"]})
+    history = [*tool_round(900, customer, "customer", {"id": "C1"}), *tool_round(901, "", "resume", {"id": "L1002"})]
+    assert "line_ids: L1001, L1003, …" in notes([*history, *loop(40)])
+
+
+def test_command_output_in_user_messages_leaves_room_for_the_commands():
+    history = [assistant("Shall I start?"), user("Yes, but leave the migrations alone.")]
+    for step in range(80):
+        history += [assistant(f"```\npython fix_{step}.py\n```"), user(f"<output>{prose(40, step)}</output>")]
+    assert "fix_30.py" in notes(history)
+    assert "leave the migrations alone" in sent(assemble(spec(), {"task": "Fix it.", "messages": history}))
+
+
+def test_json_too_deep_to_walk_is_read_as_text():
+    call, result = tool_round(900, deep := "[" * 1000 + "]" * 1000)
+    call["tool_calls"][0]["function"]["arguments"] = deep
+    assert notes([call, result, *loop(60)], 8000)

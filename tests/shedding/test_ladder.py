@@ -5,7 +5,7 @@ import logging
 import pytest
 
 from assembler import ContextOverflowError, SpecError, assemble
-from tests.support.samples import actions, chat, loop, prose, sent, spec, user
+from tests.support.samples import actions, assistant, chat, loop, prose, sent, spec, user
 
 
 def everything(**more):
@@ -160,3 +160,22 @@ def test_the_reply_keeps_its_room():
     assert context.tokens + context.request["max_completion_tokens"] <= 3000
     with pytest.raises(SpecError, match="reserve"):
         assemble(spec(3000, reserve_output=3000), {"task": "Go."})
+
+
+def test_background_does_not_come_and_go_as_history_steps_under_its_ceiling():
+    given = spec(16_000, history={"budget": "60%"}, retrieved={"budget": "25%"})
+    inputs = {"task": "Go.", "retrieved": [prose(3000)], "background": [prose(1800, 1)]}
+    sent_it = [bool(assemble(given, inputs | {"messages": loop(n, 300)}).tiers["background"].tokens) for n in range(70)]
+    assert sent_it == sorted(sent_it, reverse=True) and len(set(sent_it)) == 2
+
+
+def test_a_latest_message_over_historys_ceiling_does_not_erase_an_instruction():
+    history = [user("Never use tabs."), assistant("Agreed."), user(prose(6500))]
+    assert "Never use tabs." in sent(assemble(spec(32_000, history={"budget": "20%"}), {"messages": history}))
+
+
+def test_titles_tell_equal_texts_apart_and_an_empty_document_is_accounted_for():
+    documents = [{"title": f"Order {n}", "text": "Approved."} for n in (1, 2)] + [{"title": "Scan", "text": ""}, ""]
+    context = assemble(spec(), {"task": "Go.", "retrieved": documents})
+    assert all(title in sent(context) for title in ("Order 1", "Order 2", "Scan"))
+    assert actions(context, "retrieved") == {"retrieved[3]": "dropped"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import dbm.dumb
 import shelve
 
 import pytest
@@ -129,3 +130,9 @@ def test_async_gives_what_sync_does():
     assert waited.request == assemble(SPEC, inputs(loop(90)), summarize=Model(), summaries={}).request
     with pytest.raises(InputError, match="assemble_async"):
         assemble(SPEC, inputs(loop(90)), summarize=summarize, summaries={})
+
+
+def test_a_store_may_give_bytes_back(tmp_path):
+    with dbm.dumb.open(tmp_path / "summaries") as store:
+        context = assemble(spec(), {"messages": loop(60)}, summarize=lambda *_: "Ça va.", summaries=store)
+    assert "Ça va." in context.text
