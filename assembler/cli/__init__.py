@@ -23,7 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (validate, explain, diff, replay, stats):
         module.register(commands)
-    args = parser.parse_args(argv)
+    words = sys.argv[1:] if argv is None else list(argv)
+    args, rest = parser.parse_known_args(words)
+    if rest:  # an option may stand between a command's files
+        command = commands.choices.get(words[0])
+        args = command.parse_intermixed_args(words[1:]) if command else parser.parse_args(words)
     try:
         code: int = args.run(args)
         sys.stdout.flush()

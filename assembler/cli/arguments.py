@@ -73,12 +73,20 @@ def inputs_of(spec: Spec, path: str | None, settings: Iterable[str]) -> dict[str
         if name not in spec.inputs and ("." in name or hasattr(spec, name) or name in ("threshold", "margin")):
             raise Misuse(f"--set gives inputs, and this spec has none named {name!r}. To change the spec, use --with.")
         inputs[name] = _value(spec, name, text)
+    for name, value in inputs.items():
+        if isinstance(value, str) and value.lower() in ("no", "off") and _is_tested(spec, name):
+            fix = "Write false, or declare the input's `type`."
+            raise InputError(f"The input {name!r} is the text {value!r}, and any text counts as true. {fix}")
     return inputs
 
 
 def inputs_schema(spec: Spec) -> dict[str, Any]:
     """Lets YAML keep the spelling of an unquoted `1.10` where text is wanted."""
     schemas = {name: {"type": "string"} if _is_text(spec, name) else rule.schema for name, rule in spec.inputs.items()}
+    fields = {"properties": {key: {"type": "string"} for key in ("id", "title", "source", "text")}}
+    for entry in (entry for name in ("skills", "retrieved", "background") for entry in spec.tiers[name].entries):
+        if entry.source == "input" and not entry.each:
+            schemas[entry.value] = {"items": fields, **fields, **(schemas[entry.value] or {})}
     # A reference is relative to its own schema, and would dangle here.
     return {"properties": {name: dict(each) for name, each in schemas.items() if each and "$ref" not in str(each)}}
 
@@ -162,6 +170,14 @@ def _value(spec: Spec, name: str, text: str) -> Any:
 def _is_text(spec: Spec, name: str) -> bool:
     rule = spec.inputs.get(name)
     return rule is None or (rule.schema or {}).get("type") == "string"
+
+
+def _is_tested(spec: Spec, name: str) -> bool:
+    """Whether an input of no declared type is a condition by itself, in a `when` or an `if`."""
+    alone = re.compile(rf"\b(?:if|elif|not|and|or)\s+{re.escape(name)}\s*(?:$|-?%\}}|(?:and|or|else)\b)")
+    entries = [entry for tier in spec.tiers.values() for entry in tier.entries]
+    sources = [f"if {entry.when}" for entry in entries] + [e.value for e in entries if e.source == "template"]
+    return name in spec.inputs and not spec.inputs[name].schema and any(map(alone.search, sources))
 
 
 def _pair(setting: str, flag: str, example: str) -> tuple[str, str]:

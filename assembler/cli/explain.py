@@ -96,7 +96,15 @@ def why(args: argparse.Namespace) -> int:
             show(*_answer(found))
         return 0
 
-    calls = [(line, find(record, args.text)) for line, record in log if "request" in record]
+    calls, overflows = [], []
+    for line, record in log:
+        calls += [(line, find(record, args.text))] if "request" in record else []
+        overflows += [line] * ("overflow" in record)
+    if overflows:
+        note = f"{counted(len(overflows), 'call')} overflowed and sent nothing, from line {overflows[0]} on."
+        if not calls:
+            raise InputError(f"{note} No line holds content to search: that needs a request, and `log.content: true`.")
+        print(note, file=sys.stderr)
     if not calls:
         raise InputError(f"{log.path} holds no content to search. Set `log: {{path: ..., content: true}}` in the spec.")
     if args.json:

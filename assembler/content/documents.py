@@ -34,7 +34,7 @@ def wrapper(tag: str, text: str, attributes: Mapping[str, str]) -> tuple[str, st
 
 def elements(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each element of an input, with the id that its position gives it."""
-    if isinstance(value, list | tuple) and not _is_scored(value):
+    if isinstance(value, list | tuple) and not is_scored(value):
         yield from ((f"{name}[{position}]", element) for position, element in enumerate(value))
     elif value is not None:
         yield name, value
@@ -66,7 +66,7 @@ def document(where: str, given: Any, each: Callable[[Any], str] | None) -> Docum
 
 
 def _fields(where: str, given: Any) -> Mapping[str, Any]:
-    if _is_scored(given):
+    if is_scored(given):
         return {**_fields(where, given[0]), "score": given[1], "distance": None}
     if isinstance(given, str):
         return {"text": given}
@@ -76,7 +76,7 @@ def _fields(where: str, given: Any) -> Mapping[str, Any]:
     return fields if isinstance(fields, Mapping) else {}
 
 
-def _is_scored(value: Any) -> bool:
+def is_scored(value: Any) -> bool:
     """Whether it is a (document, score) pair, as vector stores return."""
     is_pair = isinstance(value, tuple) and len(value) == 2
     return is_pair and isinstance(value[1], numbers.Real) and not isinstance(value[0], numbers.Real)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from assembler.checks import current_spec
+from assembler.content.documents import is_scored
 from assembler.context import Context
 from assembler.errors import ContextOverflowError, InputError
 from assembler.inspect.trial import trial
@@ -49,7 +50,8 @@ def decompose(spec: SpecSource, inputs: Mapping[str, Any], over: str) -> list[di
     judge, value = _Judge(spec, inputs, over), inputs.get(over, spec.inputs[over].default)
     if judge.fits(value):
         return [dict(inputs)]
-    shares = _lists(value, judge) if isinstance(value, list | tuple) and value else _pieces(value, judge, lambda x: x)
+    is_list = isinstance(value, list | tuple) and value and not is_scored(value)
+    shares = _lists(value, judge) if is_list else _pieces(value, judge, lambda x: x)
     return [{**inputs, over: share} for share in shares]
 
 
@@ -100,6 +102,14 @@ def _lists(elements: Sequence[Any], judge: _Judge) -> Iterator[list[Any]]:
 
 def _pieces(document: Any, judge: _Judge, wrap: Callable[[Any], Any]) -> Iterator[Any]:
     """The shares of a text, or of a mapping's `text`, or failing that of its longest string."""
+    if is_scored(document):
+        yield from _pieces(document[0], judge, lambda piece: wrap((piece, document[1])))
+        return
+    if hasattr(document, "page_content"):  # LangChain's Document
+        yield from _pieces(
+            document.page_content, judge, lambda text: wrap(document.model_copy(update={"page_content": text}))
+        )
+        return
     fields = document if isinstance(document, Mapping) else {"text": document}
     texts = {key: value for key, value in fields.items() if isinstance(value, str) and value}
     if not texts:

@@ -100,7 +100,11 @@ class _Tally:
         name, sizes = max(self.culprits.items(), key=lambda culprit: len(culprit[1]))
         fact = f"This task was over its budget on {over:,} of {self.calls:,} calls."
         if name is None:
-            remedy = "No input is the cause: raise `window` or the budget, or shorten the tools, the pins or tier 1."
+            remedy = "No input can be split. Raise `window` or the budget, or shorten what is protected"
+            largest = Counter(
+                part["id"] for found in self.overflows.values() for each in found for part in each["largest"][:1]
+            )
+            remedy += f", above all {largest.most_common(1)[0][0]}." if largest else "."
         else:
             remedy = (
                 f"Split the input {name!r}, typically {_spread(sizes)['median']:,} tokens on those calls, "

@@ -40,6 +40,7 @@ Request = ModelRequest[Any]
 Response = ModelResponse[Any]
 
 _MARKERS = 4  # that Anthropic allows in a request
+_NO_SYSTEM = SystemMessage("")
 
 
 class _State(AgentState[Any]):
@@ -94,8 +95,10 @@ def _offer(request: Request) -> Offer:
             schemas, forces = strategy.schema_specs, True
         tools += [{"name": s.name, "description": s.description, "parameters": s.json_schema} for s in schemas]
     host = Host(bool(getattr(request.model, "use_responses_api", False)), output is None, forces)
-    system = described(request.system_message).text if request.system_message else ""
-    return Offer(history(request.messages), system, tools, host)
+    system = described(request.system_message or _NO_SYSTEM)
+    if system.media:
+        raise InputError("The agent's system message holds media, and tier 1 is text. Move that to a user message.")
+    return Offer(history(request.messages), system.text, tools, host)
 
 
 def _definition(tool: BaseTool | Wire) -> Wire:
@@ -121,7 +124,9 @@ def _rebuilt(request: Request, fitted: Fitted) -> Request:
             settings[key] = fitted.output_limit(settings.get(key) or getattr(request.model, key))
     system = fitted.context.layout.system
     request = request.override(
-        system_message=SystemMessage(system) if system else None,
+        system_message=(request.system_message or _NO_SYSTEM).model_copy(update={"content": system})
+        if system
+        else None,
         messages=fitted.alternating(messages, _said, _say),
         tools=sorted(tools, key=_name),
         model_settings=settings,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import MutableMapping
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from assembler.checks import current_spec
@@ -75,10 +76,22 @@ class AssemblerFilter:
         config = RunConfig(call_model_input_filter=self, **options)
         settings, reserve = config.model_settings or ModelSettings(), current_spec(self._adapter.spec).reserve_output
         config.model_settings = replace(settings, max_tokens=min(settings.max_tokens or reserve, reserve))
+        if not settings.max_tokens:
+            config.call_model_input_filter = partial(self, imposed=reserve)
         return config
 
-    async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
+    async def __call__(self, data: CallModelData[Any], imposed: int = 0) -> ModelInputData:
         agent, items = data.agent, data.model_data.input
+        if (own := agent.model_settings.max_tokens or imposed) < imposed:  # a run's setting outranks an agent's
+            raise InputError(
+                f"run_config() would raise the output limit of {agent.name!r} from {own:,} to the spec's {imposed:,}. "
+                f"Lower `reserve_output`, or call run_config(model_settings=ModelSettings(max_tokens={own}))."
+            )
+        if items and str(items[0].get("type")).endswith("_output"):
+            raise InputError(
+                "The input starts with a tool result, so the server holds the history, where it cannot be budgeted. "
+                "Run without `previous_response_id` and `conversation_id`, and keep the history in a session."
+            )
         forces = agent.model_settings.tool_choice not in (None, "auto", "none")
         host = Host(responses=not isinstance(agent.model, OpenAIChatCompletionsModel), forces_call=forces)
         tools = await _tools(agent, data.context)

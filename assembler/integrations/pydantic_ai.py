@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import MutableMapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any, cast
 
 from assembler.context import Context
@@ -73,11 +73,13 @@ class AssemblerCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         request, given = request_context, request_context.model_request_parameters
-        system = SEPARATOR.join([part.content for part in given.instruction_parts or ()])
+        prompts, messages = _parted(request.messages)
+        instructions = [*prompts, *(given.instruction_parts or ())]
+        system = SEPARATOR.join([part.content for part in instructions])
         as_tool = given.output_mode in ("tool", "auto") and bool(given.output_tools)
         responses = "Responses" in type(request.model).__name__  # importing the class would need the OpenAI SDK
         host = Host(responses, as_tool or not given.output_object, as_tool and not given.allow_text_output)
-        offer = Offer(_history(request.messages), system, _tools(given, as_tool), host)
+        offer = Offer(_history(messages), system, _tools(given, as_tool), host)
         fitted = await self._adapter.fit_async(offer, await self._adapter.values_async(ctx))
         self._latest, spec, shortened = fitted.context, fitted.context.spec, fitted.shortened
 
@@ -92,13 +94,13 @@ class AssemblerCapability(AbstractCapability[Any]):
             ours["anthropic_thinking"] = thinking
         parameters = replace(
             given,
-            instruction_parts=_instructions(fitted.context.layout.system, system, given.instruction_parts or []),
+            instruction_parts=_instructions(fitted.context.layout.system, system, instructions),
             function_tools=[_shorter(tool, shortened) for tool in sorted(given.function_tools, key=lambda t: t.name)],
             output_tools=[_shorter(tool, shortened) for tool in given.output_tools],
         )
         return replace(
             request,
-            messages=_rebuilt(fitted, request.messages, marks=bool(caches) and spec.api == "anthropic"),
+            messages=_rebuilt(fitted, messages, marks=bool(caches) and spec.api == "anthropic"),
             model_settings=cast(ModelSettings, {**(request.model_settings or {}), **ours}),
             model_request_parameters=parameters,
         )
@@ -106,7 +108,7 @@ class AssemblerCapability(AbstractCapability[Any]):
     async def _answer(self, ctx: RunContext[Any], /, **arguments: Any) -> str:
         context = self._latest
         if context is None:  # the run resumed at this call
-            context = self._adapter.recall(await self._adapter.values_async(ctx), _history(ctx.messages))
+            context = self._adapter.recall(await self._adapter.values_async(ctx), _history(_parted(ctx.messages)[1]))
         return answer(context, ctx.tool_name or "", arguments)
 
 
@@ -137,6 +139,19 @@ def _instructions(system: str, prompt: str, theirs: list[m.InstructionPart]) -> 
         steady = [before.strip("\n"), *(part.content for part in theirs if part not in changing), after.strip("\n")]
         system = SEPARATOR.join(filter(None, steady))
     return [m.InstructionPart(system), *changing] if system else changing
+
+
+def _parted(messages: Sequence[m.ModelMessage]) -> tuple[list[m.InstructionPart], Sequence[m.ModelMessage]]:
+    """An agent's `system_prompt`, which the framework stores in the first message, and the history without it."""
+    parts: Any = messages[0].parts if messages else ()
+    prompts = list(takewhile(lambda part: isinstance(part, m.SystemPromptPart), parts))
+    if not prompts:
+        return [], messages
+    first = [replace(messages[0], parts=rest)] if (rest := parts[len(prompts) :]) else []
+    return [m.InstructionPart(part.content, dynamic=bool(part.dynamic_ref)) for part in prompts], [
+        *first,
+        *messages[1:],
+    ]
 
 
 def _history(messages: Sequence[m.ModelMessage]) -> Messages:

@@ -35,10 +35,10 @@ def of_request(spec: Spec, bound: Bound, count: Count, tools: Toolset, plan: Pla
 
 
 def _remedy(spec: Spec, bound: Bound, parts: list[tuple[str, int]], more_room: str) -> str:
-    largest, _ = max(parts, key=lambda part: part[1], default=("it", 0))
+    largest, tokens = max(parts, key=lambda part: part[1], default=("it", 0))
     entries = [entry for tier in spec.tiers.values() for entry in tier.entries]
     uses = next((entry.uses for entry in entries if largest == entry.id or largest.startswith(f"{entry.id}[")), ())
-    if not uses:
+    length, name = max(((len(str(bound.values[name])), name) for name in uses), default=(0, ""))
+    if length <= tokens // 4:  # the spec's own text is the bulk of it
         return f"None of it may be cut. {more_room}, or make {largest} smaller."
-    name = max(sorted(uses), key=lambda name: len(str(bound.values[name])))
     return f"None of it may be cut. {more_room}, or make the input {name!r} smaller: {split_hint(name)}"

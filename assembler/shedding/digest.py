@@ -20,7 +20,7 @@ from assembler.shedding.words import names_in
 
 # What one sighting is worth, by who produced it. Worth halves with age, which is counted in replies.
 _LINE = {"wrote": 1.0, "said": 0.12, "returned": 0.05}
-_NAME = {"wrote": 0.55, "said": 0.15, "returned": 0.12}
+_NAME = {"wrote": 0.55, "said": 0.15, "returned": 0.085}
 _CALL = 0.5
 _NAME_HALF_LIFE, _HALF_LIFE, _CALL_HALF_LIFE = 60, 30, 8
 _LOOSE = 0.3  # a line that is no part of a block, such as a command or a log line, is seldom quoted again

@@ -14,7 +14,7 @@ from assembler.spec.nodes import Node, Source
 from assembler.spec.problems import Problems
 from assembler.spec.skills import looks_like_skill, read_skill
 from assembler.spec.templates import TemplateError, outline
-from assembler.spec.traps import check_comment
+from assembler.spec.traps import check_ending
 from assembler.spec.values import Entry
 
 SOURCES = ("text", "template", "file", "input", "memory")
@@ -97,7 +97,7 @@ class Entries:
         elif source == "template":
             yield replace(entry, uses=self._uses(value))
         else:
-            check_comment(value, self.problems)
+            check_ending(value, self.problems)
             yield entry
 
     def _files(self, tier: str, entry: Entry, node: Node, taken: set[str]) -> Iterator[Entry]:
@@ -142,7 +142,7 @@ class Entries:
 
     def _uses(self, node: Node, *, expression: bool = False, given: str = "") -> frozenset[str]:
         """The inputs that a template or an expression needs."""
-        check_comment(node, self.problems)
+        check_ending(node, self.problems)
         try:
             names = outline(node.value, expression=expression).names - {given}
         except TemplateError as error:

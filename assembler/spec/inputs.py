@@ -55,6 +55,8 @@ def read_inputs(
 
 
 def _declare(name: str, node: Node, sizes: Sizes, problems: Problems) -> Input:
+    for choice in node.children("enum") if node.get("type") == "string" else ():
+        choice.value = choice.bare or choice.value
     schema = {key: child.data() for key, child in node.items() if key not in ("default", "max_tokens")}
     if fault := schema_fault(json.dumps(schema)) if schema else None:
         path, message, fix = fault

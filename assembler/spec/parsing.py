@@ -14,6 +14,7 @@ from assembler.spec import limits
 from assembler.spec.nodes import Node, Source
 from assembler.spec.problems import Problems, refusal
 from assembler.spec.shape import respell, validator_for
+from assembler.spec.traps import check_ending
 
 _WORDS = {
     spelling: value
@@ -49,8 +50,11 @@ def read_data(text: str, name: str, schema: Mapping[str, Any] | None = None) -> 
         root = parse(Source(name, text=text), problems)
     except SpecError as error:
         raise InputError(str(error)) from None
-    if problems:
-        raise InputError("\n".join(map(str, problems)))
+    for node, _ in root.walk():
+        if isinstance(node.value, str):
+            check_ending(node, problems)
+    if problems.failed:
+        raise InputError("\n".join(str(problem) for problem in problems if problem.severity == "error"))
     if schema:
         respell(root, validator_for(schema))
     return root.data()
@@ -78,6 +82,8 @@ def parse(source: Source, problems: Problems) -> Node:
             mark = error.context_mark  # what was left open, rather than where that was noticed
         at = source.at(mark.line, mark.column, 1) if mark else source.at(0)
         fix = "Indent with spaces, not tabs." if re.match(r" *\t", at.source) else _QUOTE
+        if "\N{NO-BREAK SPACE}" in at.source:
+            fix = "This line holds a no-break space. If it stands for a plain one, replace it."
         if "escape" in (error.problem or ""):
             fix = "Use single quotes, in which a backslash is an ordinary character."
         if "nesting depth" in (error.problem or ""):  # the scanner reads ahead, and has a limit of its own

@@ -20,6 +20,7 @@ WARNINGS = frozenset(
         *("comment-in-text", "ambiguous-default", "unfamiliar-model", "incomplete-skill", "undeclared-input"),
         *("unused-input", "unknown-schema-keyword", "repeated-instruction", "braces-in-text", "may-overflow"),
         *("never-included", "volatile-prefix", "short-prefix", "unbounded-retrieved", "no-fetch-tool"),
+        "comma-in-text",
     }
 )
 

@@ -10,7 +10,7 @@ from assembler.errors import SpecError
 from assembler.spec.nodes import Node, Source
 from assembler.spec.parsing import parse
 from assembler.spec.problems import Problems
-from assembler.spec.traps import check_comment
+from assembler.spec.traps import check_ending
 
 _OPEN = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
 _CLOSE = re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE)
@@ -25,7 +25,7 @@ def read_skill(source: Source, problems: Problems) -> tuple[str, str, str]:
         if node and isinstance(node.value, dict | list):
             problems.add("bad-skill", node.heading, f"A skill's `{key}` must be text.", "Put it in quotes.")
         elif node and node.value is not None:
-            check_comment(node, problems)
+            check_ending(node, problems)
             fields[key] = (node.bare or node.value).strip()
     if missing := [f"`{key}`" for key in ("name", "description") if not fields.get(key) and not problems.failed]:
         message = f"The skill has no {' or '.join(missing)}, so its folder's name or its first line stands in."

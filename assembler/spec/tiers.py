@@ -12,7 +12,7 @@ from assembler.spec.files import absolute
 from assembler.spec.nodes import Node
 from assembler.spec.parsing import read_data
 from assembler.spec.sizes import Sizes
-from assembler.spec.traps import check_comment
+from assembler.spec.traps import check_ending
 from assembler.spec.values import Budget, HistoryRules, Tier, ToolRules
 
 HISTORY_FLOOR = 0.1  # of the window
@@ -24,7 +24,7 @@ def read_tiers(root: Node, entries: Entries, sizes: Sizes) -> dict[str, Tier]:
     for name in TIERS:
         if node := root.find("tiers", name):
             for rule in (*node.children("constraints"), *node.children("invariants")):
-                check_comment(rule, sizes.problems)
+                check_ending(rule, sizes.problems)
             tiers[name] = Tier(
                 _budget(node.find("budget"), sizes, int(sizes.whole * HISTORY_FLOOR) if name == "history" else 0),
                 entries.of_tier(name, node.children("content")),
@@ -53,7 +53,7 @@ def read_history(root: Node, entries: Entries, sizes: Sizes) -> HistoryRules | N
     if node is None or name is None:
         return None
     for pattern in node.children("pin"):
-        check_comment(pattern, problems)
+        check_ending(pattern, problems)
         try:
             re.compile(pattern.value)
         except (re.error, RecursionError, OverflowError) as error:

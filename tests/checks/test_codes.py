@@ -26,6 +26,8 @@ EXAMPLES = [
     ("duplicate-key", "twice", "tiers: {}\n»tiers: {}", {}),
     ("too-large", "nested", "tiers: " + "[" * 100 + "»[]" + "]" * 100, {}),
     ("cut-text", "#refunds", RULES + "Post in »#refunds first", {}),
+    ("cut-text", "comma", "tiers: {system: {constraints: [Never refund over $1»,000 at once.]}}", {}),
+    ("comma-in-text", "quotes", "tiers: {system: {constraints: [Never refund», unless approved.]}}", {}),
     ("comment-in-text", "quotes", RULES + "Start headings with »# and a space", {}),
     ("text-is-mapping", "quotes", RULES + "»Important: never guess", {}),
     ("unknown-key", "Did you mean `retrieved`", "tiers:\n  »retreived: {}", {}),

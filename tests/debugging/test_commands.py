@@ -133,3 +133,31 @@ def test_no_file_gives_a_traceback(run, capsys, text):
     ):
         code = main(line.split())
         assert code in (0, 1, 2) and any(capsys.readouterr()), line
+
+
+def test_an_option_may_stand_between_the_files(run):
+    spec_file, inputs_file = SUPPORT.split()
+    assert run(f"explain {spec_file} --json {inputs_file}") == run(f"explain {SUPPORT} --json")
+
+
+def test_yaml_inputs_lose_nothing_and_mean_what_they_say(run):
+    offer = {"content": [{"text": "Offer more.", "when": "premium"}]}
+    Path("offer.yaml").write_text(yaml.safe_dump(spec(system=offer)))
+    for text, remedy in (("premium: true\ntask: Order #12 is late", "quotes"), ("premium: no", "Write false")):
+        Path("in.yaml").write_text(text)
+        assert remedy in run("render offer.yaml in.yaml", code=1)
+    Path("in.yaml").write_text("retrieved: [{id: 1.10, title: 3.10, text: Notes.}]")
+    assert 'id="1.10" title="3.10"' in run("render loop.yaml in.yaml --text")
+    Path("enum.yaml").write_text("extends: loop.yaml\ninputs: {system: {type: string, enum: [3.9, 3.10]}}")
+    assert "3.10" in run("render enum.yaml --set system=3.10")
+
+
+def test_why_says_when_a_logged_call_overflowed(run):
+    run(
+        "render loop.yaml --with",
+        f"log={{path: {Path('l.jsonl').absolute()}, content: true}}",
+        "--set",
+        f"task={prose(9000)}",
+        code=1,
+    )
+    assert "1 call overflowed" in run("why river l.jsonl", code=1)

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.documents import Document
 
 from assembler import ContextOverflowError, InputError, assemble, decompose
 from tests.support.samples import prose, sent, spec
@@ -50,3 +51,16 @@ def test_what_fits_stays_whole_and_what_never_can_says_so():
         decompose(spec(300), {"system": prose(400), "task": prose(400)}, over="task")
     with pytest.raises(InputError, match="Choose one of"):
         decompose(spec(), {}, over="tsak")
+
+
+def test_a_scored_langchain_document_is_split_into_more_of_the_same():
+    text = prose(4000)
+    sets = decompose(spec(2000), FIXED | {"retrieved": [(Document(text, id="d"), 0.5)]}, over="retrieved")
+    check(spec(2000), sets)
+    assert "".join(document.page_content for inputs in sets for document, _ in inputs["retrieved"]) == text
+
+
+def test_the_error_does_not_blame_a_small_input_for_the_specs_own_text():
+    task = {"content": [{"template": f"{{% if long %}}{prose(5000)}{{% endif %}}"}]}
+    with pytest.raises(ContextOverflowError, match=r"make task\[0\] smaller"):
+        assemble(spec(task=task), {"long": True})

@@ -4,10 +4,24 @@ import subprocess
 import sys
 
 import pytest
+from agents import ModelSettings
+from langchain_core.messages import SystemMessage
 
 from assembler import ContextOverflowError, InputError, SpecError
 from assembler.integrations import transcript
-from tests.integrations.frameworks import FRAMEWORKS, PROMPT, TASK, page_text, read, reading, run, spec
+from tests.integrations.frameworks import (
+    FRAMEWORKS,
+    PROMPT,
+    TASK,
+    LangChain,
+    OpenAIAgents,
+    PydanticAI,
+    page_text,
+    read,
+    reading,
+    run,
+    spec,
+)
 from tests.support.rules import violations
 from tests.support.samples import prose, texts
 from tests.support.server import Reply
@@ -195,3 +209,28 @@ def test_a_missing_extra_is_named(module):
         "except ImportError as error: print(isinstance(error, assembler.AssemblerError), error)"
     )
     assert done.stdout.startswith("True") and f"'context-assembler[{module.replace('_', '-')}]'" in done.stdout
+
+
+def test_pydantic_ais_stored_system_prompt_is_tier_one():
+    tiers = {"system": {"content": [{"template": "<p>{{ system_prompt }}</p>"}]}}
+    tiers["history"] = {"input": "messages", "expire_system_after": 2}
+    done = run(PydanticAI, spec(tiers=tiers), reading(40), prompt=None, agent={"system_prompt": PROMPT})
+    assert all(sent(body).count(PROMPT) == sent(body).count(f"<p>{PROMPT}</p>") == 1 for body in done.bodies)
+    assert done.stored[0].parts[0].content == PROMPT
+
+
+def test_langchains_system_message_keeps_its_fields_and_may_hold_no_media():
+    prompt = SystemMessage(PROMPT, name="lead", additional_kwargs={"__openai_role__": "developer"})
+    system = run(LangChain, spec(), [], prompt=prompt).last_sent[0]
+    assert (system.name, system.additional_kwargs) == (prompt.name, prompt.additional_kwargs)
+    with pytest.raises(InputError, match="holds media"):
+        run(
+            LangChain, spec(), [], prompt=SystemMessage([{"type": "image", "base64": "AAAA", "mime_type": "image/png"}])
+        )
+
+
+def test_the_agents_sdk_gets_no_higher_output_limit_and_no_history_that_the_server_holds():
+    with pytest.raises(InputError, match="from 50 to the spec's 500"):
+        run(OpenAIAgents, spec(), [], agent={"model_settings": ModelSettings(max_tokens=50)})
+    with pytest.raises(InputError, match="previous_response_id"):
+        run(OpenAIAgents, spec(), [], question=[{"type": "function_call_output", "call_id": "c", "output": "4"}])

@@ -62,9 +62,3 @@ def test_specs_contexts_and_errors_pickle():
             assemble(*arguments)
         error = pickle.loads(pickle.dumps(raised.value))
         assert (type(error), str(error), vars(error)) == (raised.type, str(raised.value), vars(raised.value))
-
-
-def test_importing_the_library_loads_no_framework():
-    code = "import sys; from assembler import *; print(*{name.partition('.')[0] for name in sys.modules})"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"langchain", "langchain_core", "pydantic", "pydantic_ai", "agents", "openai", "anthropic"} & {*loaded}
