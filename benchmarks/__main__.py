@@ -17,11 +17,11 @@ print(", ".join(f"{name} {version(name)}" for name in PEERS))
 loopscore = loops.scorer()
 recorded = loopscore and loopscore.load((loops.SHARED / "data" / "transcripts").glob("*.json"))
 parts = {
+    "scale": scale.main,  # first, as it reports the peak memory of this process
     "speed": lambda: speed.main(recorded),
     "interfaces": interfaces.main,
     "loops": lambda: loops.main(loopscore, recorded) if recorded else print("\nCost and loss needs ../shared."),
     "accuracy": lambda: accuracy.main(loops.SHARED / "data") if recorded else print("\nAccuracy needs ../shared."),
-    "scale": scale.main,
 }
 for name in sys.argv[1:] or parts:
     parts[name]()

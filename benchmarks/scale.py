@@ -23,7 +23,7 @@ CASES = {
 
 
 def _cost(case, times):
-    spec = workloads.spec(case(times)[0])
+    spec = workloads.spec(case(times)[0], model="gpt-4.1")
     time = fresh(lambda inputs: assemble(spec, inputs), lambda: case(times)[1], 3)
     inputs = case(times)[1]
     tracemalloc.start()
@@ -36,7 +36,7 @@ def _cost(case, times):
 def conversations():
     table("1,000 interleaved conversations at a time", "Conversations so far", "Median turn", "Peak resident memory")
     spec = workloads.spec(16_000)
-    for wave in range(1, 5):
+    for wave in range(1, 11):
         histories = [workloads.history(30) for _ in range(1000)]
         turns = ({"messages": history[:end]} for end in range(2, 61, 2) for history in histories)
         time = milliseconds(lambda inputs: assemble(spec, inputs), turns)
