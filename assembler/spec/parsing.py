@@ -82,8 +82,8 @@ def parse(source: Source, problems: Problems) -> Node:
             mark = error.context_mark  # what was left open, rather than where that was noticed
         at = source.at(mark.line, mark.column, 1) if mark else source.at(0)
         fix = "Indent with spaces, not tabs." if re.match(r" *\t", at.source) else _QUOTE
-        if "\N{NO-BREAK SPACE}" in at.source:
-            fix = "This line holds a no-break space. If it stands for a plain one, replace it."
+        if any("\N{NO-BREAK SPACE}" in line for line in source.lines[max(0, at.line - 2) : at.line]):
+            fix = "This line or the one above holds a no-break space. If it stands for a plain one, replace it."
         if "escape" in (error.problem or ""):
             fix = "Use single quotes, in which a backslash is an ordinary character."
         if "nesting depth" in (error.problem or ""):  # the scanner reads ahead, and has a limit of its own

@@ -23,6 +23,7 @@ EXAMPLES = [
     ("yaml-syntax", "not tabs", "tiers:\n»\tsystem: {}", {}),
     ("yaml-syntax", "quotes", SYSTEM + "template: {»{ q }}", {}),
     ("yaml-syntax", "quote", RULES + "»'Never closed\n", {}),
+    ("yaml-syntax", "no-break space", "tiers:\n  task:\xa0{}\n  system»: {}", {}),
     ("duplicate-key", "twice", "tiers: {}\n»tiers: {}", {}),
     ("too-large", "nested", "tiers: " + "[" * 100 + "»[]" + "]" * 100, {}),
     ("cut-text", "#refunds", RULES + "Post in »#refunds first", {}),
