@@ -136,3 +136,9 @@ def test_any_json_is_counted_without_a_crash(api, value):
 def test_misuse_names_the_fix(request_, api, fix):
     with pytest.raises(InputError, match=fix):
         count_tokens(request_, api=api)
+
+
+def test_calls_are_counted_in_a_message_that_has_no_content_key():
+    call, _ = tool_round(0, "", arguments={"text": prose(500)})
+    as_dumped = {key: value for key, value in call.items() if value is not None}  # as an SDK's reply is
+    assert size("openai-chat", [as_dumped]) == size("openai-chat", [call]) > 500

@@ -10,6 +10,7 @@ from assembler.providers.billing.typescript import namespace
 from assembler.providers.dialect import Wire
 
 _SYSTEM = ("system", "developer")
+_PLAIN_KEYS = {"role", "content", "tool_call_id"}
 _OWN_TOOL = 4500  # a tool that the server runs; web search, the largest that has been seen, costs about this
 
 
@@ -28,13 +29,15 @@ class _OpenAIMeter(Meter):
             self._text(tool) + _OWN_TOOL * (tool["type"] not in ("custom", "namespace")) for tool in others
         )
 
-    def _settings(self, body: Wire, has_system: bool, response_format: Wire) -> float:
+    def _settings(self, body: Wire, system: Wire | None, response_format: Wire) -> float:
         fees = self.fees
         tokens = fees["request"]
         if body.get("tools") or body.get("functions"):
-            tokens += fees["tools_beside_system"] * has_system + fees["serial"] * (
-                body.get("parallel_tool_calls") is False
-            )
+            if system:  # the tools join its text after a blank line, which shares a token only with punctuation
+                last = next(reversed(listed(system.get("content"))), "")
+                ends_on_word = str(mapping(last).get("text", last))[-1:].isalnum()
+                tokens += fees["tools_beside_system"] + ends_on_word
+            tokens += fees["serial"] * (body.get("parallel_tool_calls") is False)
             choice = body.get("tool_choice") or body.get("function_call")
             if name := mapping(mapping(choice).get("function", choice)).get("name"):
                 tokens += fees["named"] + self._text(name)
@@ -78,7 +81,7 @@ class ChatMeter(_OpenAIMeter):
     def _message(self, message: Wire) -> float:
         fees, role = self.fees, message.get("role")
         tokens = fees["result" if role in ("tool", "function") else "message"] + self._content(message.get("content"))
-        if len(message) == 2 + (role == "tool"):
+        if message.keys() <= _PLAIN_KEYS:
             return tokens
         if message.get("name") and role not in ("tool", "function"):
             tokens += fees["name"] + self._text(message["name"])
@@ -100,8 +103,7 @@ class ChatMeter(_OpenAIMeter):
         return 0
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
-        has_system = bool(history) and history[0].get("role") in _SYSTEM
-        return self._settings(body, has_system, mapping(mapping(body.get("response_format")).get("json_schema")))
+        return self._settings(body, _system(history), mapping(mapping(body.get("response_format")).get("json_schema")))
 
 
 class ResponsesMeter(_OpenAIMeter):
@@ -128,8 +130,8 @@ class ResponsesMeter(_OpenAIMeter):
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         instructions = body.get("instructions")
-        has_system = bool(instructions) or (bool(history) and history[0].get("role") in _SYSTEM)
-        tokens = self._settings(body, has_system, mapping(mapping(body.get("text")).get("format")))
+        system = {"content": instructions} if instructions else _system(history)
+        tokens = self._settings(body, system, mapping(mapping(body.get("text")).get("format")))
         if instructions:
             tokens += self.fees["message"] + self._text(instructions)
         return tokens
@@ -141,6 +143,10 @@ class ResponsesMeter(_OpenAIMeter):
 
     def _first_read(self, history: list[Wire]) -> int:
         return next((at for at in reversed(range(len(history))) if history[at].get("type") == "compaction"), 0)
+
+
+def _system(history: list[Wire]) -> Wire | None:
+    return history[0] if history and history[0].get("role") in _SYSTEM else None
 
 
 def _without(schema: Any) -> Any:
