@@ -9,15 +9,10 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 from assembler import compile_spec
+from tests.support.samples import MODELS
 
 SYSTEM = "You maintain a Python code base. Read the code before you change it, and run the tests afterwards."
 TASK = "Find where a closed file is reported with the wrong exception, and fix it."
-MODELS = {
-    "openai-chat": "gpt-4o",
-    "openai-responses": "gpt-4o",
-    "anthropic": "claude-sonnet-4-5",
-    "gemini": "gemini-2.5-flash",
-}
 _salts = itertools.count()
 
 

@@ -64,6 +64,8 @@ def spec_of(path: str, overrides: Iterable[str] = ()) -> Spec:
 
 
 def inputs_of(spec: Spec, path: str | None, settings: Iterable[str]) -> dict[str, Any]:
+    from assembler.spec.shape import SWITCHES
+
     given = {} if path is None else read(path, inputs_schema(spec))
     if not isinstance(given, dict | None):
         raise InputError(f"{_name(path or '')} is not a mapping. Give each input's name, a colon, and its value.")
@@ -74,7 +76,7 @@ def inputs_of(spec: Spec, path: str | None, settings: Iterable[str]) -> dict[str
             raise Misuse(f"--set gives inputs, and this spec has none named {name!r}. To change the spec, use --with.")
         inputs[name] = _value(spec, name, text)
     for name, value in inputs.items():
-        if isinstance(value, str) and value.lower() in ("no", "off") and _is_tested(spec, name):
+        if isinstance(value, str) and SWITCHES.get(value.lower()) is False and _is_tested(spec, name):
             fix = "Write false, or declare the input's `type`."
             raise InputError(f"The input {name!r} is the text {value!r}, and any text counts as true. {fix}")
     return inputs
@@ -82,9 +84,11 @@ def inputs_of(spec: Spec, path: str | None, settings: Iterable[str]) -> dict[str
 
 def inputs_schema(spec: Spec) -> dict[str, Any]:
     """Lets YAML keep the spelling of an unquoted `1.10` where text is wanted."""
+    from assembler.content.binding import SHEDDABLE
+
     schemas = {name: {"type": "string"} if _is_text(spec, name) else rule.schema for name, rule in spec.inputs.items()}
     fields = {"properties": {key: {"type": "string"} for key in ("id", "title", "source", "text")}}
-    for entry in (entry for name in ("skills", "retrieved", "background") for entry in spec.tiers[name].entries):
+    for entry in (entry for name in SHEDDABLE for entry in spec.tiers[name].entries):
         if entry.source == "input" and not entry.each:
             schemas[entry.value] = {"items": fields, **fields, **(schemas[entry.value] or {})}
     # A reference is relative to its own schema, and would dangle here.

@@ -98,8 +98,10 @@ def why(args: argparse.Namespace) -> int:
 
     calls, overflows = [], []
     for line, record in log:
-        calls += [(line, find(record, args.text))] if "request" in record else []
-        overflows += [line] * ("overflow" in record)
+        if "request" in record:
+            calls.append((line, find(record, args.text)))
+        if "overflow" in record:
+            overflows.append(line)
     if overflows:
         note = f"{counted(len(overflows), 'call')} overflowed and sent nothing, from line {overflows[0]} on."
         if not calls:

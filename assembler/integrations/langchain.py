@@ -122,11 +122,9 @@ def _rebuilt(request: Request, fitted: Fitted) -> Request:
     for key in ("max_tokens", "max_output_tokens"):
         if key in type(request.model).model_fields:
             settings[key] = fitted.output_limit(settings.get(key) or getattr(request.model, key))
-    system = fitted.context.layout.system
+    system, theirs = fitted.context.layout.system, request.system_message or _NO_SYSTEM
     request = request.override(
-        system_message=(request.system_message or _NO_SYSTEM).model_copy(update={"content": system})
-        if system
-        else None,
+        system_message=theirs.model_copy(update={"content": system}) if system else None,
         messages=fitted.alternating(messages, _said, _say),
         tools=sorted(tools, key=_name),
         model_settings=settings,

@@ -148,10 +148,8 @@ def _parted(messages: Sequence[m.ModelMessage]) -> tuple[list[m.InstructionPart]
     if not prompts:
         return [], messages
     first = [replace(messages[0], parts=rest)] if (rest := parts[len(prompts) :]) else []
-    return [m.InstructionPart(part.content, dynamic=bool(part.dynamic_ref)) for part in prompts], [
-        *first,
-        *messages[1:],
-    ]
+    instructions = [m.InstructionPart(part.content, dynamic=bool(part.dynamic_ref)) for part in prompts]
+    return instructions, [*first, *messages[1:]]
 
 
 def _history(messages: Sequence[m.ModelMessage]) -> Messages:

@@ -26,9 +26,9 @@ from assembler.providers.dialect import (
 )
 from assembler.spec import Spec
 
-_THINKING = ("thinking", "redacted_thinking")
-_UNMARKABLE = (*_THINKING, "fallback", "mcp_tool_listing")
-_READABLE = (*_THINKING, "text", "tool_use", "tool_result")
+THINKING = ("thinking", "redacted_thinking")
+_UNMARKABLE = (*THINKING, "fallback", "mcp_tool_listing")
+_READABLE = (*THINKING, "text", "tool_use", "tool_result")
 _LASTING = ("tool_addition", "tool_removal", "mcp_tool_listing")  # later turns depend on these
 _EDIT_BETAS = {"clear": "context-management-2025-06-27", "compact": "compact-2026-01-12"}
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -79,7 +79,7 @@ class Anthropic(Dialect):
             raise Malformed("its role does not suit its blocks. Calls are the assistant's, and results the user's")
         if "tool_result" in kinds[len(results) :]:
             raise Malformed("it has other blocks ahead of a tool result. Put the results first")
-        thoughts = [str(block.get("thinking", "")) for block in _of_type(wire, *_THINKING)]
+        thoughts = [str(block.get("thinking", "")) for block in _of_type(wire, *THINKING)]
         return Message(
             "tool" if results and len(results) == len(kinds) else role,
             text,
@@ -121,7 +121,7 @@ class Anthropic(Dialect):
             block["tool_use_id"] = result.id
 
     def drop_reasoning(self, wire: Wire) -> None:
-        rest = [block for block in blocks_of(wire) if block["type"] not in _THINKING]
+        rest = [block for block in blocks_of(wire) if block["type"] not in THINKING]
         wire["content"] = rest or "[Only reasoning was here, and it was cleared.]"
 
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:

@@ -13,7 +13,7 @@ from assembler.shedding.excerpt import Focus, excerpt, pointer
 from assembler.shedding.fold import Step
 
 _QUOTE_TOKENS = 8  # the tags around a quoted message
-_MANY = 8
+_MANY = 8  # user messages that open alike, before they are taken for command output
 
 
 def marker(step: Step, editor: Editor) -> str:
@@ -76,17 +76,17 @@ def _write(step: Step, editor: Editor, room: int, summary: str | None) -> str:
 
 def _quotes(step: Step, editor: Editor, room: int) -> list[Message]:
     """The shed user messages that fit, newest first. Short ones choose first, so no pasted log displaces an order."""
-    asked = list({m.text: m for m in _dropped(step) if m.role == "user" and m.text.strip()}.values())
+    dropped = _dropped(step)
+    asked = list({m.text: m for m in dropped if m.role == "user" and m.text.strip()}.values())
     asked.sort(key=lambda message: -(message.position or 0))
-    outputs = _outputs(_dropped(step))
+    outputs = _outputs(dropped)
     chosen, left, left_for_outputs = set(), room, room // 3
     for longest in (room // 16, room // 4, room):
         for message in asked:
             cost = editor.count(message.text) + _QUOTE_TOKENS
             is_output = message.id in outputs
-            if message.id not in chosen and cost <= min(
-                max(longest, 60), left, left_for_outputs if is_output else left
-            ):
+            spare = min(left, left_for_outputs) if is_output else left
+            if message.id not in chosen and cost <= min(max(longest, 60), spare):
                 left_for_outputs -= cost * is_output
                 chosen.add(message.id)
                 left -= cost

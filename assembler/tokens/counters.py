@@ -22,9 +22,8 @@ _FRAMING_MARGIN = 0.03  # the text is counted exactly, but what the provider wra
 class Counter:
     """Counts the tokens of a text, once."""
 
-    def __init__(self, name: str, count: Count, margin: float = 0.0, batch: Batch | None = None) -> None:
-        self.name, self.margin = name, margin
-        self._count, self._batch = count, batch
+    def __init__(self, name: str, count: Count, batch: Batch | None = None) -> None:
+        self.name, self._count, self._batch = name, count, batch
         # Keyed by 64-bit hash and length: the memo holds no text, and a 50 MB one costs it as little as any.
         self._memo: Memo[int] = Memo(48 * MIB)
 
@@ -95,9 +94,9 @@ def _named(name: str) -> Counter:
     if name in _EMBEDDED:
         return Counter(name, vocabularies.embedded(name), batch=vocabularies.embedded_batch(name))
     if name in estimates.MARGINS:
-        return Counter(name, estimates.estimator(name), estimates.MARGINS[name])
+        return Counter(name, estimates.estimator(name))
     if name in ("ctok:3.0", "ctok:4.8"):
-        return Counter(kind, vocabularies.ctok(source), _FRAMING_MARGIN)
+        return Counter(kind, vocabularies.ctok(source))
     if kind == "tiktoken" and source:
         return Counter(name, vocabularies.tiktoken(source))
     if kind == "hf" and source:

@@ -4,16 +4,14 @@ import pickle
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
 from assembler import AssemblerError, assemble, compile_spec
+from tests.conftest import ROOT
 from tests.support.samples import loop, prose, spec
 from tests.support.server import KEY, Reply, Server
-
-ROOT = Path(__file__).parents[2]
 
 
 def example(name, *arguments, folder=None, **environment):

@@ -12,14 +12,13 @@ from PIL import Image
 from assembler import InputError, assemble, count_tokens
 from assembler.tokens import default_margin, find_model
 from tests.support import runs
-from tests.support.samples import MODELS, prose, spec, tool_round, user
+from tests.support.samples import HISTORY, MODELS, prose, spec, tool_round, user
 
 each_api = pytest.mark.parametrize("api", MODELS)
-KEYS = {"openai-chat": "messages", "anthropic": "messages", "openai-responses": "input", "gemini": "contents"}
 
 
 def size(api, history, **keys):
-    return count_tokens({KEYS[api]: history, **keys}, api=api, model=MODELS[api])
+    return count_tokens({HISTORY[api]: history, **keys}, api=api, model=MODELS[api])
 
 
 def encoded(kind, side=360, pages=1):

@@ -7,9 +7,8 @@ import pytest
 from assembler import assemble
 from assembler.tokens import find_model
 from tests.support import rules
-from tests.support.samples import spec, texts
+from tests.support.samples import HISTORY, spec, texts
 
-HISTORY = {"openai-chat": "messages", "anthropic": "messages", "openai-responses": "input", "gemini": "contents"}
 MARKERS = ("cache_control", "prompt_cache_breakpoint")
 IDS = ("id", "call_id", "tool_use_id")  # a reused one is renamed
 SHAPE = ("role", "type")  # text may become a block, and a system message the system text

@@ -27,7 +27,7 @@ METERS: dict[str, type[Meter]] = {
     "anthropic": AnthropicMeter,
     "gemini": GeminiMeter,
 }
-# No bills were recorded for other models behind OpenAI's APIs. These cover the templates of Llama, Qwen and Mistral.
+# No bills were recorded for other models behind OpenAI's APIs. These are cautious guesses, not fitted.
 _UNRECORDED = {"request": 40, "message": 6, "call": 20, "result": 14, "tools": 120, "schema": 14, "page": 1000}
 
 

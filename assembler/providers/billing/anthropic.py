@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from assembler.providers.anthropic import THINKING
 from assembler.providers.billing import media
 from assembler.providers.billing.meter import Meter, listed, mapping
 from assembler.providers.dialect import Wire
 
-_THINKING = ("thinking", "redacted_thinking")
 # Anthropic's own tools come with a description that the request does not show. These are their published sizes.
 _OWN_TOOLS = {"bash": 325, "text": 700, "computer": 1235}
 _OTHER_OWN_TOOL = 2200  # none is published, so each counts as the largest that has been seen
@@ -21,15 +21,10 @@ class AnthropicMeter(Meter):
 
     def lapsing(self, message: Wire) -> float:
         blocks = () if self.model.keeps_reasoning else listed(message.get("content"))
-        return sum([self._block(block) for block in blocks if mapping(block).get("type") in _THINKING])
+        return sum([self._block(block) for block in blocks if mapping(block).get("type") in THINKING])
 
     def _message(self, message: Wire) -> float:
-        content = message.get("content")
-        tokens = self.fees["message"] + self._content(content)
-        if type(content) is list:
-            kinds = [mapping(block).get("type") for block in content]
-            tokens += self.fees["calls"] * ("tool_use" in kinds) + self.fees["results"] * ("tool_result" in kinds)
-        return tokens
+        return self.fees["message"] + self._content(message.get("content"))
 
     def _tools(self, tools: list[Wire]) -> float:
         tokens = self.model.tool_preamble + self.fees["tools"]
@@ -90,7 +85,7 @@ class AnthropicMeter(Meter):
                 return fees["result"] + self._content(block.get("content"))
             case "thinking" | "redacted_thinking":  # the readable text may be only a summary of what is sealed
                 sealed = self._sealed(block.get("signature") or block.get("data"))
-                return fees["thought"] + max(text(block.get("thinking")), sealed)
+                return max(text(block.get("thinking")), sealed)
             case "image":
                 return fees["image"] + media.image(self.model, mapping(block.get("source")).get("data"))
             case "document":

@@ -79,7 +79,7 @@ class GeminiMeter(Meter):
         if kind.startswith(("audio/", "video/")):
             return media.recording(data)
         if data and kind != "application/pdf":
-            return self.count(media.content(data).decode(errors="replace"))
+            return media.text(data, self.count)
         return media.document(data, self.count)[0] * _PAGE.get(self.model.image, self.model.image_base)
 
     def _value(self, value: Any) -> float:
@@ -88,7 +88,7 @@ class GeminiMeter(Meter):
         if type(value) is list:
             return sum([self.fees["element"] + self._value(each) for each in value])
         if type(value) is not str:
-            return self.fees["number"] + self.fees["number_rate"] * self._text(value)
+            return self.fees["number_rate"] * self._text(value)
         return self.count(value) + self.fees["escape_rate"] * (value.count('"') + value.count("\n"))
 
     def _schema(self, schema: Wire) -> float:

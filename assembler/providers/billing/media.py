@@ -44,6 +44,10 @@ def document(data: Any, count: Counter) -> tuple[int, int]:
     return _documents.get(key) or _documents.put(key, _read_pdf(content(data), count), 0)
 
 
+def text(data: Any, count: Counter) -> int:
+    return count(content(data).decode(errors="replace"))
+
+
 def recording(data: Any) -> int:
     return len(content(data)) // _BYTES_A_TOKEN or UNSEEN_RECORDING
 

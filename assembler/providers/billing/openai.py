@@ -24,7 +24,7 @@ class _OpenAIMeter(Meter):
             return (self.model.tool_preamble or self.fees["tools"]) + sum(map(self._text, tools))
         functions = [body for body in bodies if body.get("type", "function") == "function"]
         others = [body for body in bodies if body.get("type", "function") != "function"]
-        tokens = self.fees["tools"] + self.count(namespace(functions)) + self.fees["function"] * len(functions)
+        tokens = self.fees["tools"] + self.count(namespace(functions))
         return tokens + sum(
             self._text(tool) + _OWN_TOOL * (tool["type"] not in ("custom", "namespace")) for tool in others
         )
@@ -69,7 +69,7 @@ class _OpenAIMeter(Meter):
             case "file" | "input_file":
                 data = mapping(part.get("file", part)).get("file_data")
                 if str(data)[:10] == "data:text/":
-                    return self.count(media.content(data).decode(errors="replace"))
+                    return media.text(data, self.count)
                 pages, words = media.document(data, self.count)
                 return pages * self.fees["page"] + words
             case "input_audio":
@@ -100,7 +100,7 @@ class ChatMeter(_OpenAIMeter):
         return tokens + sum([self._text(message.get(key)) for key in ("refusal", "reasoning", "reasoning_content")])
 
     def _lapsed(self, body: Wire, history: list[Wire]) -> float:
-        return 0
+        return 0  # nothing lapses here, so the history need not be searched
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         return self._settings(body, _system(history), mapping(mapping(body.get("response_format")).get("json_schema")))
@@ -123,7 +123,7 @@ class ResponsesMeter(_OpenAIMeter):
                 return fees["result"] + self._content(listed(item.get("output")))
             case "reasoning" | "compaction":
                 readable = self._content(listed(item.get("summary")) + listed(item.get("content")))
-                return fees["thought"] + max(readable, self._sealed(item.get("encrypted_content")))
+                return max(readable, self._sealed(item.get("encrypted_content")))
             case "additional_tools":
                 return fees["more_tools"] + self._tools(listed(item.get("tools")))
         return fees["message"] + self._unknown(item)
