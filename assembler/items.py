@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import json
 import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from assembler.plain import plain
+from assembler.plain import WRITTEN_AS_TEXT, plain
 
 TIERS = ("system", "task", "skills", "retrieved", "history", "background")
 SEPARATOR = "\n\n"
@@ -146,8 +147,18 @@ class Layout(NamedTuple):
 
 
 def as_text(value: Any) -> str:
-    """An input as the model reads it: a string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(plain(value, "The value"), ensure_ascii=False, default=repr)
+    """An input as the model reads it: text, dates and the like without quotes, and anything else as JSON."""
+    if isinstance(value, enum.Enum):
+        return as_text(value.value)
+    if isinstance(value, str):
+        return value
+    if isinstance(value, WRITTEN_AS_TEXT):
+        return str(value)
+    return as_json(value)
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(plain(value, "The value"), ensure_ascii=False, default=repr)
 
 
 def free_tag(tag: str, *texts: str) -> str:

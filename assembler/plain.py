@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import datetime
 import decimal
@@ -16,6 +15,17 @@ from typing import Any
 from assembler.errors import InputError
 
 MAX_DEPTH = 100
+WRITTEN_AS_TEXT = (datetime.date, datetime.time, datetime.timedelta, decimal.Decimal, uuid.UUID, os.PathLike)
+
+_MAX_BITS = 14_000  # Python refuses to write an integer of more than 4,300 digits.
+
+
+def type_and_size(value: Any) -> str:
+    """What an error may say of an input. Errors end up in logs and trackers, so they never quote one."""
+    kind = f"of type {type(value).__name__}"
+    if isinstance(value, str | bytes | list | tuple | Mapping):
+        return f"{kind} and length {len(value):,}"
+    return kind
 
 
 def mend(text: str) -> str:
@@ -41,14 +51,24 @@ def plain(value: Any, where: str, mended: list[str] | None = None, depth: int = 
     depth += 1
     if kind is dict:
         return {
-            key if type(key) is str and key.isascii() else mend(str(key)): plain(child, where, mended, depth)
+            key if type(key) is str and key.isascii() else _key(key, where): plain(child, where, mended, depth)
             for key, child in value.items()
         }
     if kind is list:
         return [plain(child, where, mended, depth) for child in value]
+    if kind is int and value.bit_length() > _MAX_BITS:
+        raise InputError(
+            f"{where} holds an integer of {value.bit_length():,} bits, too long to write. Pass it as text."
+        )
     if value is None or kind in (bool, int, bytes) or (kind is float and math.isfinite(value)):
         return value
     return plain(_simpler(value, where), where, mended, depth)
+
+
+def _key(key: Any, where: str) -> str:
+    if isinstance(key, int | enum.Enum):
+        key = plain(key, where)
+    return mend(str(key))
 
 
 def _simpler(value: Any, where: str) -> Any:
@@ -57,8 +77,12 @@ def _simpler(value: Any, where: str) -> Any:
         private = getattr(value, "__api_exclude__", None)
         try:
             return value.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=private, warnings=False)
-        except ValueError as error:
-            raise InputError(f"{where} cannot be written as JSON ({error}). Pass it as plain data.") from error
+        except Exception as error:  # a model's own serialisers may raise anything
+            failure = type(error).__name__
+        # Raised out here so that it is not chained to the first error, which may quote the value.
+        raise InputError(
+            f"{where} holds a {type(value).__name__} that cannot be written as JSON ({failure}). Pass it as plain data."
+        )
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, Mapping):
@@ -69,7 +93,7 @@ def _simpler(value: Any, where: str) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
-    if isinstance(value, str | decimal.Decimal | uuid.UUID | os.PathLike):
+    if isinstance(value, (str, *WRITTEN_AS_TEXT)):
         return "".join(str(value))
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
@@ -88,25 +112,3 @@ def duplicate(value: Any) -> Any:
                 value[key] = duplicate(child)
         return value
     return [duplicate(child) for child in value] if type(value) is list else value
-
-
-def snapshot(value: Any) -> Any:
-    """Something that equals `value` only for as long as nobody changes it. Texts are shared, so comparing is fast."""
-    kind = type(value)
-    if kind is dict:
-        return {key: child if type(child) is str else snapshot(child) for key, child in value.items()}
-    if kind is list:
-        return [snapshot(child) for child in value]
-    if kind in (bool, int, float):
-        return _Exactly(value)
-    return value if value is None or kind in (str, bytes) else copy.deepcopy(value)
-
-
-@dataclasses.dataclass(frozen=True, slots=True, eq=False)
-class _Exactly:
-    """Python holds 1, 1.0 and True equal, but they are different JSON."""
-
-    number: float
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self.number) and other == self.number

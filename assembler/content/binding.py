@@ -79,7 +79,7 @@ def _documents(tier: str, entry: Entry, bound: Bound) -> Iterator[Document]:
         yield Document(entry.id, templates.render(entry.value, values))
     elif entry.source == "memory":
         bound.memories.append(path := memory.locate(entry, values))
-        yield Document(entry.id, memory.read(path))
+        yield Document(entry.id, memory.read(path, name=repr(entry.value)))
     elif tier in PROTECTED and entry.each is None:
         yield Document(entry.id, "" if values[entry.value] is None else as_text(values[entry.value]))
     else:

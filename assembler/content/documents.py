@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import enum
 import json
 import math
 import numbers
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from assembler.errors import InputError
 from assembler.items import free_tag
-from assembler.plain import plain
+from assembler.plain import plain, type_and_size
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -45,24 +47,44 @@ def document(where: str, given: Any, each: Callable[[Any], str] | None) -> Docum
         return Document(where, given)
     fields = given if type(given) is dict else _fields(where, given)
     if each is None and not isinstance(fields.get("text"), str):
-        has = f"has the keys {', '.join(map(str, fields))}" if fields else f"is a {type(given).__name__}"
-        raise InputError(f"{where} {has}, and no `text` string. Add one, or give its entry an `each` template.")
-
-    measure = "score" if fields.get("score") is not None else "distance" if fields.get("distance") is not None else ""
-    score = fields.get(measure)
-    if measure and not (isinstance(score, float | numbers.Real) and not math.isnan(score)):
-        raise InputError(f"The {measure} of {where} is {score!r:.40}. Make it a number.")
-    # With a template, the author chooses what is sent.
-    title, source = ("", "") if each else (str(fields.get("title") or ""), str(fields.get("source") or ""))
+        raise InputError(
+            f"{where} is {type_and_size(given)}, with no `text` string. Add one, or give its entry an `each` template."
+        )
+    text = each(given) if each else fields["text"]
+    # A template that writes nothing has chosen to leave the element out, and its title with it.
+    labels = {} if each and not text.strip() else fields
+    measure = next((key for key in ("score", "distance") if fields.get(key) is not None), "")
     return Document(
-        where if fields.get("id") in (None, "") else str(fields["id"]),
-        each(given) if each else fields["text"],
-        title,
-        source,
-        bool(fields.get("pin")),
-        None if score is None or not measure else float(score) if measure == "score" else -float(score),
-        measure,
+        id=_label(where, fields.get("id")) or where,
+        text=text,
+        title=_label(where, labels.get("title") or None),
+        source=_label(where, labels.get("source") or None),
+        pin=bool(fields.get("pin")),
+        score=_score(where, measure, fields[measure]) if measure else None,
+        measure=measure,
     )
+
+
+def _label(where: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int | enum.Enum):
+        value = plain(value, where)
+    return str(value)
+
+
+def _score(where: str, measure: str, value: Any) -> float:
+    """Higher is better, so a distance changes its sign."""
+    score = math.nan
+    if isinstance(value, numbers.Real):
+        with suppress(OverflowError):
+            score = float(value)
+    if math.isnan(score):
+        raise InputError(
+            f"The {measure} of {where} is {type_and_size(value)}, and cannot be ranked. "
+            "Make it a number that fits a float, and not NaN."
+        )
+    return score if measure == "score" else -score
 
 
 def _fields(where: str, given: Any) -> Mapping[str, Any]:

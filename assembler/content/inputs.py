@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import difflib
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from assembler.errors import ContextOverflowError, InputError
 from assembler.items import Count, as_text
-from assembler.plain import plain
+from assembler.plain import plain, type_and_size
 from assembler.spec import Spec
 from assembler.spec.shape import validator_for
 
 if TYPE_CHECKING:
+    from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
 
@@ -59,14 +62,41 @@ def _validator(spec: Spec, name: str) -> Validator:
 def _validate(validator: Validator, name: str, value: Any) -> None:
     from jsonschema.exceptions import best_match
 
+    with suppress(Exception):  # the validator expects JSON, and fails in many ways on anything else
+        if validator.is_valid(value):
+            return
+    data = plain(value, f"Input {name!r}")  # objects and tuples are judged as the JSON that they stand for
     try:
-        # Objects and tuples are judged as the JSON that they stand for.
-        error = (
-            None if validator.is_valid(value) else best_match(validator.iter_errors(plain(value, f"Input {name!r}")))
-        )
+        error = best_match(validator.iter_errors(data))
     except RecursionError:
-        raise InputError(f"Input {name!r} is nested too deeply for its schema. Flatten it.") from None
-    if error:
-        message = error.message if len(error.message) <= 200 else f"{error.message[:80]} ... {error.message[-110:]}"
-        where = name + error.json_path.removeprefix("$")
-        raise InputError(f"Input {where!r} breaks its schema: {message}. Correct the value, or `inputs` in the spec.")
+        message = f"Input {name!r} is nested too deeply for its schema. Flatten it."
+    except (ArithmeticError, TypeError, ValueError) as failure:
+        message = f"Input {name!r} cannot be checked against its schema ({type(failure).__name__}). Simplify the value."
+    else:
+        if error is None:
+            return
+        message = (
+            f"Input {_path(name, error)!r} breaks its schema: {_broken_rule(error)}. "
+            "Correct the value, or `inputs` in the spec."
+        )
+    raise InputError(message)
+
+
+def _path(name: str, error: ValidationError) -> str:
+    """Where the fault is. A key that the schema does not name is the user's text, so a star stands for it."""
+    path = name
+    for step in error.absolute_path:
+        if isinstance(step, int):
+            path += f"[{step}]"
+        elif step in error.absolute_schema_path:
+            path += f".{step}"
+        else:
+            path += ".*"
+    return path
+
+
+def _broken_rule(error: ValidationError) -> str:
+    if error.validator in ("required", "dependentRequired"):
+        return error.message  # it quotes only the schema, where the other messages quote the value
+    rule = f"{error.validator}: {json.dumps(error.validator_value, ensure_ascii=False)}" if error.validator else "false"
+    return f"a value {type_and_size(error.instance)} fails `{rule:.200}`"

@@ -29,7 +29,7 @@ _BOUNDARIES = (
 _LEAST_FILL = 0.6  # a boundary is worth it while the piece keeps this share of what would fit
 
 
-def decompose(spec: SpecSource, inputs: Mapping[str, Any], over: str) -> list[dict[str, Any]]:
+def decompose(spec: SpecSource, inputs: Mapping[str, Any] | None, over: str) -> list[dict[str, Any]]:
     """Copies of the inputs that share out the one named `over`, which is a text, a document or a list.
 
     Each stays under the trigger, with its share and the skills tier whole. In order, the shares make up the input. A
@@ -38,6 +38,8 @@ def decompose(spec: SpecSource, inputs: Mapping[str, Any], over: str) -> list[di
     Raises ContextOverflowError if not even the smallest share fits.
     """
     spec = current_spec(spec)
+    if inputs is None:
+        inputs = {}
     names = sorted({name for tier in spec.tiers.values() for entry in tier.entries for name in entry.uses})
     if over not in names:
         choice = f"Choose one of: {', '.join(names)}." if names else "It has none to split."

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from assembler.integrations.pieces import Piece
 from assembler.integrations.standins import stand_ins
 from assembler.memo import MIB, Memo
-from assembler.plain import snapshot
+from assembler.plain import duplicate
 from assembler.providers.dialect import Wire
+from assembler.providers.snapshots import snapshot
 
 _PIECE_BYTES = 2000  # its snapshot and its stand-in, apart from their texts
 
@@ -40,15 +41,15 @@ _transcripts: Memo[Transcript] = Memo(256 * MIB)
 
 
 def transcribe(api: str, messages: Messages) -> Transcript:
-    key, states = (api, messages.name), messages.states
+    key, states = (api, messages.api, messages.name), messages.states
     known = _transcripts.get(key) or _EMPTY
     same = _unchanged(known.seen, states)
     kept = bisect_left(known.places, (same, 0))
     seen, pieces, places, sizes = known.seen[:same], known.pieces[:kept], known.places[:kept], known.sizes[: kept + 1]
     for at in range(same, len(states)):
-        seen.append(_snapshot(states[at]))
+        seen.append(snapshot(states[at]))
         for part, piece in enumerate(messages.describe(at)):
-            pieces.append(piece)
+            pieces.append(_detached(piece))
             places.append((at, part))
             sizes.append(sizes[-1] + _bytes(piece))
 
@@ -70,11 +71,9 @@ def _unchanged(seen: list[Any], states: list[Any]) -> int:
         return 0
 
 
-def _snapshot(state: Any) -> Any:
-    try:
-        return snapshot(state)
-    except Exception:  # a tool may return what cannot be copied; its message is then described on every turn
-        return object()
+def _detached(piece: Piece) -> Piece:
+    """A piece with its own copy of each call's arguments, as their owner may change them while we remember it."""
+    return piece._replace(calls=[(id, name, duplicate(arguments)) for id, name, arguments in piece.calls])
 
 
 def _bytes(piece: Piece) -> int:

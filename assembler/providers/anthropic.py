@@ -61,7 +61,7 @@ class Anthropic(Dialect):
     def read(self, wire: Wire) -> Message | None:
         role: Role = wire.get("role", "")
         if role not in ("user", "assistant", "system"):
-            raise Malformed(f"its role is {role!r}. Use user, assistant or system")
+            raise Malformed("its role is not one that this API has. Use user, assistant or system")
         text, _ = text_of(wire.get("content"))
         kinds = [field(block, "type") for block in blocks_of(wire)]
         settings = [key for key in _SYSTEM_BETAS if wire.get(key)] if role == "system" else []

@@ -48,7 +48,7 @@ def _function(given: Any, source: str, api: str, where: str) -> Function:
     name = given.get("name") if isinstance(given, dict) else None
     if not isinstance(name, str) or not DIALECTS[api].tool_name.fullmatch(name):
         rule = DIALECTS[api].tool_name.pattern
-        raise InputError(f"{where} is named {name!r}, which the {api} API refuses. Make the name match {rule}.")
+        raise InputError(f"{where} has no name that the {api} API takes. Make the name match {rule}.")
     description, schema = given.get("description"), next(filter(None, map(given.get, _SCHEMA_KEYS)), None)
     if not isinstance(description, str | None) or not isinstance(schema, dict | None):
         raise InputError(f"Tool {name!r} is malformed. Its description must be text, and its parameters a JSON Schema.")

@@ -47,7 +47,7 @@ class Gemini(Dialect):
     def read(self, wire: Wire) -> Message | None:
         role, parts = _ROLES.get(str(wire.get("role") or "user")), wire["parts"]
         if role is None:
-            raise Malformed(f"its role is {wire['role']!r}. Use user or model")
+            raise Malformed("its role is not one that this API has. Use user or model")
         if not parts:
             return None
         calls = tuple(Call(_key(call), call["name"], dumps(call.get("args") or {})) for call in _inner(wire, _CALL))

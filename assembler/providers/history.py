@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from assembler.errors import InputError
 from assembler.items import Message, Shed, Unit
 from assembler.memo import MIB, Memo
-from assembler.plain import duplicate, plain, snapshot
+from assembler.plain import duplicate, plain
 from assembler.providers.apis import dialect_for, written_for
 from assembler.providers.billing import Meter
 from assembler.providers.dialect import Dialect, Malformed, Wire
+from assembler.providers.snapshots import snapshot
 from assembler.providers.units import Grouper
 from assembler.spec import HistoryRules, Spec
 
@@ -115,7 +116,7 @@ def _add(known: _Conversation, given: Any, name: str, rules: HistoryRules) -> No
         reasoning_tokens = 0 if bare == wire else max(1, tokens - meter.message(bare))
     # Patterns never see tool results, or any web page could pin itself.
     pinned = pinned or view.pinned or any(re.search(pattern, view.text) for pattern in rules.pin if view.text)
-    as_given = not repairs and type(given) is dict and wire == given
+    as_given = not repairs and known.seen[-1] == wire
     role, text, calls, _, reasoning, opaque, *_ = view
     message = Message(
         role, text, calls, tuple(results), reasoning, opaque, name, position, tokens, reasoning_tokens, pinned, as_given

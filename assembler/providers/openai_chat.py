@@ -67,7 +67,7 @@ class OpenAIChat(Dialect):
             answers = field(wire, "tool_call_id" if role == "tool" else "name")
             return Message("tool", results=(Result(answers, text, opaque),))
         if role not in ROLES:
-            raise Malformed(f"its role is {role!r}. Use system, developer, user, assistant or tool")
+            raise Malformed("its role is not one that this API has. Use system, developer, user, assistant or tool")
         calls = tuple(
             Call(call_id, field(body, "name"), field(body, "input" if "input" in body else "arguments"), kind)
             for call_id, body, kind in _calls(wire)

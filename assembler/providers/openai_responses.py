@@ -73,7 +73,7 @@ class OpenAIResponses(Dialect):
         if kind == "message":
             role = field(wire, "role")
             if role not in ROLES:
-                raise Malformed(f"its role is {role!r}. Use system, developer, user or assistant")
+                raise Malformed("its role is not one that this API has. Use system, developer, user or assistant")
             if any(block.get("type") == "text" for block in blocks_of(wire)):
                 raise Malformed("it has a part of type `text`. Use `input_text`, or `output_text` for the assistant")
             text, opaque = text_of(wire.get("content"))

@@ -16,6 +16,7 @@ from assembler.providers.definitions import read_tool
 from assembler.providers.dialect import Function, Wire, dumps
 from assembler.providers.openai_chat import declare
 from assembler.providers.shortening import SHORTENINGS, shortened
+from assembler.providers.snapshots import snapshot
 from assembler.spec import Spec
 
 __all__ = ["NO_TOOLS", "SHORTENINGS", "Toolset", "read_tool", "toolset"]
@@ -101,4 +102,6 @@ def toolset(spec: Spec, given: Any = None, level: int = 0) -> Toolset:
             shed.append(Shed("tools", short.name, "shortened", f"to fit, it lost {SHORTENINGS[level]}", before, after))
     wire = DIALECTS[spec.api].tools(chosen, sorted(builtin, key=dumps))
     made = Toolset(marshal.dumps(wire), meter.tools(wire) if wire else 0, tuple(sizes), tuple(shed))
+    if snapshot(plain(marshal.loads(content), "A tool")) != plain(tools, "A tool"):
+        return made  # marshal wrote an array's number as bare bytes, which another number may share
     return _toolsets.put(key, made, 3 * len(content))

@@ -101,7 +101,7 @@ class Grouper:
         if self.continues and len(self.units) <= self.settled:
             return Call(result.id, "", "")
         raise InputError(
-            f"{message.id} holds a result for {result.id!r}, but no such call is waiting for one. "
+            f"{message.id} holds a result (number {message.results.index(result) + 1}), but no such call is waiting. "
             "Put the message with that call directly before its results, or remove the result."
         )
 
@@ -137,10 +137,12 @@ class Grouper:
         if not self._waiting:
             return self.units[-1:], []
         if not self.closes:
-            given, call, where = self._waiting[0]
+            _, call, where = self._waiting[0]
+            caller = next(message for message in self.units[-1].messages if message.id == where)
+            number = caller.calls.index(call) + 1
             place = "in the next message, with all the others" if self.dialect.groups_results else "directly after it"
             raise InputError(
-                f"{where} calls {call.name} (id {given!r}), and that call has no result. Add the result {place}. "
+                f"{where} makes a call (number {number}), and that call has no result. Add the result {place}. "
                 "For interrupted runs, set `unanswered: close` in the history tier."
             )
         messages, repairs = list(self.units[-1].messages), []

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from datetime import date, time
+from decimal import Decimal
+from enum import Enum
 from functools import wraps
 from typing import Any
 
@@ -21,7 +23,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Cycler, Joiner, Namespace
 from jinja2.visitor import NodeTransformer
 
-from assembler.items import as_text
+from assembler.items import as_json, as_text
+from assembler.plain import type_and_size
 from assembler.spec import limits
 
 FUNCTIONS = {"range": safe_range, "dict": dict, "namespace": Namespace, "cycler": Cycler, "joiner": Joiner}
@@ -40,13 +43,27 @@ _LEFT_OUT = {"random", "pprint", "urlize", "urlencode", "xmlattr", "attr"}
 _STEP = 256  # characters
 
 _left: ContextVar[list[int]] = ContextVar("allowance")
+_source: ContextVar[str] = ContextVar("source", default="")
+
+
+class _Undefined(StrictUndefined):
+    """Names what is missing only if the template spells it out: in `prices[product]`, the key is the user's text."""
+
+    __slots__ = ()
+
+    @property
+    def _undefined_message(self) -> str:
+        name = self._undefined_name
+        if name is None or re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", _source.get()):
+            return super()._undefined_message
+        return f"a {type(self._undefined_obj).__name__} has nothing under a key {type_and_size(name)}"
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
 
     def __init__(self) -> None:
-        super().__init__(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False, finalize=_text)
+        super().__init__(undefined=_Undefined, keep_trailing_newline=True, optimized=False, finalize=_text)
         self.globals.clear()  # FUNCTIONS are passed as variables, so that an input may be called `namespace`
         join: Any = self.filters["join"]
         filters = {name: function for name, function in self.filters.items() if name not in _LEFT_OUT}
@@ -59,8 +76,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         guarded.set_environment(self)
         return guarded
 
-    def start(self) -> None:
-        """Gives this thread or task a full allowance."""
+    def start(self, source: str) -> None:
+        """Gives this thread or task a full allowance, for the template with this source."""
+        _source.set(source)
         _left.set([limits.TEMPLATE_STEPS * _STEP])
 
     def concat(self, parts: Iterable[str]) -> str:
@@ -85,6 +103,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
         _charge(10 * _STEP)  # a macro takes that much longer than a turn of a loop
+        if not self.is_safe_callable(obj):  # Jinja's own refusal would quote the value
+            raise SecurityError(f"a {type(obj).__name__} cannot be called")
         if isinstance(obj, LoopContext):
             args = tuple(map(_loop, args))
         elif not isinstance(obj, Undefined):
@@ -98,7 +118,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 raise SecurityError("a number grows past 4,096 bits")
         elif operator == "*" and (isinstance(left, int) or isinstance(right, int)):
             times, value = (left, right) if isinstance(left, int) else (right, left)
-            _check_size(0 if isinstance(value, float) else times * _weigh(value))
+            _check_size(0 if isinstance(value, float | Decimal) else times * _weigh(value))
         elif operator == "%" and isinstance(left, str):
             right = _printable(right, "%(" in left or isinstance(right, tuple))
             _foresee("format", left, list(right.values()) if isinstance(right, dict) else [right])
@@ -227,13 +247,15 @@ def _printable(value: Any, top: bool = True) -> Any:
         return tuple(_printable(part, False) for part in value)
     if top and isinstance(value, dict):
         return {key: _printable(part, False) for key, part in value.items()}
-    return value if isinstance(value, str | int | float | date | None) else _text(value)
+    if isinstance(value, Enum):
+        return _printable(value.value, top=False)
+    return value if isinstance(value, str | int | float | Decimal | date | None) else _text(value)
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, write: Callable[[Any], str] = as_text) -> str:
     if isinstance(value, Undefined):
         return str(value)  # raises, except for an inline `if` with no `else`
-    text = as_text(_defined(list(value) if isinstance(value, range) else value))
+    text = write(_defined(list(value) if isinstance(value, range) else value))
     _charge(len(text))
     return text
 
@@ -241,7 +263,7 @@ def _text(value: Any) -> str:
 def _json(value: Any, indent: int | None = None) -> str:
     if indent is not None and not (isinstance(indent, int) and indent <= 16):
         raise SecurityError("JSON is indented by a number of spaces, at most 16")
-    text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else _text(value)
+    text = _text(value, write=as_json)
     return text if indent is None else json.dumps(json.loads(text), ensure_ascii=False, indent=indent)
 
 

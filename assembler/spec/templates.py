@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +20,15 @@ if TYPE_CHECKING:
     from assembler.spec.sandbox import Sandbox
 
 _BYTES_PER_CHARACTER = 40  # of a template's source, once it is a tree or code
+# Python's messages for the usual mistakes, which name types and never values.
+_QUOTES_NO_VALUE = re.compile(
+    r"[a-z ]+ by zero"
+    r"|unsupported operand type\(s\) for \S+: '[\w.]+' and '[\w.]+'"
+    r"|'[<>]=?' not supported between instances of '[\w.]+' and '[\w.]+'"
+    r'|can only concatenate \w+ \(not "[\w.]+"\) to \w+'
+    r"|'[\w.]+' object is not iterable"
+    r"|object of type '[\w.]+' has no len\(\)"
+)
 _outlines: Memo[Outline] = Memo(64 * MIB)
 _compiled: Memo[Template] = Memo(64 * MIB)
 
@@ -59,7 +70,7 @@ def outline(source: str, *, expression: bool = False) -> Outline:
     try:
         tree = _parse(source, expression)
         _check_names(tree)
-        _sandbox().start()  # Jinja works out constant expressions as it goes
+        _sandbox().start(source)  # Jinja works out constant expressions as it goes
         names = meta.find_undeclared_variables(tree)
     except TemplateSyntaxError as error:
         fix = "Correct it, or put text that is not Jinja between {% raw %} and {% endraw %}."
@@ -110,6 +121,7 @@ def _parse(source: str, expression: bool) -> nodes.Template:
 
 def _run(source: str, variables: Mapping[str, Any], expression: bool) -> Any:
     from jinja2 import Undefined
+    from jinja2.exceptions import SecurityError
 
     from assembler.spec.sandbox import FUNCTIONS, ordered
 
@@ -118,20 +130,41 @@ def _run(source: str, variables: Mapping[str, Any], expression: bool) -> Any:
         template = _compiled.get((source, expression))
         if template is None:
             outline(source, expression=expression)
-            sandbox.start()
+            sandbox.start(source)
             template = sandbox.from_string(sandbox.guard(_parse(source, expression)))
             _compiled.put((source, expression), template, _size(source))
-        sandbox.start()
+        sandbox.start(source)
         visible = FUNCTIONS | {name: ordered(value) for name, value in variables.items()}
         if not expression:
             return template.render(visible)
         result = template.make_module(visible).result_  # type: ignore[attr-defined]
         return str(result) or None if isinstance(result, Undefined) else result
     except Exception as error:  # a template can fail in any way that the operations in it can
-        start = source if len(source) <= 60 else f"{source[:57]}..."
-        cause = "it calls itself without end" if isinstance(error, RecursionError) else str(error).rstrip(".")
-        kind = "expression" if expression else "template"
-        raise InputError(f"The {kind} {start!r} failed: {cause}. Correct the {kind} or the inputs it uses.") from error
+        failure = error
+    start = source if len(source) <= 60 else f"{source[:57]}..."
+    kind = "expression" if expression else "template"
+    message = (
+        f"The {kind} {start!r} failed{_line(failure)}: {_cause(failure)}. Correct the {kind} or the inputs it uses."
+    )
+    # Only our own refusals are chained. Any other error may quote an input.
+    raise InputError(message) from (failure if isinstance(failure, SecurityError | TemplateError) else None)
+
+
+def _cause(error: Exception) -> str:
+    """Why a template failed, in words that hold no input."""
+    from jinja2.exceptions import SecurityError, UndefinedError
+
+    if isinstance(error, RecursionError):
+        return "it calls itself without end"
+    if isinstance(error, InputError | SecurityError | UndefinedError) or _QUOTES_NO_VALUE.fullmatch(str(error)):
+        return str(error).rstrip(".")
+    return f"an operation cannot take the value that it was given ({type(error).__name__})"
+
+
+def _line(error: Exception) -> str:
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if "__jinja_exception__" in frame.f_globals]
+    return f" on line {lines[-1]}" if lines else ""
 
 
 def _size(source: str) -> int:

@@ -114,14 +114,17 @@ def _wrapped(function: Callable[[str], int]) -> Counter:
 def _call(name: str, function: Callable[[str], int], text: str) -> int:
     try:
         tokens = operator.index(function(text))
-        if tokens < 0:
-            raise ValueError(f"it returned {tokens}")
     except Exception as error:
-        raise AssemblerError(
-            f"The tokenizer {name} failed: {error!r}. It must take any text and return its number of tokens as an "
-            "integer, such as `lambda text: len(encode(text))`."
-        ) from error
-    return tokens
+        failure = type(error).__name__
+    else:
+        if tokens >= 0:
+            return tokens
+        failure = f"it returned {tokens}"
+    # Raised out here so that it is not chained to the tokenizer's error, which may quote the text.
+    raise AssemblerError(
+        f"The tokenizer {name} failed on a text of {len(text):,} characters: {failure}. It must take any text and "
+        "return its number of tokens as an integer, such as `lambda text: len(encode(text))`."
+    )
 
 
 class _ByIdentity:

@@ -18,7 +18,7 @@ TICKET = {"version": 1, "model": "gpt-4o", "tiers": {"task": {"content": [{"temp
     [
         ({}, "needs the input 'ticket'"),
         ({"tikcet": "x"}, "Did you mean 'ticket'"),
-        ({"ticket": 5}, "breaks its schema: 5 is not of type 'string'"),
+        ({"ticket": 5}, 'breaks its schema: a value of type int fails `type: "string"`'),
         (["ticket"], "Pass a mapping"),
     ],
 )
@@ -61,7 +61,7 @@ def test_only_a_documents_known_keys_are_sent():
 @pytest.mark.parametrize(
     ("documents", "message"),
     [
-        ([{"body": "x"}], r"retrieved\[0\] has the keys body, and no `text`"),
+        ([{"body": "x"}], r"retrieved\[0\] is of type dict and length 1, with no `text`"),
         ([{"text": "x", "score": "high"}], "Make it a number"),
         ([{"text": "x", "score": float("nan")}], "Make it a number"),
         ([{"text": "x", "score": 1}, {"text": "y", "distance": 1}], "mixes `score` and `distance`"),
@@ -85,7 +85,7 @@ def test_each_renders_records_and_when_leaves_an_entry_out():
 
 def test_chunks_that_share_an_id_can_each_be_fetched():
     context = assemble(
-        spec(retrieved={"budget": 1}), {"task": "Go.", "retrieved": [{"id": "a", "text": t} for t in "xyz"]}
+        spec(retrieved={"budget": "1 tokens"}), {"task": "Go.", "retrieved": [{"id": "a", "text": t} for t in "xyz"]}
     )
     assert sorted(context.fetch(record.id) for record in context.shed) == ["x", "y", "z"]
 

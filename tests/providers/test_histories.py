@@ -12,7 +12,7 @@ each_api = pytest.mark.parametrize("api", MODELS)
 
 
 def fitted(api, messages, window=4000, **keys):
-    context = assemble(spec(window, **{"model": MODELS[api], "api": api} | keys), {"messages": messages})
+    context = assemble(spec(f"{window} tokens", **{"model": MODELS[api], "api": api} | keys), {"messages": messages})
     assert rules.violations(api, *rules.wire(api, context.request), strict=True) == []
     assert context.tokens <= context.limit
     return context
@@ -75,7 +75,7 @@ def test_reasoning_that_is_no_longer_billed_sheds_nothing(api, model):
 @each_api
 def test_an_unanswered_call_is_refused_by_position_or_closed_on_request(api):
     history = runs.convert([user("Go."), tool_round(0, "")[0], user("Stop.")], api)
-    with pytest.raises(InputError, match=r"messages\[1\] calls read .*unanswered: close"):
+    with pytest.raises(InputError, match=r"messages\[1\] makes a call .*unanswered: close"):
         fitted(api, history)
     context = fitted(api, history, history={"unanswered": "close"})
     assert "interrupted" in sent(context)

@@ -40,7 +40,7 @@ def image(model: Model, data: Any, detail: Any = None) -> int:
 def document(data: Any, count: Counter) -> tuple[int, int]:
     """A PDF's pages and the tokens of its text, going by a few pages spread through it."""
     data = data if isinstance(data, str | bytes) else b""
-    key = (count, hash(data), len(data))
+    key = (count, isinstance(data, str), hash(data), len(data))  # text is base64, yet hashes as its bytes do
     return _documents.get(key) or _documents.put(key, _read_pdf(content(data), count), 0)
 
 

@@ -28,12 +28,15 @@ class TemplateMeter(ChatMeter):
         try:
             prompt = tokenizer.apply_chat_template([_as_served(message) for message in history], **options)
         except (TemplateError, TypeError, ValueError) as error:
-            raise InputError(
-                f"The chat template of {self.count.name} refuses this conversation ({error}), so its server would too. "
-                "Change the history or the tools to suit it."
-            ) from error
-        parts = (part for each in history if type(each.get("content")) is list for part in each["content"])
-        return self.count(prompt) + round(sum(self._part(part) for part in parts if text_of([part])[1]))
+            # Only the template's own words are safe to repeat. Any others may quote the conversation.
+            reason = str(error) if str(error) in str(tokenizer.chat_template) else type(error).__name__
+        else:
+            parts = (part for each in history if type(each.get("content")) is list for part in each["content"])
+            return self.count(prompt) + round(sum(self._part(part) for part in parts if text_of([part])[1]))
+        raise InputError(
+            f"The chat template of {self.count.name} refuses this conversation ({reason}), so its server would too. "
+            "Change the history or the tools to suit it."
+        )
 
 
 def _as_served(message: Wire) -> Wire:

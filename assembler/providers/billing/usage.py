@@ -48,5 +48,7 @@ def _number(value: object) -> int:
     if value is None:
         return 0
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:
-        raise InputError(f"A usage figure must be a whole number of tokens, not {value!r}. Pass the usage unchanged.")
+        raise InputError(
+            f"A usage figure ({type(value).__name__}) must be a whole number of tokens. Pass the usage unchanged."
+        )
     return value
