@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Generator, Mapping, MutableMapping
+from contextlib import closing
 from typing import Any
 
 from assembler import log
@@ -14,7 +15,7 @@ from assembler.items import Shed
 from assembler.pipeline import overflow
 from assembler.pipeline.account import account, is_news
 from assembler.pipeline.material import Material
-from assembler.pipeline.summaries import Question, Summariser, Summarize
+from assembler.pipeline.summaries import Question, Summariser, Summarize, Wait
 from assembler.shedding.note import body_room, note
 from assembler.spec import Spec, SpecSource
 
@@ -33,14 +34,16 @@ def assemble(
 
     Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
     """
-    run = _run(current_spec(spec), inputs, summarize, summaries)
-    answer: object = None
-    while not isinstance(step := _resume(run, answer), Context):
-        answer = _ask(summarize, step)
-        if inspect.isawaitable(answer):
-            getattr(answer, "close", int)()
-            raise InputError("`summarize` is async. Call `await assemble_async(...)`, or pass a plain function.")
-    return step
+    with closing(_run(current_spec(spec), inputs, summarize, summaries, is_async=False)) as run:
+        need = _resume(run, None)
+        while not isinstance(need, Context):
+            answer = need.landed.result() if isinstance(need, Wait) else _ask(summarize, need)
+            if inspect.isawaitable(answer):
+                if inspect.iscoroutine(answer):
+                    answer.close()
+                raise InputError("`summarize` is async. Call `await assemble_async(...)`, or pass a plain function.")
+            need = _resume(run, answer)
+    return need
 
 
 async def assemble_async(
@@ -51,22 +54,34 @@ async def assemble_async(
     summaries: MutableMapping[str, str] | None = None,
 ) -> Context:
     """The same as `assemble`, with a `summarize` that may be async."""
-    run = _run(current_spec(spec), inputs, summarize, summaries)
-    answer: object = None
-    while not isinstance(step := _resume(run, answer), Context):
-        try:
-            answer = await answer if inspect.isawaitable(answer := _ask(summarize, step)) else answer
-        except Exception as error:
-            answer = error
-    return step
+    import asyncio
+
+    with closing(_run(current_spec(spec), inputs, summarize, summaries, is_async=True)) as run:
+        need = _resume(run, None)
+        while not isinstance(need, Context):
+            answer = asyncio.wrap_future(need.landed) if isinstance(need, Wait) else _ask(summarize, need)
+            if inspect.isawaitable(answer):
+                try:
+                    answer = await answer
+                except Exception as error:
+                    answer = error
+            need = _resume(run, answer)
+    return need
 
 
 def _run(
-    spec: Spec, inputs: Mapping[str, Any] | None, summarize: Summarize | None, store: MutableMapping[str, str] | None
-) -> Generator[Question, object, Context]:
+    spec: Spec,
+    inputs: Mapping[str, Any] | None,
+    summarize: Summarize | None,
+    store: MutableMapping[str, str] | None,
+    *,
+    is_async: bool,
+) -> Generator[Question | Wait, object, Context]:
     """Yields each question for the summariser, so that sync and async callers share every line of it."""
     if summarize is not None and not callable(summarize):
         raise InputError("`summarize` is not callable. Pass a function of (previous, messages, max_tokens).")
+    if store is not None and not (hasattr(store, "get") and hasattr(store, "__setitem__")):
+        raise InputError(f"`summaries` is a {type(store).__name__}. Pass a mutable mapping, such as a dict.")
     mishaps: list[Shed] = []
     try:
         material = Material(spec, inputs)
@@ -75,9 +90,10 @@ def _run(
             if step and history.note_room:
                 summary, editor, most = None, material.editor, body_room(history.note_room)
                 if summarize and step.spans:
-                    summary = yield from Summariser(summarize, store).summary(
-                        step, most, editor, material.writer, mishaps
-                    )
+                    writer = material.writer
+                    summariser = Summariser(summarize, store, step=step, max_tokens=most, editor=editor, writer=writer)
+                    summary = yield from summariser.summary(is_async=is_async)
+                    mishaps += summariser.records
                 text = note(step, editor, history.note_room, summary)
             layout = material.layout(plan, text)
             material.writer.check_ending(layout.turns, layout.system)
@@ -94,7 +110,7 @@ def _run(
     return context
 
 
-def _resume(run: Generator[Question, object, Context], answer: object) -> Question | Context:
+def _resume(run: Generator[Question | Wait, object, Context], answer: object) -> Question | Wait | Context:
     try:
         return run.send(answer)
     except StopIteration as done:

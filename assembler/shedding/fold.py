@@ -37,7 +37,7 @@ class Span:
     """The units that one step took out."""
 
     units: tuple[Unit, ...]
-    fingerprint: bytes = b""  # of their messages, once a summariser needs it
+    fingerprints: tuple[bytes, ...] = ()  # of each unit, once a summariser needs them
 
 
 @dataclass(eq=False, slots=True)
@@ -47,7 +47,8 @@ class Step:
     number: int
     spans: tuple[Span, ...]  # of all the steps so far
     kept: tuple[Kept, ...]
-    note: tuple[str | None, str] | None = None  # the model's summary, if any, and the note last written around it
+    digest: bytes = b""  # of all that the spans hold, once a summariser needs it
+    note: tuple[object, str] | None = None  # the model's summary, if any, and the note last written around it
 
 
 class Fold(NamedTuple):

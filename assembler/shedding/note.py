@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain, pairwise
+from typing import NamedTuple
 
-from assembler.items import FETCH_TOOL, Message, free_tag
+from assembler.items import FETCH_TOOL, Message, Unit, free_tag
 from assembler.plain import mend
 from assembler.shedding.digest import digest
 from assembler.shedding.editing import Editor
@@ -14,6 +16,13 @@ from assembler.shedding.fold import Step
 
 _QUOTE_TOKENS = 8  # the tags around a quoted message
 _MANY = 8  # user messages that open alike, before they are taken for command output
+
+
+class Summary(NamedTuple):
+    """What the caller's model wrote, and the shed units that it does not cover because it failed on them."""
+
+    text: str
+    gap: tuple[Unit, ...] = ()
 
 
 def marker(step: Step, editor: Editor) -> str:
@@ -33,7 +42,7 @@ def within(summary: str, most: int, editor: Editor) -> str:
     return excerpt(summary, most, editor.count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch))
 
 
-def note(step: Step, editor: Editor, room: int, summary: str | None) -> str:
+def note(step: Step, editor: Editor, room: int, summary: Summary | None) -> str:
     """At most `room` tokens, around a model's `summary` or else the digest."""
     written = step.note
     if written is None or written[0] != summary:
@@ -41,9 +50,9 @@ def note(step: Step, editor: Editor, room: int, summary: str | None) -> str:
     return written[1]
 
 
-def digest_of(step: Step, editor: Editor, most: int, quoted: frozenset[str] = frozenset()) -> str:
-    """Notes on all that the steps took out or cleared, but for the user messages that are `quoted` elsewhere."""
-    shed = [message for message in _dropped(step) if message.id not in quoted]
+def _digest(step: Step, editor: Editor, most: int, messages: Sequence[Message]) -> str:
+    """Notes on these shed messages, and on what the step cleared. They quote kept messages, so are never stored."""
+    shed = list(messages)
     visible = []
     for kept in step.kept:
         if kept.cleared or kept.trimmed:
@@ -53,14 +62,19 @@ def digest_of(step: Step, editor: Editor, most: int, quoted: frozenset[str] = fr
     return mend(digest(shed, [sent.edited() for sent in visible], most, editor.count))
 
 
-def _write(step: Step, editor: Editor, room: int, summary: str | None) -> str:
+def _write(step: Step, editor: Editor, room: int, summary: Summary | None) -> str:
     count, heading = editor.count, marker(step, editor)
-    summary = summary and within(summary, body_room(room), editor)  # a store may hold anything
+    written = summary.text if summary else ""
+    uncovered = [message for unit in summary.gap for message in unit.messages] if summary else _dropped(step)
     for spare in (40, 40 + room // 10, 40 + room // 3):  # the wrappers, and what joining texts may add
         left = room - count(heading) - spare
-        quotes = _quotes(step, editor, left - count(summary or ""))
+        quotes = _quotes(step, editor, left - count(written))
         left -= sum(count(message.text) + _QUOTE_TOKENS for message in quotes)
-        body = digest_of(step, editor, left, frozenset(m.id for m in quotes)) if summary is None else summary
+        body = written
+        if summary is None or summary.gap:
+            quoted = {message.id for message in quotes}
+            unquoted = [message for message in uncovered if message.id not in quoted]
+            body = f"{written}\n{_digest(step, editor, left - count(written), unquoted)}".strip("\n")
 
         texts = [body, *(message.text for message in quotes)]
         user, notes = free_tag("user", *texts), free_tag("notes", *texts)

@@ -4,6 +4,9 @@ import asyncio
 import copy
 import dbm.dumb
 import shelve
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,15 +62,36 @@ def test_no_conversation_gets_anothers_summary():
     theirs = copy.deepcopy(mine)
     theirs[1]["content"] = theirs[1]["content"].replace("Text", "Note")
     texts = [sent(assemble(SPEC, inputs(h), summarize=model, summaries=store)) for h in (mine, theirs, mine)]
-    assert len(store) == 2 and texts[0] == texts[2] != texts[1]
+    assert texts[0] == texts[2] != texts[1]
 
 
-def test_another_summariser_or_allowance_has_its_own_entries():
+def test_another_summariser_has_its_own_entries():
     store = {}
     assemble(SPEC, inputs(loop(40)), summarize=Model(), summaries=store)
     assert "Other." in sent(assemble(SPEC, inputs(loop(40)), summarize=lambda *_: "Other.", summaries=store))
-    assemble(spec(4000, history={"summary": 1100}), inputs(loop(40)), summarize=Model(), summaries=store)
-    assert len(store) == 3
+
+
+def agent_with_a_user(rounds):
+    return runs.synthetic("openai-chat", rounds, lines=12, user_every=5)
+
+
+def group_chat(rounds):
+    """The assistant speaks seldom, so steps shed what follows its latest reply."""
+    return [assistant(prose(20, n)) if n % 150 == 9 else user(prose(40, n)) for n in range(4 * rounds)]
+
+
+@pytest.mark.parametrize("make", [loop, agent_with_a_user, group_chat])
+@pytest.mark.parametrize("window", [3600, 3800, 4400])
+def test_a_new_budget_rolls_on_from_what_is_stored(make, window):
+    model, store, history = Model(), {}, make(120)
+    turns = [history[:end] for end in range(1, len(history) + 1) if history[end - 1]["role"] != "assistant"]
+    for turn in turns:
+        if make is not agent_with_a_user or turn[-1]["role"] == "user":
+            context = assemble(SPEC, inputs(turn), summarize=model, summaries=store)
+    assert context.step > 5 and len(model.calls) <= context.step
+    model.calls.clear()
+    assemble(spec(window), inputs(history), summarize=model, summaries=store)
+    assert len(model.calls) <= 2 and all(previous for previous, *_ in model.calls)
 
 
 def test_stored_summaries_outlive_the_process_and_the_default_store_works(tmp_path):
@@ -81,14 +105,17 @@ def test_stored_summaries_outlive_the_process_and_the_default_store_works(tmp_pa
     assert len(model.calls) == 1
 
 
-def test_the_keys_of_stored_summaries_never_change():
+def test_the_keys_never_change_and_entries_under_the_first_format_are_left_alone_and_never_served():
     def summarize(previous, messages, max_tokens):
         return "Kept."
 
     summarize.__module__, summarize.__qualname__ = "app", "summarize"
     rules = spec(100_000, history={"strategy": "periodic", "every": 4, "summary": 1000, "keep_recent": 1})
-    assemble(rules, inputs(loop(4, words=10)), summarize=summarize, summaries=(store := {}))
-    assert store == {"b1ac76c90392c881af002db819bb8931a9952b50c5be8f75edbd749499aa908c": "Kept."}
+    released = {"b1ac76c90392c881af002db819bb8931a9952b50c5be8f75edbd749499aa908c": "Someone else's account."}
+    store = dict(released)
+    context = assemble(rules, inputs(loop(4, words=10)), summarize=summarize, summaries=store)
+    assert "Kept." in context.text and "Someone else" not in context.text
+    assert store == released | {"6ac74dc01c06e5367556ae9a7dbd47cb87951fce13458264af2575a1ef0d94f1": "Kept."}
 
 
 def fails(*_):
@@ -96,13 +123,13 @@ def fails(*_):
 
 
 @pytest.mark.parametrize("summarize", [fails, lambda *_: "", lambda *_: None, lambda *_: " \n"])
-def test_the_digest_stands_in_for_a_failure_is_stored_and_is_logged(summarize, caplog):
+def test_the_digest_stands_in_for_a_failure_and_is_logged_but_never_stored(summarize, caplog):
     store, history = {}, runs.synthetic("openai-chat", 30)
     before = copy.deepcopy(history)
     context = assemble(SPEC, inputs(history), summarize=summarize, summaries=store)
     assert "- read_file(" in sent(context) and "timed out" not in sent(context)
     assert "the digest stood in" in context.shed[-1].reason and caplog.records[-1].levelname == "WARNING"
-    assert len(store) == 1 and history == before
+    assert "read_file" not in str(store) and history == before
     assert assemble(SPEC, inputs(history), summarize=summarize, summaries=store).request == context.request
 
 
@@ -136,3 +163,101 @@ def test_a_store_may_give_bytes_back(tmp_path):
     with dbm.dumb.open(tmp_path / "summaries") as store:
         context = assemble(spec(), {"messages": loop(60)}, summarize=lambda *_: "Ça va.", summaries=store)
     assert "Ça va." in context.text
+
+
+def test_a_failure_keeps_the_last_summary_and_the_next_step_gets_what_was_missed():
+    model, store, history, failures = Model(), {}, runs.synthetic("openai-chat", 90, lines=12), []
+
+    def summarize(*question):
+        if len(model.calls) == 2 and not failures:
+            failures.append(question)
+            raise TimeoutError
+        return model(*question)
+
+    notes = {}
+    for turn in runs.turns(history):
+        context = assemble(SPEC, inputs(turn), summarize=summarize, summaries=store)
+        if context.step:
+            notes.setdefault(context.step, set()).add(context.request["messages"][1]["content"])
+    (after_failure,) = notes[3]  # one text for the whole step, so the cache held
+    missed = failures[0][1][-1]["tool_call_id"]
+    assert "Summary number 2." in after_failure and "- read_file(" in after_failure
+    assert model.calls[2][0] == "Summary number 2." and missed in str(model.calls[2:4])
+    assert [message for _, messages, _ in model.calls for message in messages] == summarised(context, history)
+
+
+def test_a_cancelled_call_keeps_the_pieces_that_it_paid_for():
+    model, store, history = Model(), {}, loop(200)
+
+    async def summarize(*question):
+        if len(model.calls) == deadline:
+            raise asyncio.CancelledError
+        return model(*question)
+
+    deadline = 3
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(assemble_async(SPEC, inputs(history), summarize=summarize, summaries=store))
+    deadline = None
+    context = asyncio.run(assemble_async(SPEC, inputs(history), summarize=summarize, summaries=store))
+    assert [message for _, messages, _ in model.calls for message in messages] == summarised(context, history)
+
+
+def test_tasks_in_flight_share_one_call_and_outlive_one_that_is_cancelled():
+    model = Model()
+
+    async def summarize(*question):
+        await asyncio.sleep(0.01)
+        return model(*question)
+
+    async def together():
+        tasks = [asyncio.create_task(assemble_async(SPEC, inputs(loop(25)), summarize=summarize)) for _ in range(6)]
+        await asyncio.sleep(0)
+        tasks[0].cancel()  # the one that asks
+        tasks[1].cancel()  # one that waits
+        return await asyncio.gather(*tasks[2:])
+
+    contexts = asyncio.run(together())
+    assert len(model.calls) == 1 and all("Summary number 1." in context.text for context in contexts)
+
+
+def test_threads_in_flight_share_one_call():
+    model, store, start = Model(), {}, threading.Barrier(4)
+
+    def summarize(*question):
+        time.sleep(0.05)
+        return model(*question)
+
+    def call(_):
+        start.wait()
+        return assemble(SPEC, inputs(loop(25)), summarize=summarize, summaries=store).request
+
+    with ThreadPoolExecutor(4) as pool:
+        requests = list(pool.map(call, range(4)))
+    assert len(model.calls) == 1 and requests == requests[:1] * 4
+
+
+class Full(dict):
+    def __setitem__(self, key, value):
+        raise OSError("No space left on device")
+
+
+def test_a_full_store_is_logged_and_the_summary_is_still_paid_for_once(caplog):
+    model, store = Model(), Full()
+    first, second = (assemble(SPEC, inputs(loop(25)), summarize=model, summaries=store) for _ in range(2))
+    assert "Summary number 1." in first.text and first.request == second.request and len(model.calls) == 1
+    assert "could not be written (OSError)" in caplog.text and "could not be written" in first.shed[-1].reason
+
+
+@pytest.mark.parametrize("entry", [b"\xff\xfe", "", 7, {"text": "?"}, "half \ud800"])
+def test_a_bad_entry_is_logged_and_replaced(entry, caplog):
+    model, store = Model(), {}
+    assemble(SPEC, inputs(loop(25)), summarize=model, summaries=store)
+    store.update(dict.fromkeys(store, entry))
+    context = assemble(SPEC, inputs(loop(25)), summarize=model, summaries=store)
+    assert "Summary number 2." in context.text and list(store.values()) == ["Summary number 2."]
+    assert "The store of summaries" in caplog.text
+
+
+def test_a_store_that_is_no_mapping_is_refused():
+    with pytest.raises(InputError, match="`summaries` is a str"):
+        assemble(SPEC, inputs([]), summarize=Model(), summaries="summaries.db")
