@@ -16,7 +16,12 @@ _PER_CALL = re.compile(
     r"(^|_)(now|time|timestamp|datetime|clock|nonce|uuid|random)(_(utc|iso|local|str|ms))?$"
     r"|(^|_)(request|req|trace|span|call|correlation|message|turn)_?(id|number)$"
 )
-_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)[^{}\n]{0,80}\}\}")
+_VARIABLE = re.compile(r"\{\{[-+]?\s*([^\W\d]\w*)[^{}\n]{0,80}\}\}")
+_BRACES_FIXES = {
+    "text": "Write `template:` in place of `text:`.",
+    "file": "Give the file the suffix `.j2`, which makes it a template.",
+    "skill": "A skill is never a template. Move that line to a `template` entry.",
+}
 _INSTRUCTION = 30  # characters; shorter lines, such as headings, repeat for good reasons
 
 
@@ -125,12 +130,11 @@ def _braces(spec: Spec, root: Node, problems: Problems) -> None:
             if match := _VARIABLE.search(rule.value):
                 report(match[1], rule.locate(re.escape(match[0])), "Move it to a `template` entry under `content`.")
         for entry in tier.entries:
-            names = _VARIABLE.findall(entry.value) if entry.source in ("text", "file") else []
-            if entry.source == "text" and names:
-                report(names[0], entry.locate(variable_pattern(names[0])), "Write `template:` in place of `text:`.")
-            elif known := [name for name in names if name in spec.inputs]:
-                report(
-                    known[0],
-                    entry.locate(variable_pattern(known[0])),
-                    "Give the file the suffix `.j2`, which makes it a template.",
-                )
+            if entry.source not in _BRACES_FIXES:
+                continue
+            names = _VARIABLE.findall(entry.value)
+            if entry.source != "text":
+                # A file may well show another language's braces, so only the name of an input counts there.
+                names = [variable for variable in names if variable in spec.inputs]
+            if names:
+                report(names[0], entry.locate(variable_pattern(names[0])), _BRACES_FIXES[entry.source])

@@ -24,6 +24,9 @@ def check_tools(spec: Spec, draft: Draft) -> bool:
             message, _, fix = str(error).rpartition(". ")
             inner = tool.get("function", tool) if isinstance(tool, dict) else None
             name = inner.get("name") if isinstance(inner, dict) else None
+            if isinstance(name, str):
+                # A run-time error quotes no input, but this name comes from the spec's own file.
+                message = f"The tool {name!r} cannot be sent: {message}"
             problems.add("bad-tool", _place(draft, name), f"{message}.", fix)
             continue
         for function in functions:

@@ -14,7 +14,7 @@ from assembler.spec.nodes import Node, Source
 from assembler.spec.problems import Problems
 from assembler.spec.skills import looks_like_skill, read_skill
 from assembler.spec.templates import TemplateError, outline
-from assembler.spec.traps import check_ending
+from assembler.spec.traps import check_ending, check_path
 from assembler.spec.values import Entry
 
 SOURCES = ("text", "template", "file", "input", "memory")
@@ -157,6 +157,7 @@ class Entries:
         return names
 
     def _check_memory_path(self, node: Node) -> None:
+        check_path(node, self.problems)
         segments = _EXPRESSION.sub("\0", node.value).split("/")
         if any(segment.count("\0") > 1 or "{%" in segment or "{#" in segment for segment in segments):
             message = "Each part of a memory path may hold one `{{ expression }}`, and no other Jinja."

@@ -41,8 +41,7 @@ class Files:
                     message = f"{name} has {status.st_size:,} bytes, which passes the limit of {limit:,}."
                     raise refusal("too-large", at, message, "Pass large content as an input.")
                 with open(_native(path), encoding="utf-8") as file:
-                    self.texts[path] = clean(file.read())
-                self.size += status.st_size
+                    text = clean(file.read())
             except (FileNotFoundError, NotADirectoryError):
                 raise refusal("missing-file", at, f"{name} does not exist.", _look_around(path)) from None
             except UnicodeDecodeError as error:
@@ -52,6 +51,12 @@ class Files:
             except (OSError, ValueError) as error:
                 message = f"{name} cannot be read: {getattr(error, 'strerror', error)}."
                 raise refusal("unreadable-file", at, message, "Check its name and its permissions.") from None
+            if "\0" in text:
+                line = text.count("\n", 0, text.index("\0")) + 1
+                message = f"{name} holds NUL bytes (line {line}), so it is probably UTF-16, or not text at all."
+                raise refusal("unreadable-file", at, message, "Save it as UTF-8 text.")
+            self.texts[path] = text
+            self.size += status.st_size
         return Source(name, os.path.dirname(path), self.texts[path])
 
     def match(self, folder: str, pattern: str) -> list[str]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 
 from assembler.errors import Location
 from assembler.spec import limits
 from assembler.spec.files import Files, absolute, shown
+from assembler.spec.merging import inherit_choices, merge
 from assembler.spec.nodes import Node
 from assembler.spec.parsing import parse
 from assembler.spec.problems import Problems, refusal
@@ -35,6 +35,7 @@ class Layers:
         extends = root.value.pop("extends", None)
         if extends is None or extends.value is None:
             return root
+        choices = inherit_choices(root)
         merged = Node({}, root.source)
         for base in extends.value if isinstance(extends.value, list) else [extends]:
             if not isinstance(base.value, str):
@@ -44,23 +45,18 @@ class Layers:
             if self.bases > limits.EXTENDS:
                 message = f"The spec builds on more than {limits.EXTENDS} others."
                 raise refusal("too-large", base.location, message, "Join some of them.")
-            merged = merge(merged, self.read(absolute(root.source.folder, base.value), base.location, chain))
-        return merge(merged, root)
+            parent = self.read(absolute(root.source.folder, base.value), base.location, chain)
+            merged = merge(merged, parent, self.problems, unsaid=choices)
+        merged = merge(merged, root, self.problems, unsaid={})
+        # `inherit: false` was said of this spec's own parents, and must not drop those listed beside it elsewhere.
+        for name, inherits in inherit_choices(merged).items():
+            if not inherits:
+                del merged.closest("tiers", name).value["inherit"]
+        return merged
 
-
-def merge(base: Node, over: Node, path: tuple[str, ...] = ()) -> Node:
-    """Mappings merge key by key, and other values replace. Rules add up, so that adding one never drops another."""
-    if isinstance(base.value, dict) and isinstance(over.value, dict) and not _is_default(path):
-        changed = {
-            key: merge(base.value[key], node, (*path, key)) if key in base.value else node
-            for key, node in over.value.items()
-        }
-        return replace(over if over.span or not base.span else base, value=base.value | changed)
-    are_rules = len(path) == 3 and path[0] == "tiers" and path[2] in ("constraints", "invariants")
-    if are_rules and isinstance(base.value, list) and isinstance(over.value, list):
-        inherited = [node.value for node in base.value]
-        return replace(over, value=[*base.value, *(node for node in over.value if node.value not in inherited)])
-    return over
+    def override(self, root: Node, overrides: Node) -> Node:
+        """`overrides` merged over `root`. To override content is to replace it, so they need not say `inherit`."""
+        return merge(root, self.resolve(overrides), self.problems, unsaid={"system": False})
 
 
 def drop_nulls(node: Node, path: tuple[str, ...] = ()) -> None:
@@ -70,10 +66,6 @@ def drop_nulls(node: Node, path: tuple[str, ...] = ()) -> None:
             if child.value is None and not (path == ("inputs",) and child.bare == ""):  # a bare name declares an input
                 del node.value[key]
             drop_nulls(child, (*path, key))
-
-
-def _is_default(path: tuple[str, ...]) -> bool:
-    return len(path) == 3 and path[::2] == ("inputs", "default")
 
 
 def spec_name(path: str) -> str:

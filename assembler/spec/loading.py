@@ -11,7 +11,7 @@ from assembler.errors import Location, SpecError
 from assembler.spec.entries import Entries
 from assembler.spec.files import Files, absolute, portable, shown, working_folder
 from assembler.spec.inputs import read_inputs
-from assembler.spec.layers import Layers, drop_nulls, merge, spec_name
+from assembler.spec.layers import Layers, drop_nulls, spec_name
 from assembler.spec.nodes import Node, Source, from_python
 from assembler.spec.problems import Problems, refusal
 from assembler.spec.settings import read_settings
@@ -62,7 +62,7 @@ def _read(source: SpecSource, overrides: Mapping[str, Any], draft: Draft) -> Ori
         message = f"A spec is a path, a mapping or a compiled Spec, not {source!r:.60}."
         raise refusal("bad-value", Location("<spec>"), message, "Pass the path of a YAML file.")
     if overrides:
-        root = merge(root, layers.resolve(from_python(overrides, Source("<overrides>", here))))
+        root = layers.override(root, from_python(overrides, Source("<overrides>", here)))
     return Origin(root, draft.files, folder, name)
 
 

@@ -12,7 +12,7 @@ ERRORS = frozenset(
         *("unknown-key", "missing-key", "bad-value", "extends-cycle", "unknown-model", "unknown-tokenizer"),
         *("reserved-request-key", "bad-entry", "duplicate-id", "missing-file", "empty-glob", "bad-template"),
         *("bad-skill", "bad-tool", "bad-input", "misspelt-input", "never-fits", "no-room", "bad-reserve"),
-        *("floor-over-ceiling", "floors-too-high", "window-too-large"),
+        *("floor-over-ceiling", "floors-too-high", "window-too-large", "unclear-inherit", "missing-unit", "bad-name"),
     }
 )
 WARNINGS = frozenset(

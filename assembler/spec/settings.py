@@ -8,7 +8,8 @@ from typing import Any
 from assembler.spec.files import absolute
 from assembler.spec.nodes import Node
 from assembler.spec.problems import WARNINGS, Problems, nearest, suggest
-from assembler.spec.sizes import Sizes
+from assembler.spec.sizes import PLAUSIBLE_ALLOWANCE, Sizes
+from assembler.spec.traps import check_name, check_path
 from assembler.spec.values import Spec
 from assembler.tokens import Model, Tokenizer, default_margin, find_model, model_names, tokenizer_names
 
@@ -30,14 +31,16 @@ _OWNED = {
 
 def read_settings(root: Node, name: str, function: Tokenizer | None, problems: Problems) -> Spec:
     """A spec with no content yet. `function` is a tokenizer that the caller gave as a callable."""
-    model = find_model(root.get("model", default=""))
+    model = find_model("")
+    if check_name(root.find("model"), problems):
+        model = find_model(root.get("model", default=""))
     api = root.get("api", default=model.api)
     tokenizer = function or _tokenizer(root, model, problems)
     window = _window(root, model, problems)
     request = _request(root, api, problems)
     reserve = _reserve(root, model, window, request, problems)
     room = max(0, min(window - reserve, model.input_limit or window))
-    margin = Sizes(room, problems)(root.find("margin")) if room else 0
+    margin = Sizes(room, problems)(root.find("margin"), plausible=PLAUSIBLE_ALLOWANCE) if room else 0
     limit = int(room * (1 - Fraction(str(default_margin(model, tokenizer))))) if margin is None else room - margin
     if limit <= 0:
         at = root.find("margin" if room else "reserve_output") or root.closest("window")
@@ -53,6 +56,7 @@ def read_settings(root: Node, name: str, function: Tokenizer | None, problems: P
             message = f"`{code.value}` is not the code of a warning, and only warnings can be ignored."
             problems.add("bad-value", code.location, message, suggest(code.value, sorted(WARNINGS)))
     log = root.find("log", "path") or root.find("log")
+    check_path(log, problems)
     return Spec(
         name=root.get("name", default=name),
         model=model,
@@ -74,7 +78,7 @@ def read_settings(root: Node, name: str, function: Tokenizer | None, problems: P
 
 def _tokenizer(root: Node, model: Model, problems: Problems) -> str:
     node = root.find("tokenizer")
-    if node is None:
+    if node is None or not check_path(node, problems):
         return model.tokenizer
     name: str = node.value
     kind, _, source = name.partition(":")
@@ -87,10 +91,16 @@ def _tokenizer(root: Node, model: Model, problems: Problems) -> str:
     return model.tokenizer
 
 
+def _plausible_window(model: Model) -> int:
+    """A window under this has probably lost its `k`: it is tiny, or the model takes that many thousand tokens."""
+    thousands = (model.window or 0) // 1000
+    return min(max(thousands, 256) + 1, 1000)
+
+
 def _window(root: Node, model: Model, problems: Problems) -> int:
-    window = Sizes(0, problems)(root.find("window"), least=1)
+    window = Sizes(0, problems)(root.find("window"), least=1, plausible=_plausible_window(model))
     at = root.closest("model").location
-    if model.name and not model.known and (match := nearest(model.name, model_names(), 0.8) or not window):
+    if model.name and not model.known and (match := nearest(model.name, model_names(), 0.8) or not root.find("window")):
         guess = f"Did you mean `{match}`? If not, " if isinstance(match, str) else "For a model of your own, "
         message = f"The model `{model.name}` is not known."
         if root.find("window"):
@@ -109,7 +119,7 @@ def _window(root: Node, model: Model, problems: Problems) -> int:
 def _reserve(root: Node, model: Model, window: int, request: dict[str, Any], problems: Problems) -> int:
     thinking = _thinking_budget(request)
     most = model.output_limit or UNKNOWN_WINDOW
-    reserve = Sizes(window, problems)(root.find("reserve_output"), least=1)
+    reserve = Sizes(window, problems)(root.find("reserve_output"), least=1, plausible=PLAUSIBLE_ALLOWANCE)
     reserve = reserve or min(thinking + max(1, min(int(window * RESERVE_SHARE), RESERVE_MOST)), most)
     at = (root.find("reserve_output") or root.closest("request")).location
     if reserve <= thinking:

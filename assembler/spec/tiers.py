@@ -11,8 +11,8 @@ from assembler.spec.entries import Entries
 from assembler.spec.files import absolute
 from assembler.spec.nodes import Node
 from assembler.spec.parsing import read_data
-from assembler.spec.sizes import Sizes
-from assembler.spec.traps import check_ending
+from assembler.spec.sizes import PLAUSIBLE_ALLOWANCE, PLAUSIBLE_BUDGET, Sizes
+from assembler.spec.traps import check_ending, check_name
 from assembler.spec.values import Budget, HistoryRules, Tier, ToolRules
 
 HISTORY_FLOOR = 0.1  # of the window
@@ -38,8 +38,8 @@ def read_tiers(root: Node, entries: Entries, sizes: Sizes) -> dict[str, Tier]:
 def _budget(node: Node | None, sizes: Sizes, usual_floor: int) -> Budget:
     if node is None:
         return Budget(usual_floor)
-    ceiling = sizes(node.find("max") if isinstance(node.value, dict) else node)
-    floor = sizes(node.find("min"))
+    ceiling = sizes(node.find("max") if isinstance(node.value, dict) else node, plausible=PLAUSIBLE_BUDGET)
+    floor = sizes(node.find("min"), plausible=PLAUSIBLE_BUDGET)
     if floor is not None and ceiling is not None and floor > ceiling:
         message = f"The floor of {floor:,} tokens is over the ceiling of {ceiling:,}."
         sizes.problems.add("floor-over-ceiling", node.value["min"].location, message, "Lower `min`, or raise `max`.")
@@ -59,6 +59,10 @@ def read_history(root: Node, entries: Entries, sizes: Sizes) -> HistoryRules | N
         except (re.error, RecursionError, OverflowError) as error:
             message = f"This is not a regular expression: {error}."
             problems.add("bad-value", pattern.location, message, "Put a backslash before any literal ( [ * + or ?.")
+    for tool in node.children("tool_results", "exempt"):
+        check_name(tool, problems)
+    for size in node.children("tool_results", "caps"):
+        check_name(size.key, problems)
     every = node.find("every")
     strategy = node.get("strategy", default="periodic" if every else "fold")
     if strategy == "periodic" and not every and not node.pruned:
@@ -69,19 +73,21 @@ def read_history(root: Node, entries: Entries, sizes: Sizes) -> HistoryRules | N
     if every and strategy != "periodic":
         message = f"`every` has no effect on the {strategy} strategy."
         problems.add("bad-value", every.heading, message, "Remove it, or set `strategy: periodic`.")
-    cap = sizes(node.find("tool_results", "cap"), least=1)
-    caps = [(tool, sizes(size, least=1)) for tool, size in node.items("tool_results", "caps")]
+    cap = sizes(node.find("tool_results", "cap"), least=1, plausible=PLAUSIBLE_ALLOWANCE)
+    caps = [
+        (tool, sizes(size, least=1, plausible=PLAUSIBLE_ALLOWANCE)) for tool, size in node.items("tool_results", "caps")
+    ]
     counts = {key: int(node.get(key)) for key in ("keep_recent", "every", "expire_system_after") if node.find(key)}
     return HistoryRules(
         input=name,
         cap=cap or max(1, min(int(sizes.whole * CAP_SHARE), CAP_MOST)),
         caps=tuple((tool, size) for tool, size in caps if size),
-        results_budget=sizes(node.find("tool_results", "budget")),
+        results_budget=sizes(node.find("tool_results", "budget"), plausible=PLAUSIBLE_BUDGET),
         exempt=frozenset(node.get("tool_results", "exempt", default=())),
         keep_recent=counts.get("keep_recent", 3),
         strategy=strategy,
         every=counts.get("every"),
-        summary=sizes(node.find("summary")),
+        summary=sizes(node.find("summary"), plausible=PLAUSIBLE_BUDGET),
         pin=tuple(node.get("pin", default=())),
         expire_system_after=counts.get("expire_system_after"),
         unanswered=node.get("unanswered", default="error"),
@@ -101,7 +107,7 @@ def read_tools(root: Node, tiers: dict[str, Tier], entries: Entries, sizes: Size
     return ToolRules(
         input=entries.name_input(node.find("input")),
         definitions=_definitions(file, entries) if file else (),
-        ceiling=sizes(node.find("budget")),
+        ceiling=sizes(node.find("budget"), plausible=PLAUSIBLE_BUDGET),
         fetch=node.get("fetch", default=False),
         remember=node.get("remember", default=False),
         shorten=node.get("shorten", default=False),

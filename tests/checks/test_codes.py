@@ -42,6 +42,24 @@ EXAMPLES = [
     ("bad-value", "30m", "cache: »1h\ntiers: {}", {}),
     ("bad-value", "regular expression", "tiers:\n  history: {input: m, pin: [»'(']}", {}),
     ("bad-value", "only warnings", "ignore: [»never-fits]\ntiers: {}", {}),
+    ("unreadable-file", "NUL", SYSTEM + "file: »p.md", {"p.md": "Be brief.".encode("utf-16-le")}),
+    ("missing-unit", "`25%` or `25k`", "tiers: {retrieved: {budget: »25}}", {}),
+    ("missing-unit", "Write `32k`", "model: my-own\nwindow: »32\ntiers: {}", {}),
+    ("bad-name", "environment", "model: »${MODEL}\nwindow:\ntiers: {}", {}),
+    (
+        "unclear-inherit",
+        "`inherit: true` to keep that content and add this after it, or `inherit: false`",
+        "extends: b.yaml\ntiers: {system: {»content: [text: Child]}}",
+        {"b.yaml": SYSTEM + "text: Parent"},
+    ),
+    ("braces-in-text", ".j2", "tiers: {task: {content: [input: q, file: p.md]}}", {"p.md": "{{ x }}\n{{ »q }}"}),
+    ("braces-in-text", ".j2", "tiers: {task: {content: [input: q, file: p.md]}}", {"p.md": "{{- »q.name -}}"}),
+    (
+        "braces-in-text",
+        "never a template",
+        "tiers: {task: {content: [input: q]}, skills: {content: [file: s/SKILL.md]}}",
+        {"s/SKILL.md": "---\nname: s\ndescription: d\n---\nGreet {{ »q }}"},
+    ),
     ("extends-cycle", "spec.yaml -> b.yaml -> spec.yaml", "extends: b.yaml", {"b.yaml": "extends: »spec.yaml"}),
     ("unknown-model", "Did you mean `claude-sonnet-4-5`", "model: »cluade-sonnet-4-5\nwindow:\ntiers: {}", {}),
     ("unfamiliar-model", "Did you mean `gpt-4o`", "model: »gtp-4o\ntiers: {}", {}),
@@ -91,7 +109,7 @@ EXAMPLES = [
     ("braces-in-text", "`template:`", SYSTEM + "text: Hello {{ »user }}", {}),
     ("never-fits", "p.md", "tiers:\n  system: {budget: 100, content: [file: »p.md]}", {"p.md": BIG}),
     ("never-fits", "Protected", "tiers: {background: {content: [{file: »p.md, pin: true}]}}", {"p.md": BIG * 5}),
-    ("never-fits", "tool list", "tools: {file: »t.json, budget: 1}\ntiers: {}", {"t.json": '[{"name": "look"}]'}),
+    ("never-fits", "tool list", "tools: {file: »t.json, budget: 1 token}\ntiers: {}", {"t.json": '[{"name": "look"}]'}),
     ("may-overflow", "`q`", "inputs: {q: {»max_tokens: 9k}}" + TASK, {}),
     ("no-room", "no room", "reserve_output: »8000\ntiers: {}", {}),
     ("no-room", "margin", "margin: »100%\ntiers: {}", {}),
@@ -162,7 +180,7 @@ def test_every_code_has_an_example_and_a_line_in_the_docs():
 
 def test_one_run_reports_every_problem(project):
     content = "[file: gone.md, template: '{% if %}', file: p.md]"
-    project(f"threshold: 80\ncolour: red\ntiers:\n  system: {{budget: 50, content: {content}}}", {"p.md": BIG})
+    project(f"threshold: 80\ncolour: red\ntiers:\n  system: {{budget: 50 tokens, content: {content}}}", {"p.md": BIG})
     codes = {d.code for d in check_spec("spec.yaml").diagnostics}
     assert codes == {"bad-value", "unknown-key", "missing-file", "bad-template", "never-fits"}
 
@@ -190,4 +208,4 @@ def test_every_public_tool_list_with_legal_names_is_sound(project, shared):
     assert len(lists) == 5
     for path in lists:
         found = check_spec("spec.yaml", {"tools": {"file": path}}).diagnostics
-        assert [d for d in found if "API refuses" not in d.message] == []
+        assert [d for d in found if "has no name that" not in d.message] == []

@@ -141,7 +141,7 @@ def test_the_real_hook_blocks_a_commit_that_only_grows_an_included_file(tmp_path
     config = {"repos": [{"repo": str(hooks), "rev": revision, "hooks": [{"id": "validate-context-specs"}]}]}
     (user / ".pre-commit-config.yaml").write_text(json.dumps(config))
     (user / "specs/a.yaml").write_text(
-        "version: 1\nmodel: gpt-4o\ntiers: {system: {budget: 99, content: [file: p.md]}}"
+        "version: 1\nmodel: gpt-4o\ntiers: {system: {budget: 99 tokens, content: [file: p.md]}}"
     )
     policy = user / "specs/p.md"
     policy.write_text("Be kind.")

@@ -116,7 +116,7 @@ def fullest(draw, spec):
 def test_no_allowed_input_breaks_a_proof_even_with_no_headroom(mapping, data):
     fit = check_spec(mapping).fit
     assert fit.verdict == "fits"
-    tight = check_spec(mapping, {"window": fit.most + 100})
+    tight = check_spec(mapping, {"window": f"{fit.most + 100} tokens"})
     assert (tight.fit.verdict, tight.fit.headroom) == ("fits", 0)
     assert assemble(tight.spec(), fullest(data.draw, tight.spec())).tokens <= fit.most
 
@@ -126,20 +126,20 @@ def test_no_allowed_input_breaks_a_proof_even_with_no_headroom(mapping, data):
 def test_a_spec_that_some_input_fits_is_never_said_to_never_fit(mapping, data):
     spec = compile_spec(mapping, tiers={"background": None})
     context = assemble(spec, fullest(data.draw, spec))
-    ceilings = {name: {"budget": context.tiers[name].tokens} for name in ("system", "task")}
-    assert check_spec(spec, {"window": context.tokens + 100, "tiers": ceilings}).overflow is None
+    ceilings = {name: {"budget": f"{context.tiers[name].tokens} tokens"} for name in ("system", "task")}
+    assert check_spec(spec, {"window": f"{context.tokens + 100} tokens", "tiers": ceilings}).overflow is None
 
 
 @pytest.mark.parametrize(("model", "api"), MODELS)
 def test_with_no_inputs_the_proof_is_exact(model, api):
     tiers = {"system": {"content": [{"text": "Be kind. " * 50}]}, "task": {"content": [{"template": "Go {{ 1 }}."}]}}
     mapping = spec_of(
-        "", model=model, api=api, tiers=tiers, inputs=None, tools={"fetch": True}, reserve_output=9, margin=0
+        "", model=model, api=api, tiers=tiers, inputs=None, tools={"fetch": True}, reserve_output="9 tokens", margin=0
     )
     tokens = assemble(mapping, {}).tokens
-    assert check_spec(mapping, {"window": tokens + 9}).fit.headroom == 0
+    assert check_spec(mapping, {"window": f"{tokens + 9} tokens"}).fit.headroom == 0
     with pytest.raises(ContextOverflowError) as caught:
-        compile_spec(mapping, window=tokens + 8)
+        compile_spec(mapping, window=f"{tokens + 8} tokens")
     assert isinstance(caught.value, SpecError)
     assert (caught.value.needed, caught.value.available) == (tokens, tokens - 1)
 
@@ -219,7 +219,7 @@ def paths(value, path=()):
 @given(st.data())
 def test_any_value_in_any_place_gives_diagnostics_and_never_a_crash(tmp_path, monkeypatch, data):
     monkeypatch.chdir(tmp_path)
-    results = {"cap": 99, "caps": {"t": 9}, "budget": 99, "exempt": ["t"]}
+    results = {"cap": 99, "caps": {"t": 99}, "budget": 199, "exempt": ["t"]}
     mapping = {
         **dict.fromkeys(("name", "extends", "api", "tokenizer", "reserve_output", "threshold", "margin", "ignore")),
         "version": 1,
@@ -231,7 +231,11 @@ def test_any_value_in_any_place_gives_diagnostics_and_never_a_crash(tmp_path, mo
         "inputs": {"a": {"type": "array", "maxItems": 2, "items": {"enum": ["x"]}, "default": [], "max_tokens": 9}},
         "tools": {"input": "t", "budget": 500, "file": None, "remember": True},
         "tiers": {
-            "system": {"budget": {"min": 1, "max": 99}, "constraints": ["c"], "content": [{"template": "{{ a }}"}]},
+            "system": {
+                "budget": {"min": "1 token", "max": 199},
+                "constraints": ["c"],
+                "content": [{"template": "{{ a }}"}],
+            },
             "task": {"content": [{"input": "a", "each": "{{ item }}", "when": "a", "id": "i"}]},
             "skills": {"content": [{"memory": "m", "pin": True}]},
             "history": {"input": "m", "pin": ["p"], "every": 2, "strategy": None, "tool_results": results},

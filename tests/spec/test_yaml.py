@@ -73,9 +73,9 @@ def test_a_duplicate_key_shows_both_places(write):
 
 
 def test_merge_keys_work_and_may_be_overridden(write):
-    tiers = "  skills: {budget: &usual {min: 10, max: 500}}\n  background: {budget: {<<: *usual, max: 90}}\n"
+    tiers = "  skills: {budget: &usual {min: 110, max: 500}}\n  background: {budget: {<<: *usual, max: 190}}\n"
     budget = compile_spec(write(f"{HEAD}tiers:\n{tiers}")).tiers["background"].budget
-    assert (budget.floor, budget.ceiling) == (10, 90)
+    assert (budget.floor, budget.ceiling) == (110, 190)
 
 
 @pytest.mark.parametrize("rule", ["Be brief. # from support", "Be brief  # from support", "'Post in #help'", "Use C#"])
