@@ -12,7 +12,7 @@ def test_find_tells_sent_from_shed_from_never_offered():
         {"id": "kept", "text": "Refunds take\nfive DAYS."},
         {"id": "lost", "text": f"{prose(900)} Ask for Zoë."},
     ]
-    context = assemble(spec(400, retrieved={"budget": 25}), {"task": "Go.", "retrieved": documents})
+    context = assemble(spec(400, retrieved={"budget": "25 tokens"}), {"task": "Go.", "retrieved": documents})
     assert context.find("refunds take five days")
     found = context.find("ask for zoë")
     assert not found

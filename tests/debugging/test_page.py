@@ -44,7 +44,7 @@ INPUTS = {
 
 
 def test_explain_shows_every_item_and_is_searched_by_keyboard(page, tmp_path):
-    page.goto(written(tmp_path, "explain", spec(name="demo", retrieved={"budget": 85}), INPUTS).as_uri())
+    page.goto(written(tmp_path, "explain", spec(name="demo", retrieved={"budget": "85 tokens"}), INPUTS).as_uri())
     expect(page.locator("#window")).to_contain_text("trigger 3,200")
     expect(page.locator("details")).to_have_count(3)
     page.keyboard.press("/")
