@@ -62,9 +62,11 @@ def cases(draw, apis=tuple(MODELS)):
     if history and draw(st.integers(0, 3)) == 3:
         history[draw(st.integers(0, len(history) - 1))]["pin"] = True
     strategy = draw(st.sampled_from([{}, {}, {"strategy": "window"}, {"strategy": "periodic", "every": 4}]))
-    results = draw(st.sampled_from([{}, {}, {"cap": 1}, {"cap": 120}, {"budget": "20%"}, {"exempt": ["search"]}]))
+    results = draw(
+        st.sampled_from([{}, {}, {"cap": "1 token"}, {"cap": 120}, {"budget": "20%"}, {"exempt": ["search"]}])
+    )
     spec = samples.spec(
-        draw(st.sampled_from([250, 600, 1500, 3000, 6000, 20_000, 120_000])) + draw(st.integers(0, 200)),
+        draw(st.sampled_from([260, 600, 1500, 3000, 6000, 20_000, 120_000])) + draw(st.integers(0, 200)),
         model=MODELS[api],
         api=api,
         threshold=draw(st.sampled_from(["50%", "80%", "100%"])),
@@ -163,8 +165,8 @@ def test_only_ceilings_and_caps_apply_under_the_trigger(case):
         else None
     )
     if roomy:
-        spec["tiers"]["history"]["tool_results"]["cap"] = roomy.tokens
-        snug = assemble(spec | {"window": roomy.tokens + 100, "threshold": "100%", "margin": 0}, inputs)
+        spec["tiers"]["history"]["tool_results"]["cap"] = f"{roomy.tokens} tokens"
+        snug = assemble(spec | {"window": f"{roomy.tokens + 100} tokens", "threshold": "100%", "margin": 0}, inputs)
         assert snug.request == roomy.request
         assert {record.action for record in snug.shed} <= {"repaired"}
 

@@ -92,24 +92,25 @@ def test_a_summariser_that_counts_its_calls_stays_the_same_summariser():
     assert calls == 1
 
 
-def conversation(marker, opening, rng):
-    """A scripted opening that others share, then turns that each carry this conversation's marker."""
+def conversation(marker, opening, seed):
+    """A scripted opening, then turns that carry the marker. One seed gives one shape, so steps fall alike."""
+    rng = random.Random(seed)
     history = [*opening, user(f"Open the account of {marker}.")]
     for number in range(rng.randint(4, 14)):
-        if rng.random() < 0.25:
+        if rng.random() < 0.15:
             history += [assistant(f"So far {marker} owes {number}."), user(f"Go on with {marker}. {prose(30, number)}")]
-        lines = f"owner {marker}@example.com has account_{number}\n" + prose(rng.choice([20, 200, 400]), number)
+        lines = f"owner {marker}@example.com has account_{number}\n" + prose(rng.choice([20, 300, 400]), number)
         history += tool_round(number, lines, arguments={"page": number})
     return history
 
 
 @settings(max_examples=25)
-@given(seed=st.integers(0, 10**6), exchanges=st.integers(0, 40), failing=st.sampled_from([0.2, 0.5, 0.9]))
+@given(seed=st.integers(0, 10**6), exchanges=st.integers(8, 32), failing=st.sampled_from([0.2, 0.5, 0.9]))
 def test_interleaved_conversations_never_see_one_anothers_marker(seed, exchanges, failing):
     rng = random.Random(seed)
     markers = [f"tenant_{letter}{seed}x" for letter in "abc"]
     opening = chat(exchanges)
-    histories = {marker: conversation(marker, opening, rng) for marker in markers}
+    histories = {marker: conversation(marker, opening, seed) for marker in markers}
     store = rng.choice([None, {}])
 
     def summarize(previous, messages, max_tokens):

@@ -92,7 +92,7 @@ def test_the_boundary_document_keeps_the_passage_that_answers():
 
 def test_a_boundary_document_with_no_room_for_a_passage_is_cited_by_title():
     inputs = {"task": "Go.", "retrieved": [{"title": "Kettle warranty", "text": prose(900)}]}
-    context = assemble(spec(retrieved={"budget": 50}), inputs)
+    context = assemble(spec(retrieved={"budget": "50 tokens"}), inputs)
     assert actions(context, "retrieved") == {"retrieved[0]": "cited"}
     assert "Kettle warranty" in sent(context)
 
@@ -107,7 +107,7 @@ def test_skills_lose_bodies_and_then_names_least_relevant_first(tmp_path):
     tier = skills(tmp_path, invoices=prose(200, 1), parcels=prose(200, 2), refunds=prose(200, 3))
 
     def left(budget):
-        text = sent(assemble(spec(skills=tier | {"budget": budget}), {"task": "Where are my parcels?"}))
+        text = sent(assemble(spec(skills=tier | {"budget": f"{budget} tokens"}), {"task": "Where are my parcels?"}))
         bodies = [name for n, name in enumerate(["invoices", "parcels", "refunds"], 1) if prose(200, n) in text]
         return bodies, [name for name in ("invoices", "parcels", "refunds") if f"Handles {name}." in text]
 
@@ -144,7 +144,7 @@ def test_overflow_says_what_was_needed_what_is_largest_and_what_to_do():
 
 def test_a_protected_tier_over_its_own_ceiling_is_an_error_in_a_roomy_window():
     with pytest.raises(ContextOverflowError, match=r"tiers\.system\.budget"):
-        assemble(spec(100_000, system={"budget": 50}), {"system": prose(200), "task": "Go."})
+        assemble(spec(100_000, system={"budget": "50 tokens"}), {"system": prose(200), "task": "Go."})
 
 
 def test_overflow_comes_before_any_summariser_call():

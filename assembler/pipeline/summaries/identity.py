@@ -26,7 +26,7 @@ def name_of(function: Any) -> str:
 def identity_of(value: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
     """A function's code and all that it is bound to. A fresh closure over the same objects has an equal identity."""
     if type(value) in _SCALARS:
-        return type(value), value
+        return type(value).__name__, repr(value)
     if id(value) in enclosing:
         # A recursive function is bound to itself.
         return enclosing.index(id(value))
