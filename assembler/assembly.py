@@ -34,7 +34,7 @@ def assemble(
 
     Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
     """
-    with closing(_run(current_spec(spec), inputs, summarize, summaries, is_async=False)) as run:
+    with closing(_run(current_spec(spec), inputs, summarize, summaries, loop=None)) as run:
         need = _resume(run, None)
         while not isinstance(need, Context):
             answer = need.landed.result() if isinstance(need, Wait) else _ask(summarize, need)
@@ -56,7 +56,7 @@ async def assemble_async(
     """The same as `assemble`, with a `summarize` that may be async."""
     import asyncio
 
-    with closing(_run(current_spec(spec), inputs, summarize, summaries, is_async=True)) as run:
+    with closing(_run(current_spec(spec), inputs, summarize, summaries, loop=asyncio.get_running_loop())) as run:
         need = _resume(run, None)
         while not isinstance(need, Context):
             answer = asyncio.wrap_future(need.landed) if isinstance(need, Wait) else _ask(summarize, need)
@@ -75,7 +75,7 @@ def _run(
     summarize: Summarize | None,
     store: MutableMapping[str, str] | None,
     *,
-    is_async: bool,
+    loop: object,
 ) -> Generator[Question | Wait, object, Context]:
     """Yields each question for the summariser, so that sync and async callers share every line of it."""
     if summarize is not None and not callable(summarize):
@@ -92,7 +92,7 @@ def _run(
                 if summarize and step.spans:
                     writer = material.writer
                     summariser = Summariser(summarize, store, step=step, max_tokens=most, editor=editor, writer=writer)
-                    summary = yield from summariser.summary(is_async=is_async)
+                    summary = yield from summariser.summary(loop=loop)
                     mishaps += summariser.records
                 text = note(step, editor, history.note_room, summary)
             layout = material.layout(plan, text)

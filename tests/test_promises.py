@@ -65,8 +65,9 @@ def cases(draw, apis=tuple(MODELS)):
     results = draw(
         st.sampled_from([{}, {}, {"cap": "1 token"}, {"cap": 120}, {"budget": "20%"}, {"exempt": ["search"]}])
     )
+    window = draw(st.sampled_from([250, 600, 1500, 3000, 6000, 20_000, 120_000])) + draw(st.integers(0, 200))
     spec = samples.spec(
-        draw(st.sampled_from([260, 600, 1500, 3000, 6000, 20_000, 120_000])) + draw(st.integers(0, 200)),
+        f"{window} tokens",
         model=MODELS[api],
         api=api,
         threshold=draw(st.sampled_from(["50%", "80%", "100%"])),
@@ -114,7 +115,12 @@ def test_a_request_fits_when_tiktoken_recounts_it(case):
             total += sum(size(text) for call in message.get("tool_calls", ()) for text in call["function"].values())
         for tool in context.request.get("tools", ()):
             total += size(tool["function"]["name"]) + size(tool["function"]["description"])
-        assert total <= context.tokens <= context.limit == spec["window"] - spec["reserve_output"]
+        assert (
+            total
+            <= context.tokens
+            <= context.limit
+            == int(spec["window"].removesuffix(" tokens")) - spec["reserve_output"]
+        )
 
 
 @given(cases())

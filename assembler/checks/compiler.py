@@ -37,7 +37,6 @@ class Report(NamedTuple):
 def compile_spec(spec: SpecSource, /, **overrides: Any) -> Spec:
     """Load and check a spec, and read its files in. Overrides are top-level keys, which merge as `extends` does.
 
-    Content in an override replaces the tier's own, unless the override says `inherit: true`.
     Raises SpecError with every diagnostic if any is an error. Otherwise the warnings are in `Spec.warnings`.
     """
     return check_spec(spec, overrides).spec()

@@ -46,6 +46,9 @@ class Layers:
                 message = f"The spec builds on more than {limits.EXTENDS} others."
                 raise refusal("too-large", base.location, message, "Join some of them.")
             parent = self.read(absolute(root.source.folder, base.value), base.location, chain)
+            # The child has the last word on how its parents combine.
+            for name in choices.keys() & inherit_choices(parent).keys():
+                del parent.closest("tiers", name).value["inherit"]
             merged = merge(merged, parent, self.problems, unsaid=choices)
         merged = merge(merged, root, self.problems, unsaid={})
         # `inherit: false` was said of this spec's own parents, and must not drop those listed beside it elsewhere.
@@ -55,8 +58,8 @@ class Layers:
         return merged
 
     def override(self, root: Node, overrides: Node) -> Node:
-        """`overrides` merged over `root`. To override content is to replace it, so they need not say `inherit`."""
-        return merge(root, self.resolve(overrides), self.problems, unsaid={"system": False})
+        """`overrides` merged over `root`, as a child is over its parent."""
+        return merge(root, self.resolve(overrides), self.problems, unsaid={})
 
 
 def drop_nulls(node: Node, path: tuple[str, ...] = ()) -> None:

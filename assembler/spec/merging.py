@@ -96,8 +96,8 @@ class _Merger:
             return base
         message = f"This `system` content would replace the content from {base.source.name}."
         fix = (
-            "Under `system`, in the spec that has `extends`, write `inherit: true` to keep that content and add this "
-            "after it, or `inherit: false` to replace it."
+            "Under `system`, in the spec that has `extends` or in the override, write `inherit: true` to keep that "
+            "content and add this after it, or `inherit: false` to replace it."
         )
         self.problems.add("unclear-inherit", over.heading, message, fix, base.heading)
         return over

@@ -249,7 +249,7 @@ def _printable(value: Any, top: bool = True) -> Any:
         return {key: _printable(part, False) for key, part in value.items()}
     if isinstance(value, Enum):
         return _printable(value.value, top=False)
-    return value if isinstance(value, str | int | float | Decimal | date | None) else _text(value)
+    return value if isinstance(value, str | int | float | Decimal | date | time | None) else _text(value)
 
 
 def _text(value: Any, write: Callable[[Any], str] = as_text) -> str:

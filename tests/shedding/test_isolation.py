@@ -35,6 +35,14 @@ def as_wrapped(tenant):
     return functools.wraps(inner)(lambda *question: inner(*question))
 
 
+def as_attribute(tenant):
+    def summarize(previous, messages, max_tokens):
+        return f"Written for {summarize.tenant}."
+
+    summarize.tenant = tenant
+    return summarize
+
+
 class Client:
     def __init__(self, tenant):
         self.tenant = tenant
@@ -51,6 +59,7 @@ class Client:
     [
         as_closure,
         as_default,
+        as_attribute,
         as_wrapped,
         Client,
         lambda tenant: Client(tenant).__call__,

@@ -220,6 +220,21 @@ def test_tasks_in_flight_share_one_call_and_outlive_one_that_is_cancelled():
     assert len(model.calls) == 1 and all("Summary number 1." in context.text for context in contexts)
 
 
+def test_histories_in_flight_share_the_pieces_that_they_have_in_common():
+    model, history = Model(), loop(200)
+
+    async def summarize(*question):
+        await asyncio.sleep(0)
+        return model(*question)
+
+    async def together():
+        await asyncio.gather(*(assemble_async(SPEC, inputs(history[:end]), summarize=summarize) for end in (300, 400)))
+
+    asyncio.run(together())
+    asked = [str(messages) for _, messages, _ in model.calls]
+    assert len(asked) == len(set(asked)) > 5
+
+
 def test_threads_in_flight_share_one_call():
     model, store, start = Model(), {}, threading.Barrier(4)
 

@@ -128,11 +128,21 @@ def test_a_parent_that_extends_nothing_speaks_of_those_before_it(said, expected)
     assert texts(compile_spec({"extends": ["base/root.yaml", "a"]})) == expected
 
 
-def test_overrides_replace_content_unless_they_inherit():
+def test_an_override_must_say_whether_it_inherits():
     spec = compile_spec(child("a", "system: {inherit: true, content: [text: A]}"))
-    replaced = compile_spec(spec, tiers={"system": {"content": [{"text": "B"}]}})
+    with pytest.raises(SpecError, match="unclear-inherit"):
+        compile_spec(spec, tiers={"system": {"content": [{"text": "B"}]}})
+    replaced = compile_spec(spec, tiers={"system": {"inherit": False, "content": [{"text": "B"}]}})
     assert (texts(replaced), replaced.tiers["system"].constraints) == (["B"], ("Rule",))
     assert texts(compile_spec(spec, tiers={"system": {"inherit": False}})) == []
     for text in "BC":
         spec = compile_spec(spec, tiers={"system": {"inherit": True, "content": [{"text": text}]}})
     assert texts(compile_spec(spec, window="64k")) == ["Policy", "A", "B", "C"]
+
+
+def test_the_child_has_the_last_word_on_how_its_parents_combine(tmp_path):
+    (tmp_path / "policy.yaml").write_text("version: 1\nmodel: gpt-4o\ntiers: {system: {content: [text: Policy]}}")
+    (tmp_path / "tone.yaml").write_text("tiers: {system: {inherit: false, content: [text: Tone]}}")
+    tiers = {"system": {"inherit": True, "content": [{"text": "Own"}]}}
+    spec = compile_spec({"extends": [str(tmp_path / "policy.yaml"), str(tmp_path / "tone.yaml")], "tiers": tiers})
+    assert [entry.value for entry in spec.tiers["system"].entries] == ["Policy", "Tone", "Own"]

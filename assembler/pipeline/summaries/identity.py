@@ -36,9 +36,8 @@ def identity_of(value: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
         return tuple(identity_of(each, enclosing) for each in value)
     if isinstance(value, MethodType):
         return MethodType, identity_of((value.__func__, value.__self__), enclosing)
-    if isinstance(value, partial):
-        keywords = tuple(sorted(value.keywords.items()))
-        return partial, identity_of((value.func, value.args, keywords), enclosing)
+    if type(value) is partial:
+        return partial, identity_of((value.func, value.args, _pairs(value.keywords), _pairs(vars(value))), enclosing)
     if isinstance(value, FunctionType):
         return value.__code__, Same(value.__globals__), identity_of(_bindings(value), enclosing)
     return Same(value)
@@ -65,13 +64,16 @@ class Same:
 
 
 def _bindings(function: FunctionType) -> tuple[object, ...]:
-    keywords = tuple(sorted((function.__kwdefaults__ or {}).items()))
     own_state = _assigned_names(function.__code__)
     closure: list[object] = []
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         # A variable that the function assigns, such as a count of its calls, does not make it another function.
         closure.append(cell if name in own_state else _contents(cell))
-    return function.__defaults__, keywords, tuple(closure)
+    return function.__defaults__, _pairs(function.__kwdefaults__ or {}), _pairs(vars(function)), tuple(closure)
+
+
+def _pairs(named: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
+    return tuple(sorted(named.items()))
 
 
 def _contents(cell: CellType) -> object:

@@ -64,42 +64,50 @@ class Summariser:
         faults = [_record("repaired", f"the store of summaries {fault}") for fault in self._store.faults]
         return faults + self._records
 
-    def summary(self, *, is_async: bool) -> Generator[Question | Wait, object, Summary]:
-        """Is sent what the function returned or raised, for each question that it yields."""
+    def summary(self, *, loop: object) -> Generator[Question | Wait, object, Summary]:
+        """Is sent what the function returned or raised, for each question. `loop` is the running event loop."""
         if not self._step.digest:
             self._step.digest = extended(b"", self._shed()[1])
-        text = self._store.get(self._step.digest)
-        if text is not None:
-            return Summary(self._fitted(text))
+        stored = self._store.get(self._step.digest)
+        if stored is not None:
+            return Summary(self._fitted(stored))
 
-        # A thread that blocked on a task of its own event loop would never wake, so the two kinds fly apart.
-        flight = self._store.scope, self._step.digest, is_async
-        yield from flights.take_off(flight)
-        try:
-            return (yield from self._roll())
-        finally:
-            flights.land(flight)
-
-    def _roll(self) -> Generator[Question, object, Summary]:
         units, fingerprints = self._shed()
+        whole = prefixes(fingerprints)
         covered, text = self._longest_stored(units, fingerprints)
-        missing = covered.rest(len(units))
+        for piece in self._pieces(units, covered.rest(len(units)), previous=text):
+            target = whole[max(covered.end, piece.last + 1)]
+            # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
+            flight = self._store.scope, target.digest, loop
+            yield from flights.take_off(flight)
+            try:
+                written = yield from self._write(Question(text, piece.messages, self._max_tokens), target)
+            finally:
+                flights.land(flight)
+            if written is None:
+                gap = tuple(units[place] for place in covered.rest(len(units)))
+                return Summary(self._fitted(text), gap=gap)
+            covered = target
+            text = written
+        return Summary(self._fitted(text))
+
+    def _write(self, question: Question, target: Coverage) -> Generator[Question, object, str | None]:
+        """The summary of `target`, stored as it is paid for so that a cancelled call keeps it. None on a failure."""
+        stored = self._store.get(target.digest)
+        if stored is not None:
+            return stored
+
         # A failure holds for this conversation until its next step. A retry before that would break the cache.
         failure = extended(self._step.digest + b"failed", self._kept_fingerprints())
-        if missing and self._store.get(failure) is not None:
-            return self._with_gap(text, [units[place] for place in missing], "had failed at this step")
-
-        whole = prefixes(fingerprints)
-        for piece in self._pieces(units, missing, previous=text):
-            answer = yield Question(text, piece.messages, self._max_tokens)
-            if not isinstance(answer, str) or not answer.strip():
-                self._store.add(failure, _FAILED)
-                cause = f"raised {type(answer).__name__}" if isinstance(answer, Exception) else "returned no text"
-                return self._with_gap(text, [units[place] for place in covered.rest(len(units))], cause)
-            # Each piece is stored as it is paid for, so a call that is cancelled keeps its progress.
-            covered = whole[max(covered.end, piece.last + 1)]
-            text = self._store.add(covered.digest, self._fitted(mend(answer)))
-        return Summary(self._fitted(text))
+        cause = "had failed at this step"
+        if self._store.get(failure) is None:
+            answer = yield question
+            if isinstance(answer, str) and answer.strip():
+                return self._store.add(target.digest, self._fitted(mend(answer)))
+            self._store.add(failure, _FAILED)
+            cause = f"raised {type(answer).__name__}" if isinstance(answer, Exception) else "returned no text"
+        self._records.append(_record("repaired", f"the summariser {cause}, so the digest stood in for what it missed"))
+        return None
 
     def _shed(self) -> tuple[list[Unit], list[bytes]]:
         """The units that all the steps have shed, in the history's order, and the fingerprint of each."""
@@ -120,11 +128,6 @@ class Summariser:
             if text is not None:
                 return coverage, text
         return NOTHING, ""
-
-    def _with_gap(self, text: str, gap: Sequence[Unit], cause: str) -> Summary:
-        summary = Summary(self._fitted(text), gap=tuple(gap))
-        self._records.append(_record("repaired", f"the summariser {cause}, so the digest stood in for what it missed"))
-        return summary
 
     def _fitted(self, text: str) -> str:
         short = within(text, self._max_tokens, self._editor)
