@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 from assembler.errors import AssemblerError, ContextOverflowError, InputError, SpecError
 
 if TYPE_CHECKING:
-    from assembler.assembly import assemble, assemble_async
-    from assembler.checks import compile_spec
+    from assembler.assembly import Assembler, assemble, assemble_async
     from assembler.context import Context
-    from assembler.inspect import decompose
+    from assembler.decomposition import decompose
     from assembler.providers.billing import count_tokens
-    from assembler.spec import Spec
+    from assembler.spec import compile_spec
+    from assembler.values.spec import Spec
 
 __all__ = [
+    "Assembler",
     "AssemblerError",
     "Context",
     "ContextOverflowError",
@@ -32,12 +33,13 @@ __all__ = [
 # Loaded at first use, so that a command pays only for the layers that it runs.
 _HOMES = {
     "Context": "context",
-    "Spec": "spec",
+    "Assembler": "assembly",
+    "Spec": "values.spec",
     "assemble": "assembly",
     "assemble_async": "assembly",
-    "compile_spec": "checks",
+    "compile_spec": "spec",
     "count_tokens": "providers.billing",
-    "decompose": "inspect",
+    "decompose": "decomposition",
 }
 
 if not TYPE_CHECKING:

@@ -3,21 +3,61 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Generator, Mapping, MutableMapping
+from collections.abc import Callable, Generator, Mapping, MutableMapping, Sequence
 from contextlib import closing
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from assembler import log
-from assembler.checks import current_spec
+from assembler import log, overflow
+from assembler.account import account, is_news
 from assembler.context import Context
 from assembler.errors import ContextOverflowError, InputError
-from assembler.items import Shed
-from assembler.pipeline import overflow
-from assembler.pipeline.account import account, is_news
-from assembler.pipeline.material import Material
-from assembler.pipeline.summaries import Question, Summariser, Summarize, Wait
-from assembler.shedding.note import body_room, note
-from assembler.spec import Spec, SpecSource
+from assembler.material import Material
+from assembler.plan.note import body_room, note
+from assembler.spec import current_spec
+from assembler.summaries import Question, Summariser, Summarize, Wait
+from assembler.values.shed import Shed
+from assembler.values.spec import Spec, SpecSource
+
+
+@dataclass(frozen=True)
+class Assembler:
+    """A spec with its plug-ins."""
+
+    spec: SpecSource
+    _: KW_ONLY
+    summarize: Summarize | None = None
+    summaries: MutableMapping[str, str] | None = None
+    rank: Callable[[str, Sequence[str]], Sequence[float]] | None = None
+    reduce: Callable[[Any, int], str | None] | None = None
+
+    def __post_init__(self) -> None:
+        self.compiled()
+
+    @classmethod
+    def of(cls, source: SpecSource | Assembler, **plugins: Any) -> Assembler:
+        """An assembler for a spec or for another assembler, with any plug-ins that are not None laid over its own."""
+        given = {name: plugin for name, plugin in plugins.items() if plugin is not None}
+        return replace(source, **given) if isinstance(source, Assembler) else cls(source, **given)
+
+    def compiled(self) -> Spec:
+        """The spec as it is now."""
+        return current_spec(self.spec)
+
+    def assemble(self, inputs: Mapping[str, Any] | None = None) -> Context:
+        return assemble(self.spec, inputs, summarize=self.summarize, summaries=self.summaries)
+
+    async def assemble_async(self, inputs: Mapping[str, Any] | None = None) -> Context:
+        return await assemble_async(self.spec, inputs, summarize=self.summarize, summaries=self.summaries)
+
+    def preview(self, inputs: Mapping[str, Any] | None = None) -> Context:
+        """A context that is only looked at: no summariser is called, and nothing is logged."""
+        return trial(self.compiled(), inputs or {})
+
+
+def trial(spec: Spec, inputs: Mapping[str, Any]) -> Context:
+    with log.muted():
+        return assemble(spec, inputs)
 
 
 def assemble(

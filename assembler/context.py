@@ -8,22 +8,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from assembler.content import memory
-from assembler.content.fetching import page_of
+from assembler.debug import record
+from assembler.debug.record import Part
 from assembler.errors import InputError
-from assembler.items import SEPARATOR, Item, Layout, Said, Sent, Shed, Unit, as_text
 from assembler.providers.billing import Meter, meter_for, read_usage
-from assembler.providers.dialect import dumps
-from assembler.providers.tools import Toolset
-from assembler.report import record
-from assembler.report.record import Part
-from assembler.shedding.tiers import Shown
-from assembler.spec import Spec
+from assembler.providers.codec import dumps
+from assembler.select.pages import page_of
+from assembler.sources import memory
+from assembler.values.items import Item
+from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, PlannedMessage
+from assembler.values.messages import Unit
+from assembler.values.shed import Shed
+from assembler.values.spec import Spec
+from assembler.values.text import SEPARATOR, as_text
+from assembler.values.tools import Toolset
 
 if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
-    from assembler.report.diff import Diff, Prompt
-    from assembler.report.search import Found
-    from assembler.report.usage import UsageCheck
+    from assembler.debug.diff import Diff, Prompt
+    from assembler.debug.search import Found
+    from assembler.debug.usage import UsageCheck
 
 
 class TierUse(NamedTuple):
@@ -44,7 +47,7 @@ class Context:
     spec: Spec
     layout: Layout
     _protected: Sequence[Item]
-    _shown: Sequence[Shown]
+    _shown: Sequence[PlannedItem]
     _units: Sequence[Unit]
     _tools: Toolset
     _excluded: Sequence[str]
@@ -68,7 +71,9 @@ class Context:
         """The same context as one readable string."""
         blocks = [("tools", "\n".join(map(dumps, self._tools.wire))), ("system", self.layout.system)]
         for turn in self.layout.turns:
-            blocks.append(("user", turn.text) if isinstance(turn, Said) else (turn.message.role, str(turn.edited())))
+            blocks.append(
+                ("user", turn.text) if isinstance(turn, GeneratedTurn) else (turn.message.role, str(turn.edited()))
+            )
         return SEPARATOR.join(f"[{role}]\n{text}" for role, text in blocks if text)
 
     @cached_property
@@ -106,20 +111,20 @@ class Context:
 
     def find(self, text: str) -> Found:
         """Whether a text was sent, which items held it, and why any of them was shed."""
-        from assembler.report.search import find
+        from assembler.debug.search import find
 
         return find(self.to_dict(content=True), text)
 
     def diff(self, previous: Context | dict[str, Any]) -> Diff:
         """Where this request stops repeating an earlier context or request, what that loses, and the likely cause."""
-        from assembler.report.diff import diff
+        from assembler.debug.diff import diff
 
         return diff(_prompt(previous), self.prompt)
 
     def check_usage(self, usage: object, previous: Context | dict[str, Any] | None = None) -> UsageCheck:
         """Set a reply's usage against our count. Given the previous context, also tell of a cache hit that was due."""
-        from assembler.report.diff import cached
-        from assembler.report.usage import check
+        from assembler.debug.diff import cached
+        from assembler.debug.usage import check
 
         due = 0 if previous is None else cached(_prompt(previous), self.prompt)
         options = {**self.spec.request, **self.spec.request.get("extra_body", {})}
@@ -144,8 +149,8 @@ class Context:
     @property
     def prompt(self) -> Prompt:
         """The request as the provider's cache sees it."""
-        from assembler.report.diff import Prompt
-        from assembler.report.prefix import blocks
+        from assembler.debug.diff import Prompt
+        from assembler.debug.prefix import blocks
 
         api, request = self.spec.api, self.request
         return Prompt(request, api, self.spec.model, self.tokens, blocks(request, api, self._meter, self.tokens))
@@ -154,7 +159,7 @@ class Context:
         return f"<Context {self.spec.name!r}: {self.tokens:,} of {self.limit:,} tokens, {len(self.shed)} shed>"
 
     def _repr_html_(self) -> str:
-        from assembler.report.page import embedded, explain_page
+        from assembler.debug.page import embedded, explain_page
 
         return embedded(explain_page(self.to_dict(content=True)))
 
@@ -168,7 +173,7 @@ class Context:
             before = next((each.tokens_before for each in self._tools.shed if each.id == name), tokens)
             yield Part("tools", name, text, text, before, tokens)
 
-        protected = [Shown(item, item.whole, count(item.whole), count(item.whole)) for item in self._protected]
+        protected = [PlannedItem(item, item.whole, count(item.whole), count(item.whole)) for item in self._protected]
         for item, sent, tokens, before, *_ in (*protected, *self._shown):
             uses = frozenset() if item.authored else tiers[item.tier].entries[item.order].uses
             lacked_room = sent != (item.brief if item.cited else item.whole)
@@ -179,9 +184,9 @@ class Context:
                 yield Part(name, entry.id, text, "", 0, 0, excluded=True)
 
         for turn in self.layout.turns:
-            if isinstance(turn, Said) and turn.part == "summary":
+            if isinstance(turn, GeneratedTurn) and turn.part == "summary":
                 yield Part("history", "summary", turn.text, turn.text, 0, count(turn.text), "user")
-        kept = {turn.message.id: turn for turn in self.layout.turns if isinstance(turn, Sent)}
+        kept = {turn.message.id: turn for turn in self.layout.turns if isinstance(turn, PlannedMessage)}
         for message in (message for unit in self._units for message in unit.messages):
             turn_sent = kept.get(message.id)
             text, tokens = (str(turn_sent.edited()), turn_sent.tokens) if turn_sent else ("", 0)
@@ -201,6 +206,6 @@ class Context:
 
 
 def _prompt(source: Context | dict[str, Any]) -> Prompt:
-    from assembler.report.diff import read_request
+    from assembler.debug.diff import read_request
 
     return source.prompt if isinstance(source, Context) else read_request(source)

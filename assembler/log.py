@@ -12,11 +12,11 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
-from assembler.items import as_text
 from assembler.providers.billing import meter_for
-from assembler.report.record import Record, heading
-from assembler.spec import Spec
+from assembler.values.spec import Spec
+from assembler.values.text import as_text
 
 if TYPE_CHECKING:
     from assembler.context import Context

@@ -9,8 +9,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from assembler import compile_spec
+from assembler.debug.page import replay_page
 from assembler.inspect import replay
-from assembler.report.page import replay_page
 from benchmarks import workloads
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from assembler import assemble, assemble_async, compile_spec
-from assembler.memo import Memo
-from assembler.providers import history as histories
+from assembler.caches import Cache
+from assembler.sources.history import reading as histories
 from tests.support import runs
 from tests.support.samples import loop, prose, spec, tool_round
 
@@ -63,7 +63,7 @@ def test_asyncio_tasks_get_the_single_threaded_bytes():
 
 
 def test_a_memo_forgets_the_oldest_to_stay_within_its_bytes():
-    memo = Memo(10_000)
+    memo = Cache(10_000)
     for key in range(100):
         memo.put(key, key, 800)
         assert memo.get(0) == 0 and memo.used <= 10_000
@@ -71,7 +71,7 @@ def test_a_memo_forgets_the_oldest_to_stay_within_its_bytes():
 
 
 def test_a_conversation_holds_no_more_memory_than_its_memo_declares(monkeypatch):
-    monkeypatch.setattr(histories, "_conversations", memo := Memo(1 << 30))
+    monkeypatch.setattr(histories, "_conversations", memo := Cache(1 << 30))
     rules = compile_spec(spec(6000))
     assemble(rules, {"task": "Go.", "messages": loop(60)})
     before = memo.used

@@ -15,8 +15,8 @@ from assembler.errors import AssemblerError, InputError
 
 if TYPE_CHECKING:
     from assembler.context import Context
-    from assembler.inspect.logs import Log
-    from assembler.spec import Spec
+    from assembler.debug.logs import Log
+    from assembler.values.spec import Spec
 
 _DATA = (".json", ".yaml", ".yml")
 
@@ -48,8 +48,8 @@ def add_settings(parser: argparse.ArgumentParser, overrides: str) -> None:
 
 
 def spec_of(path: str, overrides: Iterable[str] = ()) -> Spec:
-    from assembler.checks import compile_spec
-    from assembler.spec import read_data
+    from assembler.spec import compile_spec
+    from assembler.spec.loading.parsing import read_data
 
     changes: dict[str, Any] = {}
     for pair in (pair for group in overrides for pair in re.split(r",\s*(?=[\w.]+=)", group)):
@@ -64,7 +64,7 @@ def spec_of(path: str, overrides: Iterable[str] = ()) -> Spec:
 
 
 def inputs_of(spec: Spec, path: str | None, settings: Iterable[str]) -> dict[str, Any]:
-    from assembler.spec.shape import SWITCHES
+    from assembler.spec.loading.shape import SWITCHES
 
     given = {} if path is None else read(path, inputs_schema(spec))
     if not isinstance(given, dict | None):
@@ -84,7 +84,7 @@ def inputs_of(spec: Spec, path: str | None, settings: Iterable[str]) -> dict[str
 
 def inputs_schema(spec: Spec) -> dict[str, Any]:
     """Lets YAML keep the spelling of an unquoted `1.10` where text is wanted."""
-    from assembler.content.binding import SHEDDABLE
+    from assembler.values.items import SHEDDABLE
 
     schemas = {name: {"type": "string"} if _is_text(spec, name) else rule.schema for name, rule in spec.inputs.items()}
     fields = {"properties": {key: {"type": "string"} for key in ("id", "title", "source", "text")}}
@@ -97,7 +97,7 @@ def inputs_schema(spec: Spec) -> dict[str, Any]:
 
 def context_of(args: argparse.Namespace) -> Context:
     """The call that the arguments name, assembled only to be looked at."""
-    from assembler.inspect.trial import trial
+    from assembler.assembly import trial
 
     spec = spec_of(args.spec, args.overrides)
     return trial(spec, inputs_of(spec, args.inputs, args.set))
@@ -105,7 +105,7 @@ def context_of(args: argparse.Namespace) -> Context:
 
 def log_of(source: str) -> Log | None:
     """The log that an argument names as LOG or LOG:LINE, or None if it names a spec or a data file."""
-    from assembler.inspect.logs import Log
+    from assembler.debug.logs import Log
 
     path, colon, line = source.rpartition(":")
     if colon and re.fullmatch(r"[0-9]{1,12}", line) and not Path(source).exists():
@@ -127,7 +127,7 @@ def logged_call(args: argparse.Namespace) -> Log | None:
 
 def read(path: str, schema: Mapping[str, Any] | None = None) -> Any:
     """The data in a JSON, YAML or JSON Lines file."""
-    from assembler.spec import read_data
+    from assembler.spec.loading.parsing import read_data
 
     text = _text(path)
     if not path.lower().endswith(".jsonl"):
@@ -137,7 +137,7 @@ def read(path: str, schema: Mapping[str, Any] | None = None) -> Any:
 
 
 def _text(path: str) -> str:
-    from assembler.spec.parsing import clean
+    from assembler.spec.loading.parsing import clean
 
     try:
         return clean((sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()).decode())
@@ -150,7 +150,7 @@ def _text(path: str) -> str:
 
 def _value(spec: Spec, name: str, text: str) -> Any:
     """Text where the spec wants text, data where it wants data, and otherwise whichever it plainly is."""
-    from assembler.spec import read_data
+    from assembler.spec.loading.parsing import read_data
 
     path = text[1:] if text.startswith("@") and not text.startswith("@@") else None
     text = text.removeprefix("@")

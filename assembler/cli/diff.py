@@ -13,7 +13,7 @@ from assembler.cli.terminal import print_json
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
-    from assembler.report.diff import Diff, Prompt
+    from assembler.debug.diff import Diff, Prompt
 
 _VISIBLE = str.maketrans({"\n": "\\n", "\t": "\\t"})
 
@@ -28,7 +28,7 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from assembler.report.diff import diff
+    from assembler.debug.diff import diff
 
     if not args.spec and (args.set or args.overrides):
         raise Misuse("--set and --with apply to a spec. Name one with --spec.")
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _prompt(source: str, args: argparse.Namespace) -> Prompt:
-    from assembler.inspect.trial import trial
-    from assembler.report.diff import read_request
+    from assembler.assembly import trial
+    from assembler.debug.diff import read_request
 
     if args.spec:
         spec = spec_of(args.spec, args.overrides)

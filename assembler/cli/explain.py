@@ -19,8 +19,8 @@ from assembler.errors import InputError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from assembler.report.record import Record
-    from assembler.report.search import Found
+    from assembler.debug.record import Record
+    from assembler.debug.search import Found
 
 _MOST_ROWS = 30
 
@@ -45,7 +45,7 @@ def register(commands: Any) -> None:
 
 def render(args: argparse.Namespace) -> int:
     from assembler.assembly import assemble
-    from assembler.report.record import as_json
+    from assembler.debug.record import as_json
 
     spec = spec_of(args.spec, args.overrides)
     context = assemble(spec, inputs_of(spec, args.inputs, args.set))  # logged, as this request may well be sent
@@ -68,7 +68,7 @@ def explain(args: argparse.Namespace) -> int:
         context = context_of(args)
         record = context.to_dict()
     if args.html:
-        from assembler.report.page import explain_page
+        from assembler.debug.page import explain_page
 
         write_page(args.html, explain_page(record if log else context.to_dict(content=True)))
     if args.json:
@@ -85,7 +85,7 @@ def write_page(path: str, page: str) -> None:
 
 
 def why(args: argparse.Namespace) -> int:
-    from assembler.report.search import find
+    from assembler.debug.search import find
 
     log = logged_call(args)
     if not log:
@@ -151,7 +151,7 @@ def _tiers(record: Record) -> RenderableType:
 
 def _items(record: Record, every: bool) -> list[RenderableType]:
     """What was shed. Items that met the same fate for the same reason share a row, unless `every` one is wanted."""
-    from assembler.report.record import fate
+    from assembler.debug.record import fate
 
     groups: dict[tuple[Any, ...], list[Record]] = {}
     for at, item in enumerate(record["items"]):

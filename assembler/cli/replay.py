@@ -16,7 +16,7 @@ from assembler.cli.terminal import console, print_json
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from assembler.inspect import Replay, Turn
+    from assembler.debug.replay import Replay, Turn
 
 
 def register(commands: Any) -> None:
@@ -32,8 +32,8 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from assembler.debug.page import replay_page
     from assembler.inspect import replay
-    from assembler.report.page import replay_page
 
     transcript, replays = read(args.transcript), []
     with progress() as advance:

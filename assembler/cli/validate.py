@@ -14,8 +14,8 @@ from assembler.cli.diagnostics import one_line, show_diagnostics
 from assembler.cli.terminal import print_json
 
 if TYPE_CHECKING:
-    from assembler.checks import Report
     from assembler.errors import Diagnostic
+    from assembler.spec import Report
 
 __all__ = ["register", "show_diagnostics"]
 
@@ -47,7 +47,7 @@ def register(commands: Any) -> None:
 
 
 def validate(args: argparse.Namespace) -> int:
-    from assembler.checks.discovery import check_all
+    from assembler.spec.discovery import check_all
     from assembler.spec.problems import WARNINGS, suggest
 
     ignored = {code.strip() for codes in args.ignore for code in codes.split(",")}
@@ -86,14 +86,14 @@ def _print(reports: dict[str, Report], found: list[Diagnostic], style: str) -> N
 
 
 def schema(args: argparse.Namespace) -> int:
-    from assembler.spec.shape import schema_text
+    from assembler.spec.loading.shape import schema_text
 
     sys.stdout.write(schema_text())
     return 0
 
 
 def init(args: argparse.Namespace) -> int:
-    from assembler.spec.shape import schema_text
+    from assembler.spec.loading.shape import schema_text
 
     path = Path(args.path)
     if path.is_dir():

@@ -10,17 +10,18 @@ from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
 from assembler.assembly import assemble, assemble_async
-from assembler.checks import current_spec
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
 from assembler.integrations.pieces import Piece, Step, retrace
 from assembler.integrations.transcript import Messages, Transcript, transcribe
-from assembler.items import FETCH_TOOL, SEPARATOR
-from assembler.pipeline.summaries import Summarize
-from assembler.providers.dialect import Wire
-from assembler.shedding.editing import parsed
-from assembler.spec import Spec, SpecSource
+from assembler.spec import current_spec
+from assembler.summaries import Summarize
+from assembler.values.items import FETCH_TOOL
+from assembler.values.messages import Wire
+from assembler.values.plain import parsed
+from assembler.values.spec import Spec, SpecSource
+from assembler.values.text import SEPARATOR
 
 T = TypeVar("T")
 

@@ -8,12 +8,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from assembler.checks import compile_spec
 from assembler.errors import Location
-from assembler.items import FETCH_TOOL, REMEMBER_TOOL
-from assembler.providers.tools import toolset
-from assembler.spec import Entry, Spec
-from assembler.spec.values import Input, ReadOnly, ToolRules
+from assembler.plan.tools import toolset
+from assembler.spec import compile_spec
+from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
+from assembler.values.spec import Entry, Input, ReadOnly, Spec, ToolRules
 
 SYSTEM_PROMPT = "system_prompt"  # the input that gets the framework's own
 

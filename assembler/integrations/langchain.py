@@ -10,11 +10,13 @@ from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnContext, answer
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Kept
-from assembler.items import FETCH_TOOL, Said
-from assembler.pipeline.summaries import Summarize
-from assembler.providers.anthropic import BINDING_BETA, bound_thinking
-from assembler.providers.dialect import NO_RESULT, Wire, dumps
-from assembler.spec import SpecSource
+from assembler.providers.anthropic.codec import BINDING_BETA, bound_thinking
+from assembler.providers.codec import NO_RESULT, dumps
+from assembler.summaries import Summarize
+from assembler.values.items import FETCH_TOOL
+from assembler.values.layout import GeneratedTurn
+from assembler.values.messages import Wire
+from assembler.values.spec import SpecSource
 
 with extra("langchain"):
     from langchain.agents.middleware import (
@@ -111,7 +113,7 @@ def _rebuilt(request: Request, fitted: Fitted) -> Request:
         if isinstance(step, Kept):
             message = request.messages[step.message]
             messages.append(changed(message, step.change) if step.change else message)
-        elif isinstance(step, Said):
+        elif isinstance(step, GeneratedTurn):
             messages.append(HumanMessage(step.text))
         else:
             messages.append(ToolMessage(NO_RESULT, tool_call_id=step.id, name=step.name, status="error"))

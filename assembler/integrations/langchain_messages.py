@@ -10,9 +10,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from assembler.integrations.pieces import Change, Media, Piece, Use, mended
 from assembler.integrations.transcript import Messages
-from assembler.items import Role
-from assembler.providers.dialect import Wire, dumps, with_text
-from assembler.shedding.editing import parsed
+from assembler.providers.codec import dumps, with_text
+from assembler.values.messages import Role, Wire
+from assembler.values.plain import parsed
 
 M = TypeVar("M", bound=BaseMessage)
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from assembler.checks import current_spec
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations import extra
@@ -16,12 +15,15 @@ from assembler.integrations.adapter import Adapter, Inputs, Offer, OnContext, an
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece
 from assembler.integrations.transcript import Messages
-from assembler.items import FETCH_TOOL, Call, Edit, Message, Said
-from assembler.pipeline.summaries import Summarize
-from assembler.providers.apis import DIALECTS
-from assembler.providers.dialect import Malformed, Wire, dumps
-from assembler.providers.history import prepare
-from assembler.spec import SpecSource
+from assembler.providers.codec import Malformed, dumps
+from assembler.providers.registry import CODECS
+from assembler.sources.history.reading import prepare
+from assembler.spec import current_spec
+from assembler.summaries import Summarize
+from assembler.values.items import FETCH_TOOL
+from assembler.values.layout import GeneratedTurn
+from assembler.values.messages import Call, Edit, Message, Wire
+from assembler.values.spec import SpecSource
 
 with extra("openai-agents"):
     from agents import (
@@ -42,7 +44,7 @@ with extra("openai-agents"):
 
 __all__ = ["AssemblerFilter"]
 
-_RESPONSES = DIALECTS["openai-responses"]
+_RESPONSES = CODECS["openai-responses"]
 
 # The SDK gives a tool no history, but runs it in a copy of the context in which the filter ran for that turn. The
 # value outlives the run in the caller's task, so it is kept with the objects that tell one run from another.
@@ -101,7 +103,7 @@ class AssemblerFilter:
 
         sent: list[Any] = []
         for step in fitted.steps:
-            if isinstance(step, Said):
+            if isinstance(step, GeneratedTurn):
                 sent.append(_RESPONSES.say(step.text))
             elif not isinstance(step, Kept):
                 sent.append(_RESPONSES.close(None, [step]))
@@ -182,7 +184,7 @@ def _say(parts: list[Any]) -> Wire:
 
 def _changed(item: Any, change: Change) -> Wire:
     wire, _, _ = prepare(_RESPONSES, item, "An input item")
-    _RESPONSES.set_ids(wire, Message("assistant", calls=tuple(Call(id, "", "") for id in change.ids)))
+    _RESPONSES.set_ids(wire, Message("assistant", tuple(Call(id, "", "") for id in change.ids)))
     _RESPONSES.edit(wire, Edit(arguments=tuple(change.arguments.items())))
     if change.result is not None and isinstance(wire.get("output"), str | list):
         _RESPONSES.set_result(wire, 0, change.result, change.keeps_media)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
-from assembler.items import Call, Edit, Layout, Role, Said, Sent
-from assembler.plain import mend
+from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage
+from assembler.values.messages import Call, Edit, Role
+from assembler.values.plain import mend
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Kept(NamedTuple):
     change: Change | None  # None: the framework's own object goes through
 
 
-Step = Said | Kept | Call  # a Call was never answered, and needs a result that says so
+Step = GeneratedTurn | Kept | Call  # a Call was never answered, and needs a result that says so
 
 
 def retrace(
@@ -58,8 +59,10 @@ def retrace(
 ) -> tuple[list[Step], list[int]]:
     """A layout's turns and marks in terms of pieces. `owners` holds the pieces that each stand-in was written for."""
 
-    def owner(turn: Said | Sent) -> range | None:
-        return None if isinstance(turn, Said) or turn.message.position is None else owners[turn.message.position]
+    def owner(turn: GeneratedTurn | PlannedMessage) -> range | None:
+        return (
+            None if isinstance(turn, GeneratedTurn) or turn.message.position is None else owners[turn.message.position]
+        )
 
     steps: list[Step] = []
     ends: list[int] = []
@@ -67,10 +70,10 @@ def retrace(
         turns = list(group)
         if span is None:
             for turn in turns:
-                steps += [turn] if isinstance(turn, Said) else turn.message.closes
+                steps += [turn] if isinstance(turn, GeneratedTurn) else turn.message.closes
                 ends.append(len(steps) - 1)
         else:
-            sent = [turn for turn in turns if isinstance(turn, Sent)]
+            sent = [turn for turn in turns if isinstance(turn, PlannedMessage)]
             changes = _changes(sent, pieces[span.start : span.stop])
             steps += [Kept(*places[at], change) for at, change in zip(span, changes, strict=True)]
             steps += sent[-1].message.closes
@@ -78,9 +81,9 @@ def retrace(
     return steps, list(dict.fromkeys(ends[mark] for mark in layout.marks))
 
 
-def _changes(sent: list[Sent], pieces: Sequence[Piece]) -> Iterator[Change | None]:
+def _changes(sent: list[PlannedMessage], pieces: Sequence[Piece]) -> Iterator[Change | None]:
     """Hand the edits of some stand-ins to the pieces that they stand for. Both list their calls in the same order."""
-    repaired = not all(each.message.as_given for each in sent)
+    repaired = any(each.message.repaired for each in sent)
     if not (repaired or any(each.edit for each in sent)):
         yield from [None] * len(pieces)
         return

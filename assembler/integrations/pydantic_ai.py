@@ -14,12 +14,14 @@ from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnCon
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece, mended
 from assembler.integrations.transcript import Messages
-from assembler.items import SEPARATOR, Said
-from assembler.pipeline.summaries import Summarize
-from assembler.providers.anthropic import bound_thinking
-from assembler.providers.dialect import NO_RESULT, Wire, dumps
-from assembler.shedding.editing import parsed
-from assembler.spec import SpecSource
+from assembler.providers.anthropic.codec import bound_thinking
+from assembler.providers.codec import NO_RESULT, dumps
+from assembler.summaries import Summarize
+from assembler.values.layout import GeneratedTurn
+from assembler.values.messages import Wire
+from assembler.values.plain import parsed
+from assembler.values.spec import SpecSource
+from assembler.values.text import SEPARATOR
 
 with extra("pydantic-ai"):
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
@@ -242,7 +244,7 @@ def _rebuilt(fitted: Fitted, given: Sequence[m.ModelMessage], marks: bool) -> li
             part = _parts(message)[step.part]
             if step.change is None or step.change.keeps_reasoning:  # reasoning is a part of its own
                 sent.append((message, _changed(part, step.change) if step.change else part))
-        elif isinstance(step, Said):
+        elif isinstance(step, GeneratedTurn):
             # The `cache` setting marks only the end, which a later request does not repeat once this turn changes.
             marked = marks and at - 1 in fitted.marks[:1] and at > 0
             sent.append((None, m.UserPromptPart([m.CachePoint(ttl=ttl), step.text] if marked else step.text)))

@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 from assembler.integrations.pieces import Media, Piece
-from assembler.providers.dialect import Wire
-from assembler.shedding.editing import parsed
+from assembler.values.messages import Wire
+from assembler.values.plain import parsed
 
 _dumps = json.JSONEncoder(ensure_ascii=False, default=str).encode
 

@@ -8,12 +8,12 @@ from itertools import compress, count
 from operator import attrgetter, ne
 from typing import Any, NamedTuple
 
+from assembler.caches import Cache
 from assembler.integrations.pieces import Piece
 from assembler.integrations.standins import stand_ins
-from assembler.memo import MIB, Memo
-from assembler.plain import duplicate
-from assembler.providers.dialect import Wire
-from assembler.providers.snapshots import snapshot
+from assembler.sources.history.snapshots import snapshot
+from assembler.values.messages import Wire
+from assembler.values.plain import duplicate
 
 _PIECE_BYTES = 2000  # its snapshot and its stand-in, apart from their texts
 
@@ -37,7 +37,7 @@ class Transcript(NamedTuple):
 
 
 _EMPTY = Transcript([], [], [], [], [], [0])
-_transcripts: Memo[Transcript] = Memo(256 * MIB)
+_transcripts: Cache[Transcript] = Cache()
 
 
 def transcribe(api: str, messages: Messages) -> Transcript:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from assembler.errors import InputError
-from assembler.providers.apis import DIALECTS
-from assembler.providers.dialect import Function, Wire
+from assembler.providers.registry import CODECS
+from assembler.values.messages import Wire
+from assembler.values.tools import Function
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -46,8 +47,8 @@ def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
 
 def _function(given: Any, source: str, api: str, where: str) -> Function:
     name = given.get("name") if isinstance(given, dict) else None
-    if not isinstance(name, str) or not DIALECTS[api].tool_name.fullmatch(name):
-        rule = DIALECTS[api].tool_name.pattern
+    if not isinstance(name, str) or not CODECS[api].tool_name.fullmatch(name):
+        rule = CODECS[api].tool_name.pattern
         raise InputError(f"{where} has no name that the {api} API takes. Make the name match {rule}.")
     description, schema = given.get("description"), next(filter(None, map(given.get, _SCHEMA_KEYS)), None)
     if not isinstance(description, str | None) or not isinstance(schema, dict | None):

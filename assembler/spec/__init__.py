@@ -1,19 +1,6 @@
-"""The spec format: YAML with positions in, an immutable Spec out."""
+"""The compiler: loads a spec from YAML, checks it, and proves what fits."""
 
-from assembler.spec.loading import Draft, SpecSource, load_spec
-from assembler.spec.parsing import read_data
-from assembler.spec.values import Budget, Entry, HistoryRules, Input, Spec, Tier, ToolRules
+from assembler.spec.compiler import Report, check_spec, compile_spec
+from assembler.spec.current import current_spec
 
-__all__ = [
-    "Budget",
-    "Draft",
-    "Entry",
-    "HistoryRules",
-    "Input",
-    "Spec",
-    "SpecSource",
-    "Tier",
-    "ToolRules",
-    "load_spec",
-    "read_data",
-]
+__all__ = ["Report", "check_spec", "compile_spec", "current_spec"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from assembler.errors import Diagnostic, Location, SpecError
+from assembler.values.text import nearest
 
 ERRORS = frozenset(
     {
@@ -39,13 +40,6 @@ class Problems(list[Diagnostic]):
 def refusal(code: str, at: Location, message: str, fix: str) -> SpecError:
     """The error to raise for a problem that leaves nothing more to read in a file."""
     return SpecError([Diagnostic(code, "error", message, fix, at)])
-
-
-def nearest(word: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
-    from difflib import get_close_matches
-
-    spellings = {name.lower(): name for name in sorted(names)}
-    return next((spellings[match] for match in get_close_matches(word.lower(), spellings, 1, cutoff)), None)
 
 
 def suggest(word: str, names: Iterable[str]) -> str:

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 
+from assembler.caches import Cache
 from assembler.errors import AssemblerError
-from assembler.memo import MIB, Memo
 from assembler.tokens import estimates, vocabularies
 from assembler.tokens.models import Model
 from assembler.tokens.vocabularies import Batch, Count
@@ -25,7 +25,7 @@ class Counter:
     def __init__(self, name: str, count: Count, batch: Batch | None = None) -> None:
         self.name, self._count, self._batch = name, count, batch
         # Keyed by 64-bit hash and length: the memo holds no text, and a 50 MB one costs it as little as any.
-        self._memo: Memo[int] = Memo(48 * MIB)
+        self._memo: Cache[int] = Cache()
 
     def __call__(self, text: str) -> int:
         key = hash(text) + len(text)

@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from assembler import count_tokens
+from assembler.debug.prefix import blocks
 from assembler.providers.billing import meter_for
-from assembler.report.prefix import blocks
 from tests.integrations.frameworks import (
     CONSTRAINT,
     FRAMEWORKS,

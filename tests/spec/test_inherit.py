@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from assembler.checks import compile_spec
 from assembler.errors import SpecError
+from assembler.spec import compile_spec
 
 ROOT = """
 version: 1

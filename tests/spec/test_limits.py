@@ -41,9 +41,9 @@ TEMPLATES = [
 ]
 SCRIPT = """
 import json, sys
-from assembler.checks import compile_spec
+from assembler.spec import compile_spec
 from assembler.errors import InputError, SpecError
-from assembler.spec.templates import render
+from assembler.sources.templates import render
 for kind, text in json.load(sys.stdin):
     try:
         compile_spec(text) if kind == "spec" else render(text, {"s": "a" * 200_000})

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from assembler.checks import compile_spec
 from assembler.errors import SpecError
-from assembler.spec import Budget
+from assembler.spec import compile_spec
+from assembler.values.spec import Budget
 
 BASE = {"version": 1, "model": "gpt-4o", "window": 32000, "cache": False, "tiers": {}}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from assembler.checks import check_spec, compile_spec
+from assembler.spec import check_spec, compile_spec
 
 BASE = {"version": 1, "model": "gpt-4o", "window": "32k", "cache": False, "tiers": {}}
 SIZE_KEYS = [

@@ -6,7 +6,7 @@ import jinja2
 import pytest
 
 from assembler.errors import InputError
-from assembler.spec.templates import evaluate, render
+from assembler.sources.templates import evaluate, render
 
 DATA = {"s": "Hello wide world", "n": 7, "xs": ["b", "a", "c"], "rows": [{"k": "x", "v": 2}, {"k": "y", "v": 1}]}
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from assembler.checks import compile_spec
 from assembler.errors import InputError, SpecError
-from assembler.spec import read_data
+from assembler.spec import compile_spec
+from assembler.spec.loading.parsing import read_data
 
 HEAD = "version: 1\nmodel: gpt-4o\ncache: false\n"
 
@@ -109,7 +109,7 @@ def test_the_locale_and_the_working_folder_change_nothing(write):
     write("Grüße", "é/规则 a.md")
     write("Привет", "é/ü/b.md")
     path = write(f"{HEAD}tiers:\n  system:\n    content: [file: 规则 a.md, file: ü/*.md]", "é/spec.yaml")
-    script = "import json, sys; from assembler.checks import compile_spec as c\n"
+    script = "import json, sys; from assembler.spec import compile_spec as c\n"
     script += "print(json.dumps([(e.id, e.value) for e in c(sys.argv[1]).tiers['system'].entries]))"
     locale = {
         "LC_ALL": "C",

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from assembler.errors import InputError
-from assembler.plain import plain
-from assembler.providers.billing.anthropic import AnthropicMeter
-from assembler.providers.billing.gemini import GeminiMeter
+from assembler.providers.anthropic.meter import AnthropicMeter
 from assembler.providers.billing.meter import Meter, listed
-from assembler.providers.billing.openai import ChatMeter, ResponsesMeter
-from assembler.providers.billing.templates import TemplateMeter
 from assembler.providers.billing.usage import Usage, read_usage
+from assembler.providers.gemini.meter import GeminiMeter
+from assembler.providers.openai_chat.meter import ChatMeter, ResponsesMeter
+from assembler.providers.openai_chat.template_meter import TemplateMeter
 from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
+from assembler.values.plain import plain
 
 __all__ = ["Meter", "Usage", "count_tokens", "meter_for", "read_usage"]
 

@@ -8,7 +8,7 @@ import logging
 import math
 from typing import Any
 
-from assembler.memo import MIB, Memo
+from assembler.caches import Cache
 from assembler.tokens import Counter, Model
 
 UNSEEN_PAGES = 10  # for a document that is given by address, or cannot be read
@@ -19,7 +19,7 @@ _SAMPLED_PAGES = 3
 _BYTES_A_TOKEN = 125  # of sound at 32 kbit/s, which is as compressed as speech usually gets, and 32 tokens a second
 
 _QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
-_documents: Memo[tuple[int, int]] = Memo(MIB)
+_documents: Cache[tuple[int, int]] = Cache()
 
 
 def image(model: Model, data: Any, detail: Any = None) -> int:

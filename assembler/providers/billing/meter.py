@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from assembler.providers.billing import media
-from assembler.providers.dialect import Wire
 from assembler.tokens import Counter, Model
+from assembler.values.messages import Wire
 
 # In the order given, as the model reads it.
 spaced = json.JSONEncoder(ensure_ascii=False, default=repr).encode

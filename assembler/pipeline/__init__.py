@@ -1,1 +1,0 @@
-"""The stages that `assembly` runs, each of which joins content, providers and shedding."""

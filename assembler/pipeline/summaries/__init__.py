@@ -1,5 +1,0 @@
-"""Summaries that the caller's model writes: when it is asked, and where its answers are kept."""
-
-from assembler.pipeline.summaries.rolling import Question, Summariser, Summarize, Wait
-
-__all__ = ["Question", "Summariser", "Summarize", "Wait"]

@@ -1,0 +1,1 @@
+"""Reads the caller's history as messages, grouped into units."""

@@ -1,0 +1,82 @@
+"""Snapshots, which tell a memo whether a value is still exactly the one that it remembers.
+
+Python's own equality is too loose for that. It ignores the order of keys, and holds 1 and True, 0.0 and -0.0, or one
+moment in two time zones to be equal, though each pair is written differently in a request.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+from assembler.values.plain import WRITTEN_AS_TEXT
+
+
+def snapshot(value: Any) -> Any:
+    """Something that equals only what has the types, order and content that `value` has now.
+
+    Put it on the left of `==`. Texts are shared with the value, so comparing is fast.
+    """
+    try:
+        return _snapshot(value)
+    except (TypeError, RecursionError):
+        # We cannot see all that this value holds, so it equals nothing and is read afresh on every turn.
+        return object()
+
+
+def _snapshot(value: Any) -> Any:
+    kind = type(value)
+    if kind is str or value is None:
+        return value
+    if kind is dict:
+        return _Dict([(_snapshot(key), _snapshot(child)) for key, child in value.items()])
+    if kind is list:
+        return [_snapshot(child) for child in value]
+    if isinstance(value, (int, float, str, bytes, enum.Enum, *WRITTEN_AS_TEXT)):
+        return _Scalar(value)
+    return _Object(kind, _snapshot(_state(value)))
+
+
+def _state(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if hasattr(value, "__pydantic_extra__"):
+        return [vars(value), value.__pydantic_extra__, value.__pydantic_private__]
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    if hasattr(value, "tolist"):  # arrays and their scalars
+        return value.tolist()
+    raise TypeError(f"The state of a {type(value).__name__} is unknown.")
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class _Dict:
+    items: list[tuple[Any, Any]]
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is dict and self.items == [*other.items()]
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class _Scalar:
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        if other is self.value:
+            return True
+        if type(other) is not type(self.value) or other != self.value:
+            return False
+        return isinstance(other, int | bytes) or repr(other) == repr(self.value)
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class _Object:
+    kind: type
+    state: Any
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is self.kind and self.state == _state(other)

@@ -1,0 +1,1 @@
+"""What the compiler checks once a spec is read: advice, budgets, tools, and the fit proof."""

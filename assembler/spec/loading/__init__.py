@@ -1,0 +1,1 @@
+"""Reads a spec: YAML with positions in, an immutable Spec out."""

@@ -1,0 +1,174 @@
+"""Rolls a model's summary forward, from the longest one that is stored to all that history has shed."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Generator, Iterator, MutableMapping, Sequence
+from typing import Any, NamedTuple
+
+from assembler.plan.editing import Editor
+from assembler.plan.fold import Step
+from assembler.plan.note import Summary, within
+from assembler.providers.writer import RequestWriter
+from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.summaries import flights
+from assembler.summaries.coverage import NOTHING, Coverage, candidates, extended, fingerprint, prefixes
+from assembler.summaries.flights import Wait
+from assembler.summaries.stores import Store
+from assembler.values.messages import Unit, Wire
+from assembler.values.plain import mend
+from assembler.values.shed import Action, Shed
+
+__all__ = ["Question", "Summariser", "Summarize", "Wait"]
+
+Summarize = Callable[[str, list[Any], int], str | Awaitable[str]]
+
+_FAILED = "The summariser failed at this step."
+
+
+class Question(NamedTuple):
+    """The arguments of one call to the caller's function."""
+
+    previous: str
+    messages: list[Wire]
+    max_tokens: int
+
+
+class _Piece(NamedTuple):
+    messages: list[Wire]
+    last: int  # the place of its last unit among those shed
+
+
+class Summariser:
+    """Gets the summary for one step. It yields what it needs, so that sync and async callers share every line."""
+
+    def __init__(
+        self,
+        summarize: Summarize,
+        summaries: MutableMapping[str, str] | None,
+        *,
+        step: Step,
+        max_tokens: int,
+        editor: Editor,
+        writer: RequestWriter,
+    ) -> None:
+        self._store = Store(summarize, summaries)
+        self._step = step
+        self._max_tokens = max_tokens
+        self._editor = editor
+        self._writer = writer
+        self._records: list[Shed] = []
+
+    @property
+    def records(self) -> list[Shed]:
+        """What went wrong on the way, for the shed log."""
+        faults = [_record("repaired", f"the store of summaries {fault}") for fault in self._store.faults]
+        return faults + self._records
+
+    def summary(self, *, loop: object) -> Generator[Question | Wait, object, Summary]:
+        """Is sent what the function returned or raised, for each question. `loop` is the running event loop."""
+        if not self._step.digest:
+            self._step.digest = extended(b"", self._shed()[1])
+        stored = self._store.get(self._step.digest)
+        if stored is not None:
+            return Summary(self._fitted(stored))
+
+        units, fingerprints = self._shed()
+        whole = prefixes(fingerprints)
+        covered, text = self._longest_stored(units, fingerprints)
+        for piece in self._pieces(units, covered.rest(len(units)), previous=text):
+            target = whole[max(covered.end, piece.last + 1)]
+            # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
+            flight = self._store.scope, target.digest, loop
+            yield from flights.take_off(flight)
+            try:
+                written = yield from self._write(Question(text, piece.messages, self._max_tokens), target)
+            finally:
+                flights.land(flight)
+            if written is None:
+                gap = tuple(units[place] for place in covered.rest(len(units)))
+                return Summary(self._fitted(text), gap=gap)
+            covered = target
+            text = written
+        return Summary(self._fitted(text))
+
+    def _write(self, question: Question, target: Coverage) -> Generator[Question, object, str | None]:
+        """The summary of `target`, stored as it is paid for so that a cancelled call keeps it. None on a failure."""
+        stored = self._store.get(target.digest)
+        if stored is not None:
+            return stored
+
+        # A failure holds for this conversation until its next step. A retry before that would break the cache.
+        failure = extended(self._step.digest + b"failed", self._kept_fingerprints())
+        cause = "had failed at this step"
+        if self._store.get(failure) is None:
+            answer = yield question
+            if isinstance(answer, str) and answer.strip():
+                return self._store.add(target.digest, self._fitted(mend(answer)))
+            self._store.add(failure, _FAILED)
+            cause = f"raised {type(answer).__name__}" if isinstance(answer, Exception) else "returned no text"
+        self._records.append(_record("repaired", f"the summariser {cause}, so the digest stood in for what it missed"))
+        return None
+
+    def _shed(self) -> tuple[list[Unit], list[bytes]]:
+        """The units that all the steps have shed, in the history's order, and the fingerprint of each."""
+        pairs: list[tuple[Unit, bytes]] = []
+        for span in self._step.spans:
+            if not span.fingerprints:
+                span.fingerprints = tuple(fingerprint(unit, self._writer) for unit in span.units)
+            pairs += zip(span.units, span.fingerprints, strict=True)
+        pairs.sort(key=lambda pair: pair[0].messages[0].position or 0)
+        return [unit for unit, _ in pairs], [each for _, each in pairs]
+
+    def _kept_fingerprints(self) -> list[bytes]:
+        return [fingerprint(kept.unit, self._writer) for kept in self._step.kept]
+
+    def _longest_stored(self, units: Sequence[Unit], fingerprints: Sequence[bytes]) -> tuple[Coverage, str]:
+        for coverage in candidates(units, fingerprints):
+            text = self._store.get(coverage.digest)
+            if text is not None:
+                return coverage, text
+        return NOTHING, ""
+
+    def _fitted(self, text: str) -> str:
+        short = within(text, self._max_tokens, self._editor)
+        if short != text:
+            count = self._editor.count
+            reason = f"the summary was over its allowance of {self._max_tokens:,} tokens"
+            self._records.append(_record("cut", reason, before=count(text), after=count(short)))
+        return short
+
+    def _pieces(self, units: Sequence[Unit], places: Sequence[int], *, previous: str) -> Iterator[_Piece]:
+        """The units at these places as the model saw them, in runs that each fit one question."""
+        spec = self._writer.spec
+        # A question is no larger than a request, and leaves room for its answer. So one step's span is one piece.
+        largest = max(min(spec.trigger, spec.window - self._max_tokens), 2 * self._max_tokens)
+        usual = largest - self._max_tokens
+        room = largest - self._editor.count(previous)
+        piece = _Piece([], last=0)
+        for place in places:
+            messages, tokens = self._as_seen(units[place], max_tokens=usual)
+            if piece.messages and tokens > room:
+                yield piece
+                piece = _Piece([], last=0)
+                room = usual
+            piece = _Piece(piece.messages + messages, last=place)
+            room -= tokens
+        if piece.messages:
+            yield piece
+
+    def _as_seen(self, unit: Unit, *, max_tokens: int) -> tuple[list[Wire], int]:
+        editor = self._editor
+        sent, _ = editor.apply(editor.keep(unit), self._writer.measure)
+        tokens = sum(each.tokens for each in sent)
+        if tokens <= max_tokens:
+            return [self._writer.wire(each.message, each.edit) for each in sent], tokens
+
+        # No question can hold the unit, so it goes as the text of one message.
+        text = "\n".join(f"{each.message.role}: {each.edited()}" for each in sent)
+        source = pointer(unit.messages[0].id, False)
+        text = excerpt(text, max_tokens * 9 // 10, editor.count, Focus((), head=0.6, tail=0.4), source)
+        return [self._writer.codec.say(text)], max_tokens
+
+
+def _record(action: Action, reason: str, *, before: int = 0, after: int = 0) -> Shed:
+    return Shed("history", "summary", action, reason, before, after)

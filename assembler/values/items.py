@@ -1,0 +1,31 @@
+"""The tiers, and the content of every tier but history."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+TIERS = ("system", "task", "skills", "retrieved", "history", "background")
+PROTECTED = ("system", "task")
+SHEDDABLE = ("skills", "retrieved", "background")
+
+FETCH_TOOL = "fetch_context"
+REMEMBER_TOOL = "remember"
+
+
+class Item(NamedTuple):
+    """One piece of content, such as a rule, a skill or a document."""
+
+    tier: str
+    id: str
+    text: str
+    whole: str  # the text between its opening and its closing
+    opening: str = ""
+    closing: str = ""
+    brief: str = ""  # what stands in for it when the text does not fit
+    pinned: bool = False
+    cited: bool = False
+    authored: bool = False  # from the spec's own files, so it may speak with the system's authority
+    order: int = 0  # its entry's place in the spec, while a tier's items are listed by relevance
+    globbed: bool = False
+    score: float | None = None  # higher is better
+    title: str = ""

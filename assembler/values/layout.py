@@ -1,0 +1,49 @@
+"""What a plan is made of: items and messages as they will be sent, and their order in the request."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from assembler.values.items import Item
+from assembler.values.messages import Edit, Message
+from assembler.values.shed import Shed
+
+
+class PlannedItem(NamedTuple):
+    """An item as it stands in the request."""
+
+    item: Item
+    text: str  # empty once it is gone
+    tokens: int
+    tokens_before: int
+    shed: Shed | None = None
+
+
+class PlannedMessage(NamedTuple):
+    """A history message as it stands in the request."""
+
+    message: Message
+    tokens: int
+    edit: Edit | None = None
+
+    def edited(self) -> Message:
+        """The message as the model reads it."""
+        return self.edit.applied_to(self.message) if self.edit else self.message
+
+
+class GeneratedTurn(NamedTuple):
+    """A user turn that the library writes."""
+
+    part: Literal["opening", "reference", "documents", "task", "summary"]
+    text: str
+
+
+Turn = GeneratedTurn | PlannedMessage
+
+
+class Layout(NamedTuple):
+    """A request in its final order, in no provider's format."""
+
+    system: str
+    turns: tuple[Turn, ...]
+    marks: tuple[int, ...] = ()  # the turns at whose end a later request may find the cache, most useful first

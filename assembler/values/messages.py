@@ -1,0 +1,159 @@
+"""The one message type. It has typed parts for the planner to read, and keeps the native form that gets sent."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+Wire = dict[str, Any]
+"""JSON data in one provider's own format."""
+
+
+class Text(NamedTuple):
+    """Words that the message's author wrote."""
+
+    text: str
+
+
+class Reasoning(NamedTuple):
+    """A model's thinking: what can be read of it, and the encrypted form that only its provider can open."""
+
+    text: str
+    sealed: str = ""
+
+
+class Media(NamedTuple):
+    """An image, a recording or a file, given either as data or by its address."""
+
+    mime: str
+    data: bytes | str = ""  # raw, or in base64
+    url: str = ""
+    name: str = ""
+
+
+class Opaque(NamedTuple):
+    """A block that only its provider understands, such as a search that the server ran."""
+
+    kind: str
+
+
+class Call(NamedTuple):
+    """The model's request to run a tool."""
+
+    id: str
+    name: str
+    arguments: str  # JSON, or free text for a tool that takes it
+    kind: str = ""  # the provider's own type of call, where its result's type depends on it
+
+
+class Result(NamedTuple):
+    """What a tool returned."""
+
+    id: str
+    text: str
+    media: tuple[Media | Opaque, ...] = ()  # all in it that is not text
+    failed: bool = False  # the provider's own error flag is set
+    editable: bool = True
+    call: Call = Call("", "", "")
+    tokens: int = 0  # of the text
+    media_tokens: int = 0
+
+
+Part = Text | Reasoning | Media | Opaque | Call | Result
+
+
+class Message(NamedTuple):
+    """One entry of a history. A decoder gives its role and parts, and reading the history fills in the rest."""
+
+    role: Role  # "tool" holds only results, while "user" may hold results too
+    parts: tuple[Part, ...] = ()
+    speaker: str = ""  # the author's own name, as in a group chat
+    pinned: bool = False
+    paused: bool = False  # it is a reply that the server has yet to finish, which is sent back as it is
+
+    native: Wire | None = None  # our own copy in the provider's format, which is copied again to be sent
+    id: str = ""
+    position: int | None = None  # in the caller's list, or None for a message that we added
+    tokens: int = 0
+    reasoning_tokens: int = 0  # of the reasoning that may be cleared
+    repaired: bool = False  # `native` differs from what the caller gave
+    closes: tuple[Call, ...] = ()  # the unanswered calls whose results we added to it
+
+    @property
+    def text(self) -> str:
+        """Its author's words."""
+        return "\n".join([part.text for part in self.parts if type(part) is Text])
+
+    @property
+    def reasoning(self) -> str | None:
+        """Its readable reasoning, which may be empty, or None if it holds no reasoning."""
+        thoughts = [part.text for part in self.parts if type(part) is Reasoning]
+        return "\n".join(thoughts) if thoughts else None
+
+    @property
+    def calls(self) -> list[Call]:
+        """The calls that it makes."""
+        return [part for part in self.parts if type(part) is Call]
+
+    @property
+    def results(self) -> list[Result]:
+        """The results that it holds."""
+        return [part for part in self.parts if type(part) is Result]
+
+    @property
+    def opaque(self) -> bool:
+        """Whether it holds media, or blocks that only the provider understands."""
+        return any([type(part) is Media or type(part) is Opaque for part in self.parts])
+
+    def with_parts(self, kind: type, replacements: list[Any]) -> Message:
+        """A copy in which the parts of one kind are replaced, in order."""
+        remaining = iter(replacements)
+        return self._replace(parts=tuple([next(remaining) if type(part) is kind else part for part in self.parts]))
+
+    def without_reasoning(self) -> Message:
+        """A copy with no reasoning among its parts."""
+        return self._replace(parts=tuple([part for part in self.parts if type(part) is not Reasoning]))
+
+    def result_id(self, slot: int) -> str:
+        """The id of one of its results. It has a suffix unless the result is all that the message holds."""
+        if self.role == "tool" and len(self.results) == 1:
+            return self.id
+        return f"{self.id}.{slot + 1}"
+
+    def __str__(self) -> str:
+        results = [result.text for result in self.results]
+        calls = [f"{call.name}({call.arguments})" for call in self.calls]
+        return "\n".join(filter(None, [self.reasoning, *results, self.text, *calls]))
+
+
+class Unit(NamedTuple):
+    """Messages that are kept or shed together, such as calls with their reasoning and results."""
+
+    role: Role  # of the first message
+    messages: tuple[Message, ...]
+    tokens: int
+    has_user: bool  # the user speaks in it
+    pinned: bool
+
+
+class Edit(NamedTuple):
+    """Changes to one message that leave its structure intact. Results and calls are named by their slot."""
+
+    cut: tuple[tuple[int, str], ...] = ()  # new text for a result, which keeps its media
+    cleared: tuple[tuple[int, str], ...] = ()  # text that replaces the whole result
+    arguments: tuple[tuple[int, str], ...] = ()
+    without_reasoning: bool = False
+
+    def applied_to(self, message: Message) -> Message:
+        """The message's parts as the model reads them after this edit. Its native form is not changed."""
+        results = message.results
+        for slot, text in self.cut:
+            results[slot] = results[slot]._replace(text=text)
+        for slot, text in self.cleared:
+            results[slot] = results[slot]._replace(text=text, media=())
+        calls = message.calls
+        for slot, arguments in self.arguments:
+            calls[slot] = calls[slot]._replace(arguments=arguments)
+        edited = message.with_parts(Result, results).with_parts(Call, calls)
+        return edited.without_reasoning() if self.without_reasoning else edited

@@ -1,0 +1,48 @@
+"""The record of one thing that did not reach the request as it was given."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+Action = Literal["dropped", "cut", "cited", "cleared", "summarised", "shortened", "repaired"]
+
+Code = Literal[
+    # There was no room for it.
+    "over-ceiling",
+    "over-trigger",
+    "over-limit",
+    "over-cap",
+    # History took a step.
+    "history-step",
+    "old-result",
+    "unused-result",
+    "superseded-result",
+    "old-arguments",
+    "old-reasoning",
+    # The spec asked for it.
+    "cited",
+    "expired",
+    # It said nothing, or nothing new.
+    "duplicate",
+    "empty",
+    # The provider would have refused it.
+    "invalid",
+    "unanswered",
+    "bound-reasoning",
+    # A plug-in did not do its part.
+    "summariser-failed",
+    "store-failed",
+]
+
+
+class Shed(NamedTuple):
+    """What was done to an item, and why. Programs read `code`, and `reason` is for people."""
+
+    tier: str
+    id: str
+    action: Action
+    reason: str
+    tokens_before: int
+    tokens_after: int
+    code: Code = "invalid"
+    refers_to: str = ""  # the id of the other item that the reason names, such as the original of a duplicate

@@ -1,0 +1,151 @@
+"""A compiled spec: frozen, picklable, with files read in and every size in tokens."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from assembler.errors import Diagnostic, Location
+from assembler.tokens import Model
+
+if TYPE_CHECKING:
+    from assembler.spec.loading.files import Files
+    from assembler.spec.loading.nodes import Node
+
+V = TypeVar("V")
+
+
+class ReadOnly(Mapping[str, V]):
+    """A mapping that cannot be changed and, unlike a mapping proxy, pickles."""
+
+    def __init__(self, values: Mapping[str, V]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, key: str) -> V:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    floor: int = 0
+    ceiling: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One piece of a tier's content. A glob becomes one entry for each file, in path order.
+
+    `value` is the text itself for `text`, `file` and `skill` (the body, without front matter), the Jinja source for
+    `template` (`.j2` files too), the input's name for `input`, and the path as written for `memory`.
+    """
+
+    source: Literal["text", "template", "file", "skill", "input", "memory"]
+    value: str
+    id: str  # as given, else the file's path relative to the spec, the input's name, or a position such as task[0]
+    location: Location
+    pin: bool = False
+    cite: bool = False
+    when: str | None = None
+    each: str | None = None  # a template for each element of the input, which it sees as `item`
+    uses: frozenset[str] = frozenset()  # the inputs that shape its text; `when` does not count
+    globbed: bool = False
+    name: str = ""  # of a skill
+    description: str = ""  # of a skill
+    folder: str = ""  # for memory: the absolute folder that `value` is relative to
+    written: Node | None = field(default=None, repr=False, compare=False)  # its text, in the spec or in its own file
+
+    def locate(self, pattern: str) -> Location:
+        """Where a pattern first matches in the entry's text, else where the entry is."""
+        return self.written.locate(pattern) if self.written else self.location
+
+
+@dataclass(frozen=True, slots=True)
+class Tier:
+    budget: Budget = Budget()
+    entries: tuple[Entry, ...] = ()
+    constraints: tuple[str, ...] = ()
+    invariants: tuple[str, ...] = ()
+    position: Literal["first", "last"] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryRules:
+    input: str
+    cap: int  # on one tool result
+    caps: tuple[tuple[str, int], ...] = ()  # by tool name
+    results_budget: int | None = None
+    exempt: frozenset[str] = frozenset()  # tools whose results are never cleared
+    keep_recent: int = 3
+    strategy: Literal["fold", "window", "periodic"] = "fold"
+    every: int | None = None  # turns between the steps of the periodic strategy
+    summary: int | None = None  # the summary's allowance
+    pin: tuple[str, ...] = ()  # regular expressions
+    expire_system_after: int | None = None  # turns
+    unanswered: Literal["error", "close"] = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRules:
+    input: str | None = None
+    definitions: tuple[Mapping[str, Any], ...] = ()  # from `tools.file`, as written
+    ceiling: int | None = None
+    fetch: bool = False
+    remember: bool = False
+    shorten: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """An input that the spec declares or names."""
+
+    schema: Mapping[str, Any] | None = None  # without `default` and `max_tokens`; None when nothing else is said
+    required: bool = True
+    default: Any = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Origin:
+    """What a spec was compiled from, so that it can be compiled again with overrides and without the disk."""
+
+    root: Node
+    files: Files
+    folder: str  # what the ids of files are relative to
+    name: str
+
+
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
+class Spec:
+    name: str
+    model: Model  # `model.name` is the name as written, which requests carry
+    api: str
+    tokenizer: str | Callable[[str], int]
+    window: int
+    reserve_output: int
+    limit: int  # the hard limit
+    trigger: int
+    inputs: Mapping[str, Input]
+    tiers: Mapping[str, Tier] = field(repr=False)  # all six, in order
+    history: HistoryRules | None = None
+    tools: ToolRules = field(default=ToolRules(), repr=False)
+    cache: bool = True
+    cache_ttl: str | None = None
+    request: Mapping[str, Any] = field(default_factory=dict)  # for Gemini, the keys of `config`
+    log: str | None = None  # an absolute path
+    log_content: bool = False
+    warnings: tuple[Diagnostic, ...] = field(default=(), repr=False)
+    origin: Origin | None = field(default=None, repr=False)
+
+
+SpecSource = str | os.PathLike[str] | Mapping[str, Any] | Spec
