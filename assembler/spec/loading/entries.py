@@ -12,7 +12,7 @@ from assembler.sources.templates import TemplateError, outline
 from assembler.spec.loading.files import Files, absolute
 from assembler.spec.loading.nodes import Node, Source
 from assembler.spec.loading.skills import looks_like_skill, read_skill
-from assembler.spec.loading.traps import check_ending, check_path
+from assembler.spec.loading.slips import check_ending, check_path
 from assembler.spec.problems import Problems
 from assembler.values import limits
 from assembler.values.spec import Entry

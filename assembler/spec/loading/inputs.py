@@ -11,7 +11,7 @@ from assembler.errors import Location
 from assembler.sources.schemas import validator_for
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.shape import SWITCHES, respell
-from assembler.spec.loading.sizes import Sizes
+from assembler.spec.loading.sizes import SizeReader
 from assembler.spec.problems import Problems, suggest
 from assembler.values.spec import Input
 from assembler.values.text import nearest
@@ -32,7 +32,7 @@ _ANNOTATIONS = {
 
 
 def read_inputs(
-    root: Node, used: Mapping[str, Location], named: Mapping[str, Node], sizes: Sizes, problems: Problems
+    root: Node, used: Mapping[str, Location], named: Mapping[str, Node], sizes: SizeReader, problems: Problems
 ) -> dict[str, Input]:
     """`used` holds every input that the spec needs, and `named` those that a key such as `input` gives outright."""
     declared = dict(root.items("inputs"))
@@ -56,7 +56,7 @@ def read_inputs(
     return inputs | {name: Input() for name in used if name not in inputs}
 
 
-def _declare(name: str, node: Node, sizes: Sizes, problems: Problems) -> Input:
+def _declare(name: str, node: Node, sizes: SizeReader, problems: Problems) -> Input:
     for choice in node.children("enum") if node.get("type") == "string" else ():
         choice.value = choice.bare or choice.value
     schema = {key: child.data() for key, child in node.items() if key not in ("default", "max_tokens")}
@@ -81,7 +81,9 @@ def _declare(name: str, node: Node, sizes: Sizes, problems: Problems) -> Input:
         if not schema.keys() & {"type", "enum"} and (default.bare or "").lower() in SWITCHES:
             message = f"`{default.bare}` is read as text here, and any text counts as true."
             problems.add("ambiguous-default", default.location, message, "Write true or false, or give a `type`.")
-    return Input(schema or None, default is None, node.get("default"), sizes(node.find("max_tokens"), least=1))
+    return Input(
+        schema or None, default is None, node.get("default"), sizes.read(node.find("max_tokens"), min_tokens=1)
+    )
 
 
 @lru_cache(maxsize=256)

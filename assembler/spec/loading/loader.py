@@ -15,7 +15,7 @@ from assembler.spec.loading.layers import Layers, drop_nulls, spec_name
 from assembler.spec.loading.nodes import Node, Source, from_python
 from assembler.spec.loading.settings import read_settings
 from assembler.spec.loading.shape import conform
-from assembler.spec.loading.sizes import Sizes
+from assembler.spec.loading.sizes import SizeReader
 from assembler.spec.loading.tiers import read_history, read_tiers, read_tools
 from assembler.spec.problems import Problems, refusal
 from assembler.values.spec import Origin, ReadOnly, Spec, SpecSource
@@ -71,8 +71,8 @@ def _build(origin: Origin, draft: Draft) -> Spec:
     function = root.value.pop("tokenizer").value if callable(root.get("tokenizer")) else None
     conform(root, problems)
 
-    spec = read_settings(root, origin.name, function, problems)
-    sizes = Sizes(spec.window, problems)
+    spec = read_settings(root, problems, default_name=origin.name, own_tokenizer=function)
+    sizes = SizeReader(spec.window, problems)
     entries = Entries(origin.folder, draft.files, problems)
     entries.reserve_ids(root)
     tiers = read_tiers(root, entries, sizes)

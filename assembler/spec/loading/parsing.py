@@ -13,7 +13,7 @@ from assembler.errors import InputError, Location, SpecError
 from assembler.sources.schemas import validator_for
 from assembler.spec.loading.nodes import Node, Source
 from assembler.spec.loading.shape import respell
-from assembler.spec.loading.traps import check_ending
+from assembler.spec.loading.slips import check_ending
 from assembler.spec.problems import Problems, refusal
 from assembler.values import limits
 

@@ -1,65 +1,41 @@
-"""The top-level keys of a spec: the model, the limits that follow from it, the cache, the log and the request."""
+"""The top-level keys of a spec: the model, the limits that follow from it, and the log."""
 
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import Any
 
+from assembler.spec.loading.api_settings import read_cache_lifetime, read_request, thinking_budget
 from assembler.spec.loading.files import absolute
 from assembler.spec.loading.nodes import Node
-from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, Sizes
-from assembler.spec.loading.traps import check_name, check_path
+from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, SizeReader
+from assembler.spec.loading.slips import check_name, check_path
 from assembler.spec.problems import WARNINGS, Problems, suggest
 from assembler.tokens import Model, Tokenizer, default_margin, find_model, model_names, tokenizer_names
 from assembler.values.spec import Spec
 from assembler.values.text import nearest
 
-THRESHOLD = Fraction(80, 100)
-RESERVE_SHARE, RESERVE_MOST = Fraction(1, 8), 8192
-UNKNOWN_WINDOW = 10**9  # stands in after an error, so that the rest can be checked without false alarms
-
-_LIFETIMES = {"anthropic": ("5m", "1h"), "openai-chat": ("30m",), "openai-responses": ("30m", "12h"), "gemini": ()}
-_OWNED = {
-    "model": "Set the top-level `model`.",
-    **dict.fromkeys(("messages", "input", "contents"), "Pass the conversation through `tiers.history.input`."),
-    **dict.fromkeys(("system", "instructions", "system_instruction", "systemInstruction"), "Use `tiers.system`."),
-    **dict.fromkeys(("tools", "functions"), "Use the top-level `tools`."),
-    **dict.fromkeys(
-        ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"), "Set `reserve_output`."
-    ),
-}
+DEFAULT_THRESHOLD = Fraction(80, 100)
+DEFAULT_RESERVE_SHARE = Fraction(1, 8)
+MAX_DEFAULT_RESERVE = 8192
+# This stands in after an error, so that the rest can be checked without false alarms.
+UNKNOWN_WINDOW = 10**9
 
 
-def read_settings(root: Node, name: str, function: Tokenizer | None, problems: Problems) -> Spec:
-    """A spec with no content yet. `function` is a tokenizer that the caller gave as a callable."""
-    model = find_model("")
-    if check_name(root.find("model"), problems):
-        model = find_model(root.get("model", default=""))
+def read_settings(root: Node, problems: Problems, *, default_name: str, own_tokenizer: Tokenizer | None) -> Spec:
+    """A spec with no content yet. `own_tokenizer` is one that the caller gave as a function."""
+    model = _read_model(root, problems)
     api = root.get("api", default=model.api)
-    tokenizer = function or _tokenizer(root, model, problems)
-    window = _window(root, model, problems)
-    request = _request(root, api, problems)
-    reserve = _reserve(root, model, window, request, problems)
-    room = max(0, min(window - reserve, model.input_limit or window))
-    margin = Sizes(room, problems)(root.find("margin"), plausible=PLAUSIBLE_ALLOWANCE) if room else 0
-    limit = int(room * (1 - Fraction(str(default_margin(model, tokenizer))))) if margin is None else room - margin
-    if limit <= 0:
-        at = root.find("margin" if room else "reserve_output") or root.closest("window")
-        taken = f"A margin of {margin:,}" if room and margin else f"A reserve of {reserve:,}"
-        message = f"{taken} tokens leaves no room for input in a window of {window:,}."
-        problems.add("no-room", at.location, message, "Lower it, or raise `window`.")
-    threshold = root.find("threshold")
-    if threshold and threshold.value in (1, "1"):
-        threshold.bare = "100%"
-    trigger = Sizes(window, problems)(threshold, least=1) or int(window * THRESHOLD)
-    for code in root.children("ignore"):
-        if code.value not in WARNINGS:
-            message = f"`{code.value}` is not the code of a warning, and only warnings can be ignored."
-            problems.add("bad-value", code.location, message, suggest(code.value, sorted(WARNINGS)))
-    log = root.find("log", "path") or root.find("log")
-    check_path(log, problems)
+    tokenizer = own_tokenizer or _read_tokenizer(root, model, problems)
+    window = _read_window(root, model, problems)
+    request = read_request(root, api, problems)
+    reserve = _read_reserve(root, model, problems, window=window, thinking=thinking_budget(request))
+    margin_share = Fraction(str(default_margin(model, tokenizer)))
+    limit = _read_limit(root, model, problems, window=window, reserve=reserve, margin_share=margin_share)
+    trigger = _read_trigger(root, window, problems)
+    _check_ignored_codes(root, problems)
+    log = _read_log_path(root, problems)
     return Spec(
-        name=root.get("name", default=name),
+        name=root.get("name", default=default_name),
         model=model,
         api=api,
         tokenizer=tokenizer,
@@ -70,26 +46,47 @@ def read_settings(root: Node, name: str, function: Tokenizer | None, problems: P
         inputs={},
         tiers={},
         cache=root.get("cache") not in (False, "off"),
-        cache_ttl=_lifetime(root, api, problems),
+        cache_ttl=read_cache_lifetime(root, api, problems),
         request=request,
-        log=absolute(log.source.folder, log.value) if log and isinstance(log.value, str) else None,
+        log=log,
         log_content=root.get("log", "content", default=False),
     )
 
 
-def _tokenizer(root: Node, model: Model, problems: Problems) -> str:
+def _read_model(root: Node, problems: Problems) -> Model:
+    if check_name(root.find("model"), problems):
+        return find_model(root.get("model", default=""))
+    return find_model("")
+
+
+def _read_tokenizer(root: Node, model: Model, problems: Problems) -> str:
     node = root.find("tokenizer")
     if node is None or not check_path(node, problems):
         return model.tokenizer
     name: str = node.value
-    kind, _, source = name.partition(":")
-    if kind == "hf" and source.startswith(("./", "../")):
-        return f"hf:{absolute(node.source.folder, source)}"
-    if name in tokenizer_names() or (kind in ("tiktoken", "hf") and source):
+    library, _, vocabulary = name.partition(":")
+    if library == "hf" and vocabulary.startswith(("./", "../")):
+        return f"hf:{absolute(node.source.folder, vocabulary)}"
+    if name in tokenizer_names() or (library in ("tiktoken", "hf") and vocabulary):
         return name
     fix = suggest(name, (*tokenizer_names(), "tiktoken:<encoding>", "hf:<repo or path>"))
-    problems.add("unknown-tokenizer", node.location, f"There is no tokenizer called `{name}`.", fix)
+    problems.add("unknown-tokenizer", node.location, message=f"There is no tokenizer called `{name}`.", fix=fix)
     return model.tokenizer
+
+
+def _read_window(root: Node, model: Model, problems: Problems) -> int:
+    sizes = SizeReader(whole=0, problems=problems)
+    window = sizes.read(root.find("window"), min_tokens=1, plausible=_plausible_window(model))
+    if model.name and not model.known:
+        _report_unknown_model(root, model, problems)
+    elif model.known and not window and not model.window:
+        message = f"The window of `{model.name}` is not known."
+        problems.add("unknown-model", root.closest("model").location, message=message, fix="Give its `window`.")
+    if window and model.window and window > model.window:
+        message = f"The window of {model.name} is {model.window:,} tokens, not {window:,}."
+        fix = f"Lower `window` to {model.window} or less, or leave it out."
+        problems.add("window-too-large", root.closest("window").location, message=message, fix=fix)
+    return window or model.window or UNKNOWN_WINDOW
 
 
 def _plausible_window(model: Model) -> int:
@@ -98,64 +95,87 @@ def _plausible_window(model: Model) -> int:
     return min(max(thousands, 256) + 1, 1000)
 
 
-def _window(root: Node, model: Model, problems: Problems) -> int:
-    window = Sizes(0, problems)(root.find("window"), least=1, plausible=_plausible_window(model))
-    at = root.closest("model").location
-    if model.name and not model.known and (match := nearest(model.name, model_names(), 0.8) or not root.find("window")):
-        guess = f"Did you mean `{match}`? If not, " if isinstance(match, str) else "For a model of your own, "
-        message = f"The model `{model.name}` is not known."
-        if root.find("window"):
-            problems.add("unfamiliar-model", at, message, f"{guess}its tokens are counted as an estimate.")
-        else:
-            problems.add("unknown-model", at, message, f"{guess}give its `window`, such as `window: 32k`.")
-    elif model.known and not (window or model.window):
-        problems.add("unknown-model", at, f"The window of `{model.name}` is not known.", "Give its `window`.")
-    if window and model.window and window > model.window:
-        message = f"The window of {model.name} is {model.window:,} tokens, not {window:,}."
-        fix = f"Lower `window` to {model.window} or less, or leave it out."
-        problems.add("window-too-large", root.closest("window").location, message, fix)
-    return window or model.window or UNKNOWN_WINDOW
+def _report_unknown_model(root: Node, model: Model, problems: Problems) -> None:
+    """With a `window`, an unknown model is the user's own, and is only questioned when it looks like a typo."""
+    location = root.closest("model").location
+    message = f"The model `{model.name}` is not known."
+    match = nearest(model.name, model_names(), 0.8)
+    opening = "For a model of your own,"
+    if match:
+        opening = f"Did you mean `{match}`? If not,"
+    if not root.find("window"):
+        fix = f"{opening} give its `window`, such as `window: 32k`."
+        problems.add("unknown-model", location, message=message, fix=fix)
+    elif match:
+        fix = f"{opening} its tokens are counted as an estimate."
+        problems.add("unfamiliar-model", location, message=message, fix=fix)
 
 
-def _reserve(root: Node, model: Model, window: int, request: dict[str, Any], problems: Problems) -> int:
-    thinking = _thinking_budget(request)
-    most = model.output_limit or UNKNOWN_WINDOW
-    reserve = Sizes(window, problems)(root.find("reserve_output"), least=1, plausible=PLAUSIBLE_ALLOWANCE)
-    reserve = reserve or min(thinking + max(1, min(int(window * RESERVE_SHARE), RESERVE_MOST)), most)
-    at = (root.find("reserve_output") or root.closest("request")).location
+def _read_reserve(root: Node, model: Model, problems: Problems, *, window: int, thinking: int) -> int:
+    node = root.find("reserve_output")
+    max_output = model.output_limit or UNKNOWN_WINDOW
+    reserve = SizeReader(window, problems).read(node, min_tokens=1, plausible=PLAUSIBLE_ALLOWANCE)
+    if reserve is None:
+        reply = min(int(window * DEFAULT_RESERVE_SHARE), MAX_DEFAULT_RESERVE)
+        reserve = min(thinking + max(1, reply), max_output)
+
+    location = (node or root.closest("request")).location
     if reserve <= thinking:
         message = f"The output reserve of {reserve:,} tokens does not exceed the thinking budget of {thinking:,}."
-        problems.add("bad-reserve", at, message, "Thinking counts as output: raise the reserve or lower the budget.")
-    elif most < reserve < window:
-        message = f"{model.name} writes at most {most:,} tokens, and refuses an output limit of {reserve:,}."
-        problems.add("bad-reserve", at, message, f"Lower `reserve_output` to {most} or less.")
+        fix = "Thinking counts as output: raise the reserve or lower the budget."
+        problems.add("bad-reserve", location, message=message, fix=fix)
+    elif max_output < reserve < window:
+        message = f"{model.name} writes at most {max_output:,} tokens, and refuses an output limit of {reserve:,}."
+        fix = f"Lower `reserve_output` to {max_output} or less."
+        problems.add("bad-reserve", location, message=message, fix=fix)
     return reserve
 
 
-def _thinking_budget(request: dict[str, Any]) -> int:
-    sections = [request.get(key) for key in ("thinking", "thinking_config", "thinkingConfig")]
-    keys = "budget_tokens", "thinking_budget", "thinkingBudget"
-    budgets = [section.get(key) for section in sections if isinstance(section, dict) for key in keys]
-    return max([0, *(budget for budget in budgets if isinstance(budget, int))])
+def _read_limit(
+    root: Node, model: Model, problems: Problems, *, window: int, reserve: int, margin_share: Fraction
+) -> int:
+    """The hard limit on input: the window, less the reserve and the margin. `margin_share` is the default margin."""
+    room = min(window - reserve, model.input_limit or window)
+    cause = f"A reserve of {reserve:,}"
+    if room <= 0:
+        limit = 0
+        culprit = root.find("reserve_output")
+    else:
+        culprit = root.find("margin")
+        margin = SizeReader(room, problems).read(culprit, plausible=PLAUSIBLE_ALLOWANCE)
+        if margin is None:
+            limit = int(room * (1 - margin_share))
+        else:
+            limit = room - margin
+            cause = f"A margin of {margin:,}"
+
+    if limit <= 0:
+        location = (culprit or root.closest("window")).location
+        message = f"{cause} tokens leaves no room for input in a window of {window:,}."
+        problems.add("no-room", location, message=message, fix="Lower it, or raise `window`.")
+    return limit
 
 
-def _request(root: Node, api: str, problems: Problems) -> dict[str, Any]:
-    """The further arguments. For Gemini they are the keys of `config`, whether or not the spec nests them so."""
-    arguments = dict(root.items("request"))
-    if api == "gemini" and isinstance(root.get("request", "config"), dict):
-        arguments |= arguments.pop("config").value
-    for key, node in [*arguments.items(), *root.items("request", "extra_body")]:
-        if key in _OWNED:
-            message = f"`request` cannot set `{key}`, which is assembled from the rest of the spec."
-            problems.add("reserved-request-key", node.heading, message, _OWNED[key])
-    return {key: node.data() for key, node in arguments.items() if key not in _OWNED}
+def _read_trigger(root: Node, window: int, problems: Problems) -> int:
+    threshold = root.find("threshold")
+    if threshold and threshold.value in (1, "1"):
+        threshold.bare = "100%"  # A threshold is a share, so 1 is the whole window and not one token.
+    trigger = SizeReader(window, problems).read(threshold, min_tokens=1)
+    if trigger is None:
+        return int(window * DEFAULT_THRESHOLD)
+    return trigger
 
 
-def _lifetime(root: Node, api: str, problems: Problems) -> str | None:
-    node = root.find("cache", "ttl") or root.find("cache")
-    if node is None or not isinstance(node.value, str) or node.value in ("on", "off"):
+def _check_ignored_codes(root: Node, problems: Problems) -> None:
+    for code in root.children("ignore"):
+        if code.value not in WARNINGS:
+            message = f"`{code.value}` is not the code of a warning, and only warnings can be ignored."
+            problems.add("bad-value", code.location, message=message, fix=suggest(code.value, sorted(WARNINGS)))
+
+
+def _read_log_path(root: Node, problems: Problems) -> str | None:
+    node = root.find("log", "path") or root.find("log")
+    if node is None or not isinstance(node.value, str):
         return None
-    if node.value not in _LIFETIMES[api]:
-        fix = f"Use {' or '.join(_LIFETIMES[api])}." if _LIFETIMES[api] else "Leave it out."
-        problems.add("bad-value", node.location, f"The {api} API has no cache lifetime of {node.value}.", fix)
-    return node.value
+    check_path(node, problems)
+    return absolute(node.source.folder, node.value)

@@ -21,11 +21,11 @@ _FACTORS: dict[str, int | Fraction] = {"%": Fraction(1, 100), "k": 1000, "m": 1_
 
 
 @dataclass(frozen=True, slots=True)
-class Sizes:
+class SizeReader:
     whole: int  # what a share is a share of
     problems: Problems
 
-    def __call__(self, node: Node | None, *, least: int = 0, plausible: int = 0) -> int | None:
+    def read(self, node: Node | None, *, min_tokens: int = 0, plausible: int = 0) -> int | None:
         """The tokens that a node stands for, or None when it is absent or is reported as wrong.
 
         A number under `plausible`, other than zero, must have a unit.
@@ -47,8 +47,8 @@ class Sizes:
         else:
             self._refuse(node, text)
             return None
-        if tokens < least:
-            self._refuse(node, text, f"It comes to {tokens} tokens, and must be at least {least}.")
+        if tokens < min_tokens:
+            self._refuse(node, text, f"It comes to {tokens} tokens, and must be at least {min_tokens}.")
             return None
         if not unit and not is_share and 0 < tokens < plausible:
             self._ask_for_unit(node, tokens)

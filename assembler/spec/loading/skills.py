@@ -9,7 +9,7 @@ from dataclasses import replace
 from assembler.errors import SpecError
 from assembler.spec.loading.nodes import Node, Source
 from assembler.spec.loading.parsing import parse
-from assembler.spec.loading.traps import check_ending
+from assembler.spec.loading.slips import check_ending
 from assembler.spec.problems import Problems
 
 _OPEN = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)

@@ -10,8 +10,8 @@ from assembler.spec.loading.entries import Entries
 from assembler.spec.loading.files import absolute
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.parsing import read_data
-from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, PLAUSIBLE_BUDGET, Sizes
-from assembler.spec.loading.traps import check_ending, check_name
+from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, PLAUSIBLE_BUDGET, SizeReader
+from assembler.spec.loading.slips import check_ending, check_name
 from assembler.values.items import TIERS
 from assembler.values.spec import Budget, HistoryRules, Tier, ToolRules
 
@@ -19,7 +19,7 @@ HISTORY_FLOOR = 0.1  # of the window
 CAP_SHARE, CAP_MOST = 1 / 8, 20_000  # the default cap on one tool result
 
 
-def read_tiers(root: Node, entries: Entries, sizes: Sizes) -> dict[str, Tier]:
+def read_tiers(root: Node, entries: Entries, sizes: SizeReader) -> dict[str, Tier]:
     tiers = dict.fromkeys(TIERS, Tier())
     for name in TIERS:
         if node := root.find("tiers", name):
@@ -35,11 +35,11 @@ def read_tiers(root: Node, entries: Entries, sizes: Sizes) -> dict[str, Tier]:
     return tiers
 
 
-def _budget(node: Node | None, sizes: Sizes, usual_floor: int) -> Budget:
+def _budget(node: Node | None, sizes: SizeReader, usual_floor: int) -> Budget:
     if node is None:
         return Budget(usual_floor)
-    ceiling = sizes(node.find("max") if isinstance(node.value, dict) else node, plausible=PLAUSIBLE_BUDGET)
-    floor = sizes(node.find("min"), plausible=PLAUSIBLE_BUDGET)
+    ceiling = sizes.read(node.find("max") if isinstance(node.value, dict) else node, plausible=PLAUSIBLE_BUDGET)
+    floor = sizes.read(node.find("min"), plausible=PLAUSIBLE_BUDGET)
     if floor is not None and ceiling is not None and floor > ceiling:
         message = f"The floor of {floor:,} tokens is over the ceiling of {ceiling:,}."
         sizes.problems.add("floor-over-ceiling", node.value["min"].location, message, "Lower `min`, or raise `max`.")
@@ -47,7 +47,7 @@ def _budget(node: Node | None, sizes: Sizes, usual_floor: int) -> Budget:
     return Budget(floor if ceiling is None else min(floor, ceiling), ceiling)
 
 
-def read_history(root: Node, entries: Entries, sizes: Sizes) -> HistoryRules | None:
+def read_history(root: Node, entries: Entries, sizes: SizeReader) -> HistoryRules | None:
     node, problems = root.find("tiers", "history"), sizes.problems
     name = entries.name_input(root.find("tiers", "history", "input"))
     if node is None or name is None:
@@ -73,28 +73,29 @@ def read_history(root: Node, entries: Entries, sizes: Sizes) -> HistoryRules | N
     if every and strategy != "periodic":
         message = f"`every` has no effect on the {strategy} strategy."
         problems.add("bad-value", every.heading, message, "Remove it, or set `strategy: periodic`.")
-    cap = sizes(node.find("tool_results", "cap"), least=1, plausible=PLAUSIBLE_ALLOWANCE)
+    cap = sizes.read(node.find("tool_results", "cap"), min_tokens=1, plausible=PLAUSIBLE_ALLOWANCE)
     caps = [
-        (tool, sizes(size, least=1, plausible=PLAUSIBLE_ALLOWANCE)) for tool, size in node.items("tool_results", "caps")
+        (tool, sizes.read(size, min_tokens=1, plausible=PLAUSIBLE_ALLOWANCE))
+        for tool, size in node.items("tool_results", "caps")
     ]
     counts = {key: int(node.get(key)) for key in ("keep_recent", "every", "expire_system_after") if node.find(key)}
     return HistoryRules(
         input=name,
         cap=cap or max(1, min(int(sizes.whole * CAP_SHARE), CAP_MOST)),
         caps=tuple((tool, size) for tool, size in caps if size),
-        results_budget=sizes(node.find("tool_results", "budget"), plausible=PLAUSIBLE_BUDGET),
+        results_budget=sizes.read(node.find("tool_results", "budget"), plausible=PLAUSIBLE_BUDGET),
         exempt=frozenset(node.get("tool_results", "exempt", default=())),
         keep_recent=counts.get("keep_recent", 3),
         strategy=strategy,
         every=counts.get("every"),
-        summary=sizes(node.find("summary"), plausible=PLAUSIBLE_BUDGET),
+        summary=sizes.read(node.find("summary"), plausible=PLAUSIBLE_BUDGET),
         pin=tuple(node.get("pin", default=())),
         expire_system_after=counts.get("expire_system_after"),
         unanswered=node.get("unanswered", default="error"),
     )
 
 
-def read_tools(root: Node, tiers: dict[str, Tier], entries: Entries, sizes: Sizes) -> ToolRules:
+def read_tools(root: Node, tiers: dict[str, Tier], entries: Entries, sizes: SizeReader) -> ToolRules:
     node = root.find("tools")
     if node is None:
         return ToolRules()
@@ -107,7 +108,7 @@ def read_tools(root: Node, tiers: dict[str, Tier], entries: Entries, sizes: Size
     return ToolRules(
         input=entries.name_input(node.find("input")),
         definitions=_definitions(file, entries) if file else (),
-        ceiling=sizes(node.find("budget"), plausible=PLAUSIBLE_BUDGET),
+        ceiling=sizes.read(node.find("budget"), plausible=PLAUSIBLE_BUDGET),
         fetch=node.get("fetch", default=False),
         remember=node.get("remember", default=False),
         shorten=node.get("shorten", default=False),
