@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assembler.debug import record
-from assembler.debug.record import Part
+from assembler.debug.record import ItemReport
 from assembler.errors import InputError
 from assembler.providers.billing import Meter, meter_for, read_usage
 from assembler.providers.codec import dumps
@@ -76,8 +76,12 @@ class Context:
             )
         return SEPARATOR.join(f"[{role}]\n{text}" for role, text in blocks if text)
 
+    @property
+    def parts(self) -> tuple[ItemReport, ...]:
+        return self.items
+
     @cached_property
-    def parts(self) -> tuple[Part, ...]:
+    def items(self) -> tuple[ItemReport, ...]:
         """Everything that was offered, kept or shed, by tier."""
         shed: dict[tuple[str, str], list[Shed]] = defaultdict(list)
         for each in self.shed:
@@ -85,7 +89,7 @@ class Context:
             shed[each.tier, f"{message}]" if dot and each.tier == "history" else each.id].append(each)
         parts = [part._replace(shed=tuple(shed.pop((part.tier, part.id), ()))) for part in self._offered()]
         # What is left are repeats and blanks, of which no text was kept.
-        parts += [Part(*key, "", "", rest[0].tokens_before, 0, shed=tuple(rest)) for key, rest in shed.items()]
+        parts += [ItemReport(*key, "", "", rest[0].tokens_before, 0, shed=tuple(rest)) for key, rest in shed.items()]
         order = ["tools", *self.tiers]
         return tuple(sorted(parts, key=lambda part: order.index(part.tier)))
 
@@ -142,7 +146,7 @@ class Context:
             "hash": record.fingerprint(dumps(request)),
             "tiers": {name: self.tiers[name]._asdict() for name in ("tools", *self.spec.tiers)},
             "shed": [each._asdict() for each in self.shed],
-            "items": record.items(self.parts, self.shed, content),
+            "items": record.items(self.items, self.shed, content),
             **({"request": request} if content else {}),
         }
 
@@ -167,30 +171,30 @@ class Context:
     def _meter(self) -> Meter:
         return meter_for(self.spec.api, self.spec.model, self.spec.tokenizer)
 
-    def _offered(self) -> Iterator[Part]:
+    def _offered(self) -> Iterator[ItemReport]:
         count, tiers = self._meter.count, self.spec.tiers
         for name, text, tokens in self._tools.parts:
             before = next((each.tokens_before for each in self._tools.shed if each.id == name), tokens)
-            yield Part("tools", name, text, text, before, tokens)
+            yield ItemReport("tools", name, text, text, before, tokens)
 
         protected = [PlannedItem(item, item.whole, count(item.whole), count(item.whole)) for item in self._protected]
         for item, sent, tokens, before, *_ in (*protected, *self._shown):
             uses = frozenset() if item.authored else tiers[item.tier].entries[item.order].uses
             lacked_room = sent != (item.brief if item.cited else item.whole)
-            yield Part(item.tier, item.id, item.whole, sent, before, tokens, uses=uses, lacked_room=lacked_room)
+            yield ItemReport(item.tier, item.id, item.whole, sent, before, tokens, uses=uses, lacked_room=lacked_room)
         for name, tier in tiers.items():
             for entry in (entry for entry in tier.entries if entry.id in self._excluded):
                 text = "" if entry.source in ("input", "memory") else entry.value
-                yield Part(name, entry.id, text, "", 0, 0, excluded=True)
+                yield ItemReport(name, entry.id, text, "", 0, 0, excluded=True)
 
         for turn in self.layout.turns:
             if isinstance(turn, GeneratedTurn) and turn.part == "summary":
-                yield Part("history", "summary", turn.text, turn.text, 0, count(turn.text), "user")
+                yield ItemReport("history", "summary", turn.text, turn.text, 0, count(turn.text), "user")
         kept = {turn.message.id: turn for turn in self.layout.turns if isinstance(turn, PlannedMessage)}
         for message in (message for unit in self._units for message in unit.messages):
             turn_sent = kept.get(message.id)
             text, tokens = (str(turn_sent.edited()), turn_sent.tokens) if turn_sent else ("", 0)
-            yield Part("history", message.id, str(message), text, message.tokens, tokens, message.role)
+            yield ItemReport("history", message.id, str(message), text, message.tokens, tokens, message.role)
 
     def _original(self, name: str) -> str | None:
         messages = [message for unit in self._units for message in unit.messages]

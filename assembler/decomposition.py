@@ -9,7 +9,7 @@ from typing import Any
 
 from assembler.assembly import trial
 from assembler.context import Context
-from assembler.debug.record import Part
+from assembler.debug.record import ItemReport
 from assembler.errors import ContextOverflowError, InputError
 from assembler.select.excerpt import boundary
 from assembler.sources.documents import is_scored
@@ -77,7 +77,7 @@ class _Judge:
         return False
 
     def _check(self, context: Context) -> None:
-        lost = [part for part in context.parts if self._is_lost(part)] if context.shed else []
+        lost = [part for part in context.items if self._is_lost(part)] if context.shed else []
         if lost:
             use, sizes = context.tiers[lost[0].tier], [(part.id, part.tokens_before) for part in lost]
             raise ContextOverflowError(f"The whole {lost[0].tier} tier", use.tokens_before, use.tokens, sizes, "")
@@ -87,7 +87,7 @@ class _Judge:
                 "To stay under the trigger, a call", context.tokens, self.spec.trigger, sizes, ""
             )
 
-    def _is_lost(self, part: Part) -> bool:
+    def _is_lost(self, part: ItemReport) -> bool:
         return part.lacked_room and (part.tier == "skills" or self.over in part.uses)
 
 

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 _TRANSPORT = ("extra_headers", "extra_query", "http_options")  # not part of the prompt, and may hold credentials
 
 
-class Part(NamedTuple):
+class ItemReport(NamedTuple):
     """One item, message or tool: as it was offered, and as it was sent."""
 
     tier: str
@@ -42,7 +42,7 @@ def heading(spec: Spec) -> Record:
     return {"version": VERSION, **names, "window": spec.window, "limit": spec.limit, "trigger": spec.trigger}
 
 
-def items(parts: Iterable[Part], shed: Sequence[Shed], content: bool) -> list[Record]:
+def items(parts: Iterable[ItemReport], shed: Sequence[Shed], content: bool) -> list[Record]:
     """Each part as data. A key that would say nothing is left out, as a long history has many of these."""
     places, found = {record: at for at, record in enumerate(shed)}, []
     for part in parts:
