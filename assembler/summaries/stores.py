@@ -15,7 +15,8 @@ logger = logging.getLogger("assembler")
 
 # Entries under format 1 may hold another conversation's data. No key of theirs can be made, so none is ever served.
 _KEY_FORMAT = 2
-_in_process: Cache[str] = Cache()
+# A summary costs a call to a model, so histories must not push it out.
+_in_process: Cache[str] = Cache(share=1 / 8)
 
 
 class Store:
