@@ -69,7 +69,9 @@ class _Judge:
             self._check(trial(self.spec, {**self.inputs, self.over: share}))
         except ContextOverflowError as error:
             remedy = f"{self.over!r} cannot be split any further. Raise `window` or the budget, or send less with it."
-            self.reason = ContextOverflowError(error.what, error.needed, error.available, error.largest, remedy)
+            self.reason = ContextOverflowError(
+                error.what, error.needed, error.available, error.largest, remedy, scope=error.scope
+            )
         except InputError as error:
             self.reason = error
         else:
@@ -80,11 +82,13 @@ class _Judge:
         lost = [part for part in context.items if self._is_lost(part)] if context.shed else []
         if lost:
             use, sizes = context.tiers[lost[0].tier], [(part.id, part.tokens_before) for part in lost]
-            raise ContextOverflowError(f"The whole {lost[0].tier} tier", use.tokens_before, use.tokens, sizes, "")
+            raise ContextOverflowError(
+                f"The whole {lost[0].tier} tier", use.tokens_before, use.tokens, sizes, "", scope=lost[0].tier
+            )
         if context.over_threshold:
             sizes = [(name, use.tokens) for name, use in context.tiers.items() if use.tokens]
             raise ContextOverflowError(
-                "To stay under the trigger, a call", context.tokens, self.spec.trigger, sizes, ""
+                "To stay under the trigger, a call", context.tokens, self.spec.trigger, sizes, "", scope="request"
             )
 
     def _is_lost(self, part: ItemReport) -> bool:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Literal
+
+_PARTS_LISTED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +21,9 @@ class Location:
     source: str = ""  # the text of that line
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line}:{self.column}" if self.line else self.path
+        if not self.line:
+            return self.path
+        return f"{self.path}:{self.line}:{self.column}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +46,9 @@ class AssemblerError(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with the message alone, which loses the fields of subclasses.
-        return type(self).__new__, (type(self), *self.args), {**vars(self), "args": self.args}
+        error_class = type(self)
+        state = {**vars(self), "args": self.args}
+        return error_class.__new__, (error_class, *self.args), state
 
 
 class SpecError(AssemblerError):
@@ -49,7 +56,9 @@ class SpecError(AssemblerError):
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)
-        Exception.__init__(self, "\n".join(map(str, self.diagnostics)))
+        message = "\n".join(str(diagnostic) for diagnostic in self.diagnostics)
+        # In a NeverFitsError, `super()` would be ContextOverflowError, which takes other arguments.
+        AssemblerError.__init__(self, message)
 
 
 class InputError(AssemblerError):
@@ -57,15 +66,33 @@ class InputError(AssemblerError):
 
 
 class ContextOverflowError(AssemblerError):
-    """Protected content does not fit. `largest` holds (id, tokens) pairs, largest first."""
+    """Protected content does not fit.
 
-    def __init__(self, what: str, needed: int, available: int, parts: Iterable[tuple[str, int]], remedy: str) -> None:
-        self.what, self.needed, self.available = what, needed, available
-        self.largest = tuple(sorted(parts, key=lambda part: -part[1])[:5])
-        largest = ", ".join(f"{name} ({tokens:,})" for name, tokens in self.largest)
-        Exception.__init__(
-            self, f"{what} needs {needed:,} tokens, but {available:,} are available. Largest parts: {largest}. {remedy}"
-        )
+    `scope` says which bound was passed: "request", "tools", "input", or the name of a tier. `what` says the same in
+    words, for people. `needed` and `available` are in tokens, and `largest` holds (id, tokens) pairs, largest first.
+    """
+
+    def __init__(
+        self,
+        what: str,
+        needed: int,
+        available: int,
+        parts: Iterable[tuple[str, int]],
+        remedy: str,
+        *,
+        scope: str = "request",
+    ) -> None:
+        self.what = what
+        self.scope = scope
+        self.needed = needed
+        self.available = available
+
+        largest_first = sorted(parts, key=itemgetter(1), reverse=True)
+        self.largest = tuple(largest_first[:_PARTS_LISTED])
+
+        listed = ", ".join(f"{name} ({tokens:,})" for name, tokens in self.largest)
+        shortfall = f"{what} needs {needed:,} tokens, but {available:,} are available."
+        super().__init__(f"{shortfall} Largest parts: {listed}. {remedy}")
 
 
 class NeverFitsError(SpecError, ContextOverflowError):
@@ -73,4 +100,5 @@ class NeverFitsError(SpecError, ContextOverflowError):
 
     def __init__(self, diagnostics: Iterable[Diagnostic], overflow: ContextOverflowError) -> None:
         SpecError.__init__(self, diagnostics)
+        # The message is the spec error's, and the fields are those of both.
         vars(self).update(vars(overflow))

@@ -15,14 +15,14 @@ from assembler.values.tools import Toolset
 def of_tier(spec: Spec, bound: BoundInputs, count: Count, name: str, tokens: int, ceiling: int) -> ContextOverflowError:
     parts = [(item.id, count(item.whole)) for item in bound.items[name]]
     remedy = _remedy(spec, bound, parts, f"Raise `tiers.{name}.budget`")
-    return ContextOverflowError(f"The {name} tier", tokens, ceiling, parts, remedy)
+    return ContextOverflowError(f"The {name} tier", tokens, ceiling, parts, remedy, scope=name)
 
 
 def of_tools(spec: Spec, tools: Toolset, ceiling: int) -> ContextOverflowError:
     shorten = "" if spec.tools.shorten else ", or set `tools.shorten: true`"
     parts = [(name, tokens) for name, _, tokens in tools.parts]
     remedy = f"Pass fewer tools, or raise `tools.budget`{shorten}."
-    return ContextOverflowError("The tool list", tools.tokens, ceiling, parts, remedy)
+    return ContextOverflowError("The tool list", tools.tokens, ceiling, parts, remedy, scope="tools")
 
 
 def of_request(
@@ -33,7 +33,7 @@ def of_request(
     parts += [(sent.message.id, sent.tokens) for sent in plan.history.sent]
     parts += [("tools", tools.tokens)] if tools.tokens else []
     remedy = _remedy(spec, bound, parts, "Raise `window`, lower `reserve_output`")
-    return ContextOverflowError("Protected content", tokens, spec.limit, parts, remedy)
+    return ContextOverflowError("Protected content", tokens, spec.limit, parts, remedy, scope="request")
 
 
 def _remedy(spec: Spec, bound: BoundInputs, parts: list[tuple[str, int]], more_room: str) -> str:

@@ -50,7 +50,9 @@ def checked(spec: Spec, inputs: Mapping[str, Any] | None, count: Count) -> dict[
             _validate(_validator(spec, name), name, value)
         if rule.max_tokens is not None and (tokens := count(as_text(value))) > rule.max_tokens:
             remedy = f"Raise its `max_tokens`, {split_hint(name)}"
-            raise ContextOverflowError(f"The input {name!r}", tokens, rule.max_tokens, [(name, tokens)], remedy)
+            raise ContextOverflowError(
+                f"The input {name!r}", tokens, rule.max_tokens, [(name, tokens)], remedy, scope="input"
+            )
     return values
 
 

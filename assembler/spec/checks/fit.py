@@ -60,7 +60,8 @@ class Proof:
             if (needed := self.lower(claim.tokens, claim.holes)) <= claim.available:
                 continue
             parts = self._parts(self.least, claim)
-            overflow = ContextOverflowError(claim.what, needed, claim.available, parts, claim.remedy)
+            scope = claim.tiers[0] if len(claim.tiers) == 1 else "request"
+            overflow = ContextOverflowError(claim.what, needed, claim.available, parts, claim.remedy, scope=scope)
             largest = ", ".join(f"{name} ({tokens:,})" for name, tokens in overflow.largest[:3])
             message = f"{claim.what} can never fit: it needs {needed:,} tokens, and {claim.available:,} are available."
             fix = f"{claim.remedy} Largest parts: {largest}." if largest else claim.remedy
