@@ -1,172 +1,209 @@
-"""Reads the caller's history, and remembers it, so that a later turn costs only what is new."""
+"""Reads the caller's history: each message is copied, decoded, counted and put in its unit."""
 
 from __future__ import annotations
 
 import math
 import re
-import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from assembler.caches import Cache
 from assembler.errors import InputError
 from assembler.providers.billing import Meter
 from assembler.providers.codec import Codec, Malformed
 from assembler.providers.registry import codec_for, written_for
-from assembler.sources.history.snapshots import snapshot
+from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.units import Grouper
-from assembler.values.messages import Result, Unit, Wire
+from assembler.values.messages import Message, Result, Unit, Wire
 from assembler.values.plain import duplicate, plain
 from assembler.values.shed import Shed
 from assembler.values.spec import HistoryRules, Spec
 
-_MESSAGE_BYTES = 2000  # a message's snapshot, view and place in a fold, apart from its text
-_LOOK_BACK = 100  # how many messages may be new, before we stop looking for the rest
-
 
 class History(NamedTuple):
+    """The caller's history as units. A unit that is closed stays the same object from turn to turn."""
+
     settled: tuple[Unit, ...] = ()  # what the server compacted or holds, up to the unit that says so
     units: tuple[Unit, ...] = ()
     repairs: tuple[Shed, ...] = ()
     tokens: int = 0
     lapsed: int = 0  # of those, the reasoning of finished turns, which the server may not bill
     instructions: frozenset[str] = frozenset()  # the texts of its system messages
+    checkpoints: Checkpoints = NO_CHECKPOINTS  # what the planner left on an earlier turn, of this history or a prefix
+    on_save: Callable[[Checkpoints, int], None] | None = None
     folds: dict[Any, Any] | None = None
 
-    @property
-    def checkpoints(self) -> Mapping[Hashable, Any]:
-        """What the planner left on an earlier turn, of this history or of a prefix of it."""
-        return dict(self.folds or {})
-
-    def save_checkpoints(self, checkpoints: Mapping[Hashable, Any], size: int) -> None:
+    def save_checkpoints(self, checkpoints: Checkpoints, size: int) -> None:
         """Replace the checkpoints for the next turn. `size` is the bytes that they hold beside the history's own."""
-        if self.folds is not None:
-            self.folds.clear()
-            self.folds.update(checkpoints)
+        if self.on_save is not None:
+            self.on_save(checkpoints, size)
 
 
-class _Conversation:
-    def __init__(self, grouper: Grouper) -> None:
-        self.grouper = grouper
-        self.seen: list[Any] = []
-        self.instructions: frozenset[str] = frozenset()
-        self.folds: dict[Any, Any] = {}
-        self.tokens = self.bytes = self.lapsing = self.lapsed = 0
+class Prepared(NamedTuple):
+    """Our own copy of a message, fit to send."""
+
+    wire: Wire
+    pinned: bool
+    repairs: list[str]  # the reason for each
 
 
-_conversations: Cache[_Conversation] = Cache()
+_histories: ConversationCache[History] = ConversationCache()
 
 
 def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> History:
+    """Read the value of the history input. Raises InputError for a history that the API would refuse."""
+    codec = codec_for(spec)
     if isinstance(given, str) and spec.api == "openai-responses":
-        given = [{"role": "user", "content": given}]
+        given = [codec.say(given)]
     if not isinstance(given, list | tuple):
         raise InputError(f"Input {rules.input!r} is a {type(given).__name__}. Pass the history as a list of messages.")
     if not given:
         return History()
-    given = list(given)
+
     continues = bool(spec.request.get("previous_response_id") or spec.request.get("conversation"))
-    settings = (meter, rules.input, rules.pin, rules.unanswered, continues, _clue(given[0]))
-
-    def key(length: int) -> tuple[Any, ...]:
-        return settings, length, _clue(given[length // 2]), _clue(given[length - 1])
-
-    for length in range(len(given), max(0, len(given) - _LOOK_BACK), -1):
-        # The key only finds a candidate. Comparing it in full is what makes an edit in place safe.
-        if (known := _conversations.take(key(length))) and _same(known.seen, given[:length]):
-            break
-    else:
-        known = _Conversation(Grouper(codec_for(spec), meter, rules.unanswered == "close", continues))
-
-    for position in range(len(known.seen), len(given)):
-        try:
-            _add(known, given[position], f"{rules.input}[{position}]", rules)
-        except Malformed as error:
-            raise InputError(f"{rules.input}[{position}] is not valid for the {spec.api} API: {error}.") from None
-    units, repairs = known.grouper.result()
-    settled = known.grouper.settled
-    sizes = known.tokens, known.lapsed
-    history = History(units[:settled], units[settled:], repairs, *sizes, known.instructions, known.folds)
-    _conversations.put(key(len(given)), known, known.bytes)
-    return history
+    reading = _histories.read(
+        list(given),
+        settings=(meter, rules.input, rules.pin, rules.unanswered, continues),
+        new_reader=lambda: _HistoryReader(codec, meter, rules, continues=continues),
+    )
+    return reading.result._replace(checkpoints=reading.checkpoints, on_save=reading.save_checkpoints)
 
 
-def prepare(codec: Codec, given: Any, where: str) -> tuple[Wire, bool, list[str]]:
-    """Our own copy of a message, fit to send; whether it was pinned; and what had to be repaired."""
+def prepare(codec: Codec, given: Any, where: str) -> Prepared:
+    """Copy a message that the caller gave, in the format of the codec, and repair what its API would refuse."""
     mended: list[str] = []
     wire = plain(given, where, mended)
     if not isinstance(wire, dict):
         raise Malformed(f"it is a {type(given).__name__}. Pass a dict, or the SDK's own message object")
-    if (api := written_for(wire)) not in (None, codec.api):
-        raise Malformed(f"it is in the {api} format. Convert the history, or set `api: {api}` in the spec")
     pinned = bool(wire.pop("pin", False))
-    repairs = [codec.tidy(wire), "it held lone surrogates, which UTF-8 cannot carry" if mended else None]
-    return wire, pinned, [repair for repair in repairs if repair]
+    wire = _in_format_of(codec, wire)
+
+    repairs = []
+    reason = codec.tidy(wire)
+    if reason:
+        repairs.append(reason)
+    if mended:
+        repairs.append("it held lone surrogates, which UTF-8 cannot carry")
+    return Prepared(wire, pinned, repairs)
 
 
-def _add(known: _Conversation, given: Any, name: str, rules: HistoryRules) -> None:
-    grouper = known.grouper
-    codec, meter = grouper.codec, grouper.meter
-    wire, pinned, repairs = prepare(codec, given, name)
-    position, view, tokens = len(known.seen), codec.read(wire), meter.message(wire)
-    known.seen.append(snapshot(given))
-    if view is None:
-        grouper.repairs.append(Shed("history", name, "dropped", "it was empty, which the API refuses", tokens, 0))
-        return
-    grouper.repairs += [Shed("history", name, "repaired", repair, tokens, tokens) for repair in repairs]
+def _in_format_of(codec: Codec, wire: Wire) -> Wire:
+    """The one place that meets a message of another API."""
+    api = written_for(wire)
+    if api is None or api == codec.api:
+        return wire
+    raise Malformed(f"it is in the {api} format. Convert the history, or set `api: {api}` in the spec")
 
-    results, reasoning_tokens = [], 0
-    for slot, result in enumerate(view.results):
-        size, media = meter.count(result.text), 0
-        if result.media and result.editable:
-            codec.set_result(bare := duplicate(wire), slot, result.text, keep_media=False)
-            media = tokens - meter.message(bare)
-        results.append(result._replace(tokens=size, media_tokens=media))
-    if view.reasoning is not None:
-        codec.drop_reasoning(bare := duplicate(wire))
-        reasoning_tokens = 0 if bare == wire else max(1, tokens - meter.message(bare))
-    # Patterns never see tool results, or any web page could pin itself.
-    pinned = pinned or view.pinned or any(re.search(pattern, view.text) for pattern in rules.pin if view.text)
-    role, text = view.role, view.text
-    message = view.with_parts(Result, results)._replace(
-        native=wire,
+
+class _HistoryReader:
+    """Reads one conversation. It is cached, so it keeps nothing of the spec but what is in the cache's key."""
+
+    def __init__(self, codec: Codec, meter: Meter, rules: HistoryRules, *, continues: bool) -> None:
+        self._codec = codec
+        self._meter = meter
+        self._input = rules.input
+        self._pin_patterns = rules.pin
+        self._grouper = Grouper(codec, meter, closes=rules.unanswered == "close", continues=continues)
+        self._instructions: frozenset[str] = frozenset()
+        self._tokens = 0
+        self._lapsing = 0  # the reasoning so far that lapses when the user speaks
+        self._lapsed = 0
+        self._folds: dict[Any, Any] = {}
+
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+        known_repairs = len(self._grouper.repairs)
+        added = []
+        for position in range(start, len(messages)):
+            name = f"{self._input}[{position}]"
+            try:
+                added.append(self._add(messages[position], seen=seen[position], name=name, position=position))
+            except Malformed as error:
+                raise InputError(f"{name} is not valid for the {self._codec.api} API: {error}.") from None
+        return added, self._grouper.repairs[known_repairs:]
+
+    def result(self) -> History:
+        units, repairs = self._grouper.result()
+        settled = self._grouper.settled
+        return History(
+            settled=units[:settled],
+            units=units[settled:],
+            repairs=repairs,
+            tokens=self._tokens,
+            lapsed=self._lapsed,
+            instructions=self._instructions,
+            folds=self._folds,
+        )
+
+    def _add(self, given: Any, *, seen: Any, name: str, position: int) -> object:
+        """Read one message, and return what is kept of it."""
+        wire, pinned, repairs = prepare(self._codec, given, name)
+        decoded = self._codec.read(wire)
+        tokens = self._meter.message(wire)
+        if decoded is None:
+            self._grouper.repairs.append(_dropped_as_empty(name, tokens))
+            return None
+        for reason in repairs:
+            self._grouper.record_repair(name, reason, tokens)
+
+        message = self._with_result_sizes(decoded, wire, tokens)._replace(
+            native=wire,
+            id=name,
+            position=position,
+            tokens=tokens,
+            reasoning_tokens=self._reasoning_tokens(decoded, wire, tokens),
+            pinned=pinned or decoded.pinned or self._matches_pin(decoded),
+            repaired=bool(repairs) or seen != wire,
+        )
+        message = self._grouper.add(message, wire)
+
+        self._tokens += tokens
+        if message.role == "system":
+            instruction = message.text.strip()
+            self._instructions |= {instruction}
+            return message, instruction
+        if message.role == "assistant":
+            self._lapsing += math.ceil(self._meter.lapsing(wire))
+        elif message.role == "user":
+            self._lapsed = self._lapsing
+        return message
+
+    def _with_result_sizes(self, message: Message, wire: Wire, tokens: int) -> Message:
+        results = []
+        for slot, result in enumerate(message.results):
+            media_tokens = 0
+            if result.media and result.editable:
+                without_media = duplicate(wire)
+                self._codec.set_result(without_media, slot, result.text, keep_media=False)
+                media_tokens = tokens - self._meter.message(without_media)
+            results.append(result._replace(tokens=self._meter.count(result.text), media_tokens=media_tokens))
+        if not results:
+            return message
+        return message.with_parts(Result, results)
+
+    def _reasoning_tokens(self, message: Message, wire: Wire, tokens: int) -> int:
+        """What clearing the message's reasoning would save."""
+        if message.reasoning is None:
+            return 0
+        without_reasoning = duplicate(wire)
+        self._codec.drop_reasoning(without_reasoning)
+        if without_reasoning == wire:
+            return 0
+        return max(1, tokens - self._meter.message(without_reasoning))
+
+    def _matches_pin(self, message: Message) -> bool:
+        """Patterns see only the author's words. If they saw tool results, any web page could pin itself."""
+        if not self._pin_patterns:
+            return False
+        text = message.text
+        return bool(text) and any(re.search(pattern, text) for pattern in self._pin_patterns)
+
+
+def _dropped_as_empty(name: str, tokens: int) -> Shed:
+    return Shed(
+        tier="history",
         id=name,
-        position=position,
-        tokens=tokens,
-        reasoning_tokens=reasoning_tokens,
-        pinned=pinned,
-        repaired=bool(repairs) or known.seen[-1] != wire,
+        action="dropped",
+        reason="it was empty, which the API refuses",
+        tokens_before=tokens,
+        tokens_after=0,
+        code="empty",
     )
-    grouper.add(message, wire)
-
-    if role == "system":
-        known.instructions |= {text.strip()}
-    elif role == "assistant":
-        known.lapsing += math.ceil(meter.lapsing(wire))
-    elif role == "user":
-        known.lapsed = known.lapsing
-    known.tokens += tokens
-    known.bytes += _MESSAGE_BYTES + _bytes(wire)
-
-
-def _same(seen: list[Any], given: list[Any]) -> bool:
-    try:
-        return seen == given
-    except ValueError:  # an array, which will not say whether it is equal
-        return False
-
-
-def _clue(value: Any, depth: int = 6) -> int:
-    """A cheap hash of the texts in a message. Python keeps a string's hash, so each is read only once."""
-    if type(value) is not list:
-        value = (value if type(value) is dict else getattr(value, "__dict__", {})).values()
-    clue = 0
-    for child in value:
-        clue ^= hash(child) if type(child) is str else _clue(child, depth - 1) if child is not None and depth else 0
-    return clue
-
-
-def _bytes(value: Any) -> int:
-    if isinstance(value, dict | list):
-        return sum(map(_bytes, value.values() if isinstance(value, dict) else value))
-    return sys.getsizeof(value)

@@ -1,0 +1,157 @@
+"""Remembers how far each conversation has been read, so that a later turn costs only its new messages.
+
+A conversation has no name. It is recognised by its messages: a cheap key finds a candidate, and a full comparison
+with the candidate's snapshots confirms it. So an edit in place, or a clash of keys, costs time and nothing else.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from types import FunctionType, MappingProxyType, ModuleType
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from assembler.caches import Cache
+from assembler.sources.history.snapshots import snapshot
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+Checkpoints = Mapping[Hashable, Any]
+"""What a user of the result leaves for the next turn, so that it too can go on from where it stopped."""
+
+NO_CHECKPOINTS: Checkpoints = MappingProxyType({})
+
+_MAX_NEW_MESSAGES = 100  # With more new messages than this, a conversation is read from its start.
+_CLUE_DEPTH = 6
+_CONVERSATION_BYTES = 3000  # These cover its key, its reader and their empty containers.
+_MESSAGE_BYTES = 300  # These cover a message's places in the reader's lists and indexes.
+_PROGRAM_TYPES = (type, ModuleType, FunctionType)
+
+
+class Reader(Protocol[T_co]):
+    """Reads one conversation from its start. Only one thread uses it at a time."""
+
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+        """Read the messages from `start` on, and return all that is newly kept, so that it can be measured.
+
+        `seen` holds a snapshot of each message.
+        """
+
+    def result(self) -> T_co:
+        """What has been read so far, as a value that reading more will not change."""
+
+
+class Reading(NamedTuple, Generic[T]):
+    """A reader's result, with the checkpoints of an earlier turn and the way to replace them."""
+
+    result: T
+    checkpoints: Checkpoints
+    save_checkpoints: Callable[[Checkpoints, int], None]
+
+
+@dataclass
+class _Conversation(Generic[T]):
+    """It is changed only while it is out of the cache, when no other thread can see it."""
+
+    reader: Reader[T]
+    seen: list[Any] = field(default_factory=list)
+    size: int = _CONVERSATION_BYTES
+    checkpoints: Checkpoints = field(default_factory=dict)
+    checkpoints_size: int = 0
+
+
+class ConversationCache(Generic[T]):
+    """The readers of the conversations that were seen lately."""
+
+    def __init__(self) -> None:
+        self._cache: Cache[_Conversation[T]] = Cache()
+
+    def read(self, messages: list[Any], *, settings: Hashable, new_reader: Callable[[], Reader[T]]) -> Reading[T]:
+        """Read one or more messages. `settings` holds all else that the result depends on."""
+        family = (settings, _clue(messages[0]))
+        conversation = self._take_prefix(family, messages)
+        if conversation is None:
+            conversation = _Conversation(new_reader())
+
+        start = len(conversation.seen)
+        if start < len(messages):
+            snapshots = [snapshot(message) for message in messages[start:]]
+            conversation.seen += snapshots
+            kept = conversation.reader.extend(messages, conversation.seen, start)
+            conversation.size += _deep_size([snapshots, kept]) + _MESSAGE_BYTES * len(snapshots)
+
+        key = _key(family, messages, len(messages))
+        reading = Reading(
+            result=conversation.reader.result(),
+            checkpoints=MappingProxyType(conversation.checkpoints),
+            save_checkpoints=partial(self._save_checkpoints, key, conversation.reader),
+        )
+        self._put(key, conversation)
+        return reading
+
+    def _take_prefix(self, family: Hashable, messages: list[Any]) -> _Conversation[T] | None:
+        """Take the longest known conversation that the messages start with."""
+        shortest = max(0, len(messages) - _MAX_NEW_MESSAGES)
+        for length in range(len(messages), shortest, -1):
+            candidate = self._cache.take(_key(family, messages, length))
+            if candidate is not None and _unchanged(candidate.seen, messages[:length]):
+                return candidate
+        return None
+
+    def _save_checkpoints(self, key: Hashable, reader: Reader[T], checkpoints: Checkpoints, size: int) -> None:
+        conversation = self._cache.take(key)
+        if conversation is None:
+            return  # It was evicted, or another call has gone on with it.
+        if conversation.reader is reader:
+            # Earlier readings still show the old mapping, so it is replaced and never changed.
+            conversation.checkpoints = dict(checkpoints)
+            conversation.checkpoints_size = size
+        self._put(key, conversation)
+
+    def _put(self, key: Hashable, conversation: _Conversation[T]) -> None:
+        self._cache.put(key, conversation, conversation.size + conversation.checkpoints_size)
+
+
+def _key(family: Hashable, messages: list[Any], length: int) -> Hashable:
+    return family, length, _clue(messages[length // 2]), _clue(messages[length - 1])
+
+
+def _unchanged(seen: list[Any], messages: list[Any]) -> bool:
+    try:
+        return seen == messages
+    except (TypeError, ValueError):  # An array or a table will not say whether it is equal.
+        return False
+
+
+def _clue(value: Any, depth: int = _CLUE_DEPTH) -> int:
+    """A cheap hash of the texts in a message. Python keeps a string's hash, so each is read only once."""
+    children: Any
+    if type(value) is list:
+        children = value
+    elif type(value) is dict:
+        children = value.values()
+    else:
+        children = getattr(value, "__dict__", {}).values()
+
+    clue = 0
+    for child in children:
+        if type(child) is str:
+            clue ^= hash(child)
+        elif child is not None and depth:
+            clue ^= _clue(child, depth - 1)
+    return clue
+
+
+def _deep_size(value: object) -> int:
+    """The bytes of all the data that a value keeps alive. What it shares with itself counts once."""
+    found: dict[int, object] = {}
+    level = [value]
+    while level:
+        fresh = {id(item): item for item in level if id(item) not in found and not isinstance(item, _PROGRAM_TYPES)}
+        found.update(fresh)
+        level = gc.get_referents(*fresh.values())
+    return sum(map(sys.getsizeof, found.values()))
