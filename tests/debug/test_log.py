@@ -36,7 +36,7 @@ def test_a_line_holds_content_only_when_the_spec_asks(tmp_path, content):
 
 def test_several_processes_write_whole_lines(tmp_path):
     path = tmp_path / "log.jsonl"
-    code = f"from tests.debugging.test_log import call\nfor _ in range(25): call({str(path)!r}, content=True)"
+    code = f"from tests.debug.test_log import call\nfor _ in range(25): call({str(path)!r}, content=True)"
     writers = [multiprocessing.get_context("spawn").Process(target=exec, args=(code, {})) for _ in range(3)]
     for action in ("start", "join"):
         for writer in writers:

@@ -169,7 +169,7 @@ def test_an_example_gives_just_its_diagnostic_at_its_place(project, code, said, 
 
 
 def test_every_code_has_an_example_and_a_line_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "validation.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "validation.md").read_text(encoding="utf-8")
     errors, warnings = (
         set(re.findall(r"^\| `([a-z-]+)` \|", page.split(f"## {heading}\n")[1].split("\n#")[0], re.MULTILINE))
         for heading in ("Errors", "Warnings")

@@ -11,7 +11,7 @@ import pytest
 
 from assembler.cli import main
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 GOOD = "version: 1\nmodel: gpt-4o\ncache: false\ntiers:\n  system:\n    content: [text: Be brief.]\n"
 WARNED = GOOD + "inputs: {spare: {}}\n"
 
