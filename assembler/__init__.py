@@ -45,6 +45,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "caches":
+            return import_module("assembler.caches")
         if name not in _HOMES:
             raise AttributeError(f"module 'assembler' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"assembler.{_HOMES[name]}"), name)

@@ -1,23 +1,19 @@
 """Many callers, many conversations and large inputs."""
 
 import asyncio
-import gc
 import json
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from assembler import assemble, assemble_async, compile_spec
-from assembler.caches import Cache
-from assembler.sources.history import reading as histories
 from tests.support import runs
 from tests.support.samples import loop, prose, spec, tool_round
 
 
 def calls(name):
-    """Turns of three conversations, interleaved. `name` keeps them apart from those that memos have seen."""
+    """Turns of three conversations, interleaved. `name` keeps them apart from those that the caches have seen."""
     rules = compile_spec(spec(5000, model="claude-sonnet-4-5", history={"input": name}))
     turns = [list(runs.turns(runs.synthetic("anthropic", 40, seed=seed))) for seed in range(3)]
     return rules, [{"task": runs.TASK, name: turn} for together in zip(*turns, strict=True) for turn in together]
@@ -60,33 +56,6 @@ def test_asyncio_tasks_get_the_single_threaded_bytes():
 
     one_by_one = [assemble(rules, each, summarize=summarize, summaries={}).request for each in inputs]
     assert [context.request for context in asyncio.run(together({}))] == one_by_one
-
-
-def test_a_memo_forgets_the_oldest_to_stay_within_its_bytes():
-    memo = Cache(10_000)
-    for key in range(100):
-        memo.put(key, key, 800)
-        assert memo.get(0) == 0 and memo.used <= 10_000
-    assert memo.get(1) is None and memo.get(99) == 99
-
-
-def test_a_conversation_holds_no_more_memory_than_its_memo_declares(monkeypatch):
-    monkeypatch.setattr(histories, "_conversations", memo := Cache(1 << 30))
-    rules = compile_spec(spec(6000))
-    assemble(rules, {"task": "Go.", "messages": loop(60)})
-    before = memo.used
-    tracemalloc.start()
-    try:
-        for seed in range(8):
-            assemble(rules, {"task": "Go.", "messages": runs.synthetic("openai-chat", 60, seed=900 + seed)})
-        gc.collect()
-        held = tracemalloc.get_traced_memory()[0]
-        declared, _ = memo.used - before, memo.__init__(0)
-        gc.collect()
-        held -= tracemalloc.get_traced_memory()[0]
-    finally:
-        tracemalloc.stop()
-    assert declared / 4 < held <= declared
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 
-from assembler.caches import Cache
+from assembler.caches import NumberCache
 from assembler.errors import AssemblerError
 from assembler.tokens import estimates, vocabularies
 from assembler.tokens.models import Model
@@ -18,29 +19,54 @@ _EMBEDDED = ("o200k_base", "cl100k_base")
 _WORTH_A_BATCH = 32
 _FRAMING_MARGIN = 0.03  # the text is counted exactly, but what the provider wraps it in is modelled
 
+# A count is kept under one integer: the text's 64-bit hash plus its length, in a range that belongs to its counter.
+# So the cache holds no text, and one of 50 MB costs it as little as any.
+_counts = NumberCache(share=1 / 8)
+_key_ranges = itertools.count(step=2**66)
+
 
 class Counter:
     """Counts the tokens of a text, once."""
 
     def __init__(self, name: str, count: Count, batch: Batch | None = None) -> None:
-        self.name, self._count, self._batch = name, count, batch
-        # Keyed by 64-bit hash and length: the memo holds no text, and a 50 MB one costs it as little as any.
-        self._memo: Cache[int] = Cache()
+        self.name = name
+        self._count = count
+        self._batch = batch
+        self._key_range = next(_key_ranges)
 
     def __call__(self, text: str) -> int:
-        key = hash(text) + len(text)
-        tokens = self._memo.get(key)
-        return self._memo.put(key, self._count(text), 0) if tokens is None else tokens
+        """The number of tokens in a text."""
+        key = self._key(text)
+        tokens = _counts.get(key)
+        if tokens is None:
+            tokens = self._count(text)
+            _counts.put(key, tokens)
+        return tokens
 
     def many(self, texts: Iterable[str]) -> list[int]:
         """The count of each text, with all the new ones tokenised in one batch."""
         texts = list(texts)
-        known = {text: self._memo.get(hash(text) + len(text)) for text in texts}
-        new = [text for text, tokens in known.items() if tokens is None]
-        counts = self._batch(new) if self._batch and len(new) > _WORTH_A_BATCH else map(self._count, new)
-        for text, tokens in zip(new, counts, strict=True):
-            known[text] = self._memo.put(hash(text) + len(text), tokens, 0)
-        return [known[text] or 0 for text in texts]
+        counts = {}
+        new_texts = []
+        for text in dict.fromkeys(texts):
+            tokens = _counts.get(self._key(text))
+            if tokens is None:
+                new_texts.append(text)
+            else:
+                counts[text] = tokens
+
+        for text, tokens in zip(new_texts, self._count_all(new_texts), strict=True):
+            counts[text] = tokens
+            _counts.put(self._key(text), tokens)
+        return [counts[text] for text in texts]
+
+    def _key(self, text: str) -> int:
+        return self._key_range + hash(text) + len(text)
+
+    def _count_all(self, texts: list[str]) -> list[int]:
+        if self._batch is not None and len(texts) > _WORTH_A_BATCH:
+            return self._batch(texts)
+        return [self._count(text) for text in texts]
 
     def __repr__(self) -> str:
         return f"<Counter {self.name}>"
@@ -54,19 +80,25 @@ def tokenizer_names() -> tuple[str, ...]:
 def counter_for(tokenizer: Tokenizer, model: Model | None = None) -> Counter:
     """The one counter for a name or a function. `ctok` takes its tokenizer generation from `model`."""
     if tokenizer == "ctok":
-        return _named("ctok:3.0" if model and model.tokenizer == "claude-3-estimate" else "ctok:4.8")
+        if model is not None and model.tokenizer == "claude-3-estimate":
+            return _named("ctok:3.0")
+        return _named("ctok:4.8")
     if isinstance(tokenizer, str):
         return _named(tokenizer)
     if not callable(tokenizer):
         raise AssemblerError(f"A tokenizer is a name or a function from text to a count, not {tokenizer!r}.")
-    return _wrapped(tokenizer if isinstance(tokenizer, Hashable) else _ByIdentity(tokenizer))
+    if isinstance(tokenizer, Hashable):
+        return _wrapped(tokenizer)
+    return _wrapped(_ByIdentity(tokenizer))
 
 
 def is_exact(model: Model, tokenizer: Tokenizer) -> bool:
     """Whether the tokenizer is the model's own. A caller's function and a Hugging Face tokenizer are taken to be."""
     if not isinstance(tokenizer, str) or tokenizer.startswith("hf:"):
         return True
-    return tokenizer not in estimates.MARGINS and tokenizer.removeprefix("tiktoken:") == model.tokenizer
+    if tokenizer in estimates.MARGINS:
+        return False
+    return tokenizer.removeprefix("tiktoken:") == model.tokenizer
 
 
 def default_margin(model: Model, tokenizer: Tokenizer) -> float:
@@ -85,7 +117,9 @@ def needs_network(tokenizer: Tokenizer) -> bool:
     if not isinstance(tokenizer, str):
         return False
     kind, _, source = tokenizer.partition(":")
-    return kind == "tiktoken" or (kind == "hf" and not vocabularies.is_local(source))
+    if kind == "hf":
+        return not vocabularies.is_local(source)
+    return kind == "tiktoken"
 
 
 @lru_cache(maxsize=16)
@@ -108,10 +142,11 @@ def _named(name: str) -> Counter:
 @lru_cache(maxsize=16)
 def _wrapped(function: Callable[[str], int]) -> Counter:
     name = getattr(function, "__name__", type(function).__name__)
-    return Counter(name, partial(_call, name, function))
+    return Counter(name, partial(_checked_count, name, function))
 
 
-def _call(name: str, function: Callable[[str], int], text: str) -> int:
+def _checked_count(name: str, function: Callable[[str], int], text: str) -> int:
+    """What the caller's function counts, provided that it is a count."""
     try:
         tokens = operator.index(function(text))
     except Exception as error:
@@ -120,7 +155,7 @@ def _call(name: str, function: Callable[[str], int], text: str) -> int:
         if tokens >= 0:
             return tokens
         failure = f"it returned {tokens}"
-    # Raised out here so that it is not chained to the tokenizer's error, which may quote the text.
+    # This is raised out here so that it is not chained to the tokenizer's error, which may quote the text.
     raise AssemblerError(
         f"The tokenizer {name} failed on a text of {len(text):,} characters: {failure}. It must take any text and "
         "return its number of tokens as an integer, such as `lambda text: len(encode(text))`."
@@ -131,7 +166,8 @@ class _ByIdentity:
     """Makes a cache key of a callable that has no hash, such as a dataclass instance."""
 
     def __init__(self, function: Callable[[str], int]) -> None:
-        self.function, self.__name__ = function, type(function).__name__
+        self.function = function
+        self.__name__ = type(function).__name__
 
     def __call__(self, text: str) -> int:
         return self.function(text)

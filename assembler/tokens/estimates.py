@@ -15,6 +15,7 @@ import unicodedata
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from assembler.tokens.vocabularies import Count, embedded
 
@@ -23,28 +24,66 @@ MARGINS = {"claude-3-estimate": 0.12, "claude-4.7-estimate": 0.15, "gemini-estim
 # The same, when a spec counts one of these models with some other model's tokenizer. It covers English and code.
 FOREIGN_MARGINS = {"claude-3-estimate": 0.3, "claude-4.7-estimate": 0.45, "gemini-estimate": 0.3}
 
-_NOT_LATIN = re.compile("([^\0-\u036f\u1e00-\u1eff][^\0-\x1f!-\u036f\u1e00-\u1eff]*)")  # with the spaces that follow
-_KINDS = {"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0": string.digits, " ": " ", "n": "\n", "_": "_"}
-_KINDS |= {"t": "\t\r", '"': "\"'", ".": string.punctuation, "c": "".join(map(chr, range(128)))}
-_SHAPES = bytes(ord(next((kind for kind, among in _KINDS.items() if chr(byte) in among), "e")) for byte in range(256))
+# A run of text in other scripts, with the spaces that follow it.
+_NOT_LATIN = re.compile("([^\0-\u036f\u1e00-\u1eff][^\0-\x1f!-\u036f\u1e00-\u1eff]*)")
+
+# The mark that stands for each kind of character in an outline. The first kind that holds a character counts.
+_KINDS = {
+    "a": string.ascii_lowercase,
+    "A": string.ascii_uppercase,
+    "0": string.digits,
+    " ": " ",
+    "n": "\n",
+    "_": "_",
+    "t": "\t\r",
+    '"': "\"'",
+    ".": string.punctuation,
+    "c": bytes(range(128)).decode(),  # Only control characters are left by now.
+}
+_BEYOND_ASCII = "e"
+
+
+def _mark(byte: int) -> int:
+    for mark, characters in _KINDS.items():
+        if chr(byte) in characters:
+            return ord(mark)
+    return ord(_BEYOND_ASCII)
+
+
+_MARKS = bytes(_mark(byte) for byte in range(256))
+
+
+class Amount(NamedTuple):
+    """How much of a text is in one script."""
+
+    size: float  # in bytes of UTF-8, and one more for the end of each word
+    tokens: float  # in the public encoding
 
 
 def estimator(name: str) -> Count:
-    weights = json.loads(Path(__file__).with_suffix(".json").read_bytes())[name]
-    base, per_token, scripts = embedded(weights["base"]), weights["token"], weights["scripts"]
-    shapes = [(shape.encode(), weight) for shape, weight in weights["shapes"].items()]
+    """The estimate with this name in estimates.json."""
+    table = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    weights = table[name]
+    base = embedded(weights["base"])
+    token_weight = weights["token"]
+    script_weights = weights["scripts"]
+    shape_weights = [(shape.encode(), weight) for shape, weight in weights["shapes"].items()]
 
     def estimate(text: str) -> int:
+        if not text:
+            return 0
         latin, other = split(text)
-        tokens: float = per_token * base(latin)
+        tokens: float = token_weight * base(latin)
+
         occurrences = outline(latin).count
-        for shape, weight in shapes:
+        for shape, weight in shape_weights:
             tokens += weight * occurrences(shape)
+
         if other:
-            for script, (size, share) in by_script(other, base).items():
-                for_size, for_share = scripts.get(script) or scripts["other"]
-                tokens += for_size * size + for_share * share
-        return round(tokens) or min(len(text), 1)
+            for script, amount in by_script(other, base).items():
+                per_byte, per_token = script_weights.get(script, script_weights["other"])
+                tokens += per_byte * amount.size + per_token * amount.tokens
+        return max(round(tokens), 1)
 
     return estimate
 
@@ -53,36 +92,57 @@ def split(text: str) -> tuple[str, str]:
     """The text in Latin letters and ASCII, and all the rest."""
     if text.isascii():
         return text, ""
+    # The runs alternate, starting with a Latin one that may be empty.
     runs = _NOT_LATIN.split(text)
-    return "".join(runs[::2]), "".join(runs[1::2])
+    latin = "".join(runs[::2])
+    other = "".join(runs[1::2])
+    return latin, other
 
 
 def outline(latin: str) -> bytes:
     """Each byte replaced by its kind, so that `Café 42!` is `Aaaee 00.`."""
-    return latin.encode().translate(_SHAPES)
+    return latin.encode().translate(_MARKS)
 
 
-def by_script(text: str, base: Count) -> dict[str, tuple[float, float]]:
-    """For each script, its share of the text's size and of its tokens. A word's end adds one to the size in UTF-8."""
+def by_script(text: str, base: Count) -> dict[str, Amount]:
+    """The amount of each script in a text. Word ends and tokens are shared out in proportion to bytes."""
     sizes: dict[str, int] = {}
     for character, times in Counter(text).items():
         if character != " ":
-            script, size = _script(character)
+            script, size = _script_and_size(character)
             sizes[script] = sizes.get(script, 0) + size * times
-    total, ends, tokens = sum(sizes.values()), text.count(" ") - text.count("  "), base(text)
-    return {script: (size + ends * size / total, tokens * size / total) for script, size in sizes.items()}
+
+    total_size = sum(sizes.values())
+    word_ends = text.count(" ") - text.count("  ")
+    tokens = base(text)
+    return {
+        script: Amount(size=size + word_ends * size / total_size, tokens=tokens * size / total_size)
+        for script, size in sizes.items()
+    }
 
 
 @lru_cache(maxsize=1 << 14)
-def _script(character: str) -> tuple[str, int]:
+def _script_and_size(character: str) -> tuple[str, int]:
     size = len(character.encode(errors="surrogatepass"))
+    return _script(character), size
+
+
+def _script(character: str) -> str:
     if "\U0001f000" <= character <= "\U0001faff":
-        return "emoji", size
-    if size == 4 or "\u1f00" <= character <= "\u1fff":  # rare planes, and Greek with ancient accents
-        return "other", size
+        return "emoji"
+    if character > "\uffff" or "\u1f00" <= character <= "\u1fff":
+        # These are the rare planes, and Greek with ancient accents.
+        return "other"
+
     category = unicodedata.category(character)[0]
-    if category in "PSZ" or "\u2000" <= character <= "\u206f":
-        return "symbol" if category == "S" else "punctuation", size
+    if category == "S":
+        return "symbol"
+    if category in "PZ" or "\u2000" <= character <= "\u206f":
+        return "punctuation"
     if "\u0460" <= character <= "\u052f" or "\u0671" <= character <= "\u06ff":
-        return "extended", size  # letters that mark the less common languages in Cyrillic and Arabic script
-    return unicodedata.name(character, "other").replace("-", " ").partition(" ")[0].lower(), size
+        # These letters mark the less common languages in Cyrillic and Arabic script.
+        return "extended"
+
+    # A character's name starts with its script, as in "GREEK SMALL LETTER ALPHA".
+    words = unicodedata.name(character, "other").replace("-", " ").split()
+    return words[0].lower()

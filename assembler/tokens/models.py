@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+_BEYOND_ANY_VERSION = 100
+
 
 @dataclass(frozen=True, slots=True)
 class Model:
@@ -51,25 +53,48 @@ class Model:
 @lru_cache(maxsize=256)
 def find_model(name: str) -> Model:
     """The model that `name` means, under any date, cloud prefix, router prefix or fine-tune suffix."""
-    plain = name.lower()
-    if plain.startswith("ft:"):
-        plain = plain.split(":")[1]  # what follows the base model is the owner's own wording
-    for family, entry in _table().items():
-        if isinstance(entry, dict) and (match := re.search(entry["pattern"], plain)):
-            major, minor = match["major"], match.groupdict().get("minor")
-            version = float(f"{major}.{minor or 0}" if major else entry["unversioned"])
-            fields: dict[str, Any] = {}
-            for rule in entry["rules"]:
-                values = dict(rule)
-                since, until, named = values.pop("since", 0), values.pop("until", 100), values.pop("named", "")
-                if since <= version < until and re.search(named, plain[match.start() :]):
-                    fields |= values
+    base_name = name.lower()
+    if base_name.startswith("ft:"):
+        # What follows the base model is the owner's own wording.
+        base_name = base_name.split(":")[1]
+
+    for family, entry in _families().items():
+        match = re.search(entry["pattern"], base_name)
+        if match:
+            version = _version(match, unversioned=entry.get("unversioned", 0))
+            fields = _fields(entry["rules"], name=base_name[match.start() :], version=version)
             return Model(name, known=True, family=family, version=version, **fields)
     return Model(name)
 
 
 def model_names() -> tuple[str, ...]:
+    """Well-known names, to suggest in place of a misspelt one."""
     return tuple(_table()["names"])
+
+
+def _version(match: re.Match[str], *, unversioned: float) -> float:
+    major = match["major"]
+    if not major:
+        return float(unversioned)
+    minor = match.groupdict().get("minor") or 0
+    return float(f"{major}.{minor}")
+
+
+def _fields(rules: list[dict[str, Any]], *, name: str, version: float) -> dict[str, Any]:
+    """What a family's rules say of one model. A later rule overrides an earlier one."""
+    fields: dict[str, Any] = {}
+    for rule in rules:
+        values = dict(rule)
+        since = values.pop("since", 0)
+        until = values.pop("until", _BEYOND_ANY_VERSION)
+        pattern = values.pop("named", "")
+        if since <= version < until and re.search(pattern, name):
+            fields.update(values)
+    return fields
+
+
+def _families() -> dict[str, dict[str, Any]]:
+    return {name: entry for name, entry in _table().items() if isinstance(entry, dict)}
 
 
 @cache

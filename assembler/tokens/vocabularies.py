@@ -14,8 +14,10 @@ from assembler.errors import AssemblerError
 Count = Callable[[str], int]
 Batch = Callable[[Sequence[str]], list[int]]
 
-_PIECE = 100_000  # characters; tiktoken overflows its stack on a million spaces
-_SEAM = re.compile(r"(?s).*\w(?= \w)")  # up to the last space between words, which no token crosses
+# Long texts are counted in pieces, because tiktoken overflows its stack on a million spaces.
+_PIECE_CHARACTERS = 100_000
+# This matches up to the last space between words, which no token crosses.
+_SEAM = re.compile(r"(?s).*\w(?= \w)")
 
 
 def embedded(encoding: str) -> Count:
@@ -48,26 +50,30 @@ def embedded_batch(encoding: str) -> Batch:
 
 
 def tiktoken(encoding: str) -> Count:
+    """Any encoding of tiktoken's, which downloads it at first use."""
     import tiktoken
 
     try:
         encode = tiktoken.get_encoding(encoding).encode_ordinary
     except Exception as error:
+        names = ", ".join(tiktoken.list_encoding_names())
         raise AssemblerError(
-            f"tiktoken could not load {encoding!r} ({_gist(error)}). It has {', '.join(tiktoken.list_encoding_names())}"
-            ", and downloads each at first use: point TIKTOKEN_CACHE_DIR at a copy, or use o200k_base or cl100k_base, "
-            "which need no download."
+            f"tiktoken could not load {encoding!r} ({_gist(error)}). It has {names}, and downloads each at first use: "
+            "point TIKTOKEN_CACHE_DIR at a copy, or use o200k_base or cl100k_base, which need no download."
         ) from error
     return _piecewise(lambda piece: len(encode(piece)))
 
 
 def ctok(version: str) -> Count:
-    token_count = _extra("ctok", "ctok", "ctok, on Python 3.12 or later").token_count
-    frame = token_count("a", version) - 1  # ctok counts a whole one-message request
+    """A generation of Claude's tokenizer, as ctok reconstructs it."""
+    token_count = _import_extra("ctok", extra="ctok", tokenizer="ctok, on Python 3.12 or later").token_count
+    # ctok counts a whole one-message request, so what it adds to a text of one token is taken off.
+    frame = token_count("a", version) - 1
     return _piecewise(lambda piece: max(token_count(piece, version) - frame, 1))
 
 
 def hugging_face(source: str) -> Count:
+    """The tokenizer of a Hugging Face repository or a local folder."""
     tokenizer = pretrained(source)
     return _piecewise(lambda piece: len(tokenizer.encode(piece, add_special_tokens=False, verbose=False)))
 
@@ -75,7 +81,7 @@ def hugging_face(source: str) -> Count:
 @lru_cache(maxsize=4)
 def pretrained(source: str) -> Any:
     """A Hugging Face tokenizer, which also holds the model's chat template."""
-    loader = _extra("transformers", "hf", f"hf:{source}").AutoTokenizer
+    loader = _import_extra("transformers", extra="hf", tokenizer=f"hf:{source}").AutoTokenizer
     try:
         return loader.from_pretrained(source, trust_remote_code=False)
     except Exception as error:
@@ -86,6 +92,7 @@ def pretrained(source: str) -> Any:
 
 
 def is_local(source: str) -> bool:
+    """Whether a Hugging Face tokenizer is a folder, which needs no download."""
     return Path(source).is_dir()
 
 
@@ -94,28 +101,34 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _piecewise(count: Count) -> Count:
-    return lambda text: sum(map(count, _pieces(well_formed(text))))
+def _piecewise(count_piece: Count) -> Count:
+    def count(text: str) -> int:
+        return sum(count_piece(piece) for piece in _pieces(well_formed(text)))
+
+    return count
 
 
 def _pieces(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
-        end = start + _PIECE
-        if end < len(text) and (seam := _SEAM.match(text, start, end)):
-            end = seam.end()
+        end = start + _PIECE_CHARACTERS
+        if end < len(text):
+            seam = _SEAM.match(text, start, end)
+            if seam:
+                end = seam.end()
         yield text[start:end]
         start = end
 
 
-def _extra(module: str, extra: str, what: str) -> Any:
+def _import_extra(module: str, *, extra: str, tokenizer: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
         raise AssemblerError(
-            f"The tokenizer {what} needs an extra: pip install 'context-assembler[{extra}]'."
+            f"The tokenizer {tokenizer} needs an extra: pip install 'context-assembler[{extra}]'."
         ) from error
 
 
 def _gist(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+    first_line, _, _ = str(error).partition("\n")
+    return f"{type(error).__name__}: {first_line:.200}"

@@ -11,7 +11,7 @@ import math
 import os
 import uuid
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from assembler.errors import InputError
 
@@ -23,10 +23,10 @@ _MAX_BITS = 14_000  # Python refuses to write an integer of more than 4,300 digi
 
 def type_and_size(value: Any) -> str:
     """What an error may say of an input. Errors end up in logs and trackers, so they never quote one."""
-    kind = f"of type {type(value).__name__}"
+    description = f"of type {type(value).__name__}"
     if isinstance(value, str | bytes | list | tuple | Mapping):
-        return f"{kind} and length {len(value):,}"
-    return kind
+        return f"{description} and length {len(value):,}"
+    return description
 
 
 def mend(text: str) -> str:
@@ -40,86 +40,144 @@ def mend(text: str) -> str:
 
 
 def plain(value: Any, where: str, mended: list[str] | None = None, depth: int = 0) -> Any:
-    """A copy made of dicts, lists and scalars. Given `mended`, texts are mended too, and those that were go in it."""
+    """A copy made of dicts, lists and scalars. `where` names the value in errors.
+
+    Given a list as `mended`, texts are mended too, and those that needed it are added to the list.
+    """
+    # Every message passes through here, so the common types come first and are told apart by identity.
     kind = type(value)
     if kind is str:
-        if mended is None or value.isascii() or (text := mend(value)) is value:
+        if mended is None or value.isascii():
             return value
-        mended.append(text)
-        return text
+        return _mend_and_note(value, mended)
+
     if depth > MAX_DEPTH:
         raise InputError(f"{where} is nested more than {MAX_DEPTH} deep, or holds itself. Flatten it.")
     depth += 1
+
     if kind is dict:
-        return {
-            key if type(key) is str and key.isascii() else _key(key, where): plain(child, where, mended, depth)
-            for key, child in value.items()
-        }
+        copy = {}
+        for key, child in value.items():
+            if type(key) is not str or not key.isascii():
+                key = _plain_key(key, where)
+            copy[key] = plain(child, where, mended, depth)
+        return copy
     if kind is list:
         return [plain(child, where, mended, depth) for child in value]
-    if kind is int and value.bit_length() > _MAX_BITS:
-        raise InputError(
-            f"{where} holds an integer of {value.bit_length():,} bits, too long to write. Pass it as text."
-        )
-    if value is None or kind in (bool, int, bytes) or (kind is float and math.isfinite(value)):
+    if value is None or _is_plain_scalar(value, where):
         return value
     return plain(_simpler(value, where), where, mended, depth)
 
 
-def _key(key: Any, where: str) -> str:
+def duplicate(value: Any) -> Any:
+    """A deep copy of plain data, several times faster than `copy.deepcopy`."""
+    if type(value) is dict:
+        copy = value.copy()
+        for key, child in value.items():
+            if type(child) is not str:
+                copy[key] = duplicate(child)
+        return copy
+    if type(value) is list:
+        return [duplicate(child) for child in value]
+    return value
+
+
+def parsed(text: str) -> Any:
+    """The object or list that a text holds as JSON, or else the text itself."""
+    if not text.lstrip().startswith(("{", "[")):
+        return text
+    try:
+        value = json.loads(text)
+        brackets = text.count("[") + text.count("{")
+        if brackets > MAX_DEPTH:
+            # It may be too deep for our code to walk, and then `plain` refuses it.
+            return plain(value, "JSON")
+    except (ValueError, RecursionError, InputError):
+        return text
+    return value
+
+
+def is_model(value: Any) -> bool:
+    """Whether it is an instance of a pydantic model, as the objects of the providers' SDKs are."""
+    return hasattr(value, "model_dump") and not isinstance(value, type)
+
+
+def is_dataclass_instance(value: Any) -> bool:
+    """Whether it is an instance of a dataclass, and not the class itself."""
+    return dataclasses.is_dataclass(value) and not isinstance(value, type)
+
+
+def dump_model(model: Any, *, mode: Literal["json", "python"]) -> Any:
+    """The fields of a pydantic model that are set, under the names that they have on the wire."""
+    # The SDKs mark the fields that their own parsers add and their servers refuse.
+    private = getattr(model, "__api_exclude__", None)
+    return model.model_dump(mode=mode, by_alias=True, exclude_none=True, exclude=private, warnings=False)
+
+
+def _mend_and_note(text: str, mended: list[str]) -> str:
+    result = mend(text)
+    if result is not text:
+        mended.append(result)
+    return result
+
+
+def _plain_key(key: Any, where: str) -> str:
     if isinstance(key, int | enum.Enum):
         key = plain(key, where)
     return mend(str(key))
 
 
-def _simpler(value: Any, where: str) -> Any:
-    if hasattr(value, "model_dump") and not isinstance(value, type):
-        # The SDKs mark the fields that their own parsers add and their servers refuse.
-        private = getattr(value, "__api_exclude__", None)
-        try:
-            return value.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=private, warnings=False)
-        except Exception as error:  # a model's own serialisers may raise anything
-            failure = type(error).__name__
-        # Raised out here so that it is not chained to the first error, which may quote the value.
+def _is_plain_scalar(value: Any, where: str) -> bool:
+    kind = type(value)
+    if kind is float:
+        return math.isfinite(value)
+    if kind is int and value.bit_length() > _MAX_BITS:
         raise InputError(
-            f"{where} holds a {type(value).__name__} that cannot be written as JSON ({failure}). Pass it as plain data."
+            f"{where} holds an integer of {value.bit_length():,} bits, too long to write. Pass it as text."
         )
+    return kind in (bool, int, bytes)
+
+
+def _simpler(value: Any, where: str) -> Any:
+    """The value one step closer to plain data. What it holds is left for `plain` to convert."""
+    if is_model(value):
+        return _model_as_json(value, where)
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, list | tuple):
         return list(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if is_dataclass_instance(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return _simpler_scalar(value, where)
+
+
+def _simpler_scalar(value: Any, where: str) -> Any:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, (str, *WRITTEN_AS_TEXT)):
+        # `str` may return a subclass, and joining makes an exact string of it.
         return "".join(str(value))
     if isinstance(value, float) and math.isfinite(value):
         return float(value)
-    if hasattr(value, "tolist"):  # array scalars
+    if hasattr(value, "tolist"):
+        # Arrays and their scalars convert themselves.
         return value.tolist()
-    what = repr(value) if isinstance(value, float) else f"a {type(value).__name__}"
+
+    what = f"a {type(value).__name__}"
+    if isinstance(value, float):
+        what = repr(value)
     raise InputError(f"{where} holds {what}, which JSON cannot carry. Use text, numbers, lists and mappings.")
 
 
-def duplicate(value: Any) -> Any:
-    """A deep copy of plain data, several times faster than `copy.deepcopy`."""
-    if type(value) is dict:
-        value = value.copy()
-        for key, child in value.items():
-            if type(child) is not str:
-                value[key] = duplicate(child)
-        return value
-    return [duplicate(child) for child in value] if type(value) is list else value
-
-
-def parsed(text: str) -> Any:
-    """The object or list that a text holds as JSON, or else the text itself."""
+def _model_as_json(model: Any, where: str) -> Any:
     try:
-        value = json.loads(text) if text.lstrip()[:1] in ("{", "[") else text
-        may_be_deep = value is not text and text.count("[") + text.count("{") > MAX_DEPTH
-        return plain(value, "JSON") if may_be_deep else value  # which refuses what is too deep to walk
-    except (ValueError, RecursionError, InputError):
-        return text
+        return dump_model(model, mode="json")
+    except Exception as error:
+        # A model's own serialisers may raise anything.
+        failure = type(error).__name__
+    # This is raised out here so that it is not chained to the first error, which may quote the value.
+    raise InputError(
+        f"{where} holds a {type(model).__name__} that cannot be written as JSON ({failure}). Pass it as plain data."
+    )
