@@ -1,11 +1,20 @@
-"""JSON Schema validators."""
+"""Validates values against JSON Schemas, with errors that never quote the value."""
 
 from __future__ import annotations
 
+import dataclasses
+import json
+import math
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
+from assembler.errors import InputError
+from assembler.values.plain import dump_model, is_dataclass_instance, is_model, plain, type_and_size
+
 if TYPE_CHECKING:
+    from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
 
@@ -14,4 +23,98 @@ def validator_for(schema: Mapping[str, Any]) -> Validator:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
-    return validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    draft = validators.validator_for(schema, default=Draft202012Validator)
+    return draft(schema, registry=Registry())
+
+
+def validate_input(validator: Validator, name: str, value: Any) -> None:
+    """Raise InputError unless the value keeps to the validator's schema."""
+    from jsonschema.exceptions import best_match
+
+    # The value may hold objects that JSON cannot carry, which is no fault where the schema does not look at them.
+    # The validator expects JSON and fails in many ways on anything else, so a failure here decides nothing.
+    with suppress(Exception):
+        value = _with_numbers(value)
+        if validator.is_valid(value):
+            return
+
+    # Objects and tuples are judged as the JSON that they stand for.
+    data = plain(value, f"Input {name!r}")
+    try:
+        error = best_match(validator.iter_errors(data))
+    except RecursionError:
+        message = f"Input {name!r} is nested too deeply for its schema. Flatten it."
+    except (ArithmeticError, TypeError, ValueError) as failure:
+        message = f"Input {name!r} cannot be checked against its schema ({type(failure).__name__}). Simplify the value."
+    else:
+        if error is None:
+            return
+        message = (
+            f"Input {_path(name, error)!r} breaks its schema: {_broken_rule(error)}. "
+            "Correct the value, or `inputs` in the spec."
+        )
+    # This is raised out here so that it is not chained to the validator's error, which may quote the value.
+    raise InputError(message)
+
+
+def _with_numbers(value: Any) -> Any:
+    """The value with a JSON number in place of each Decimal, which plain data would hold as text."""
+    if isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, Decimal):
+        return _number(value)
+    if isinstance(value, Mapping):
+        return {key: _with_numbers(child) for key, child in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_with_numbers(child) for child in value]
+    if is_model(value):
+        return _restore_numbers(dump_model(value, mode="json"), dump_model(value, mode="python"))
+    if is_dataclass_instance(value):
+        return {field.name: _with_numbers(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    return value
+
+
+def _restore_numbers(written: Any, original: Any) -> Any:
+    """A model's JSON, with numbers where it wrote the original's Decimals as text."""
+    if isinstance(original, Decimal):
+        return _number(original)
+    if isinstance(written, dict) and isinstance(original, dict):
+        return {key: _restore_numbers(child, original.get(key)) for key, child in written.items()}
+    if isinstance(written, list) and isinstance(original, list | tuple) and len(written) == len(original):
+        return list(map(_restore_numbers, written, original))
+    return written
+
+
+def _number(value: Decimal) -> int | float | str:
+    """What a JSON parser makes of the same digits, so that Decimal("0.1") equals the 0.1 of a schema."""
+    if not value.is_finite() or math.isinf(float(value)):
+        # JSON has no such number.
+        return str(value)
+    if value == value.to_integral_value():
+        return int(value)
+    return float(value)
+
+
+def _path(name: str, error: ValidationError) -> str:
+    """Where the fault is. A key that the schema does not name is the user's text, so a star stands for it."""
+    path = name
+    for step in error.absolute_path:
+        if isinstance(step, int):
+            path += f"[{step}]"
+        elif step in error.absolute_schema_path:
+            path += f".{step}"
+        else:
+            path += ".*"
+    return path
+
+
+def _broken_rule(error: ValidationError) -> str:
+    if error.validator in ("required", "dependentRequired"):
+        # These messages quote only the schema, where the others quote the value.
+        return error.message
+
+    # The schema `false` has no keyword.
+    rule = "false"
+    if error.validator:
+        rule = f"{error.validator}: {json.dumps(error.validator_value, ensure_ascii=False)}"
+    return f"a value {type_and_size(error.instance)} fails `{rule:.200}`"

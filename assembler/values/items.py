@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 TIERS = ("system", "task", "skills", "retrieved", "history", "background")
 PROTECTED = ("system", "task")
@@ -10,6 +10,9 @@ SHEDDABLE = ("skills", "retrieved", "background")
 
 FETCH_TOOL = "fetch_context"
 REMEMBER_TOOL = "remember"
+
+# What an item is framed as. Plain text has no frame.
+Kind = Literal["text", "skill", "memory", "document"]
 
 
 class Item(NamedTuple):
@@ -29,3 +32,4 @@ class Item(NamedTuple):
     globbed: bool = False
     score: float | None = None  # higher is better
     title: str = ""
+    kind: Kind = "text"

@@ -1,0 +1,115 @@
+"""Makes items of rules, skills, memory and documents, each in a frame that keeps its text apart from ours."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from assembler.select.excerpt import pointer
+from assembler.sources.documents import Document
+from assembler.values.items import PROTECTED, Item, Kind
+from assembler.values.spec import Entry, Tier
+from assembler.values.text import free_tag
+
+# The sources whose text is known as soon as the spec is compiled.
+FIXED_SOURCES = ("text", "file", "skill")
+
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class _Frame(NamedTuple):
+    """What goes round an item's text, and what stands in for the item when the text does not fit."""
+
+    kind: Kind
+    opening: str
+    closing: str
+    brief: str
+
+
+def make_item(tier: str, entry: Entry, document: Document, *, order: int, fetch: bool) -> Item:
+    """The item for one of an entry's documents. `fetch` says whether the model can ask for what is left out."""
+    text = document.text
+    authored = entry.source in FIXED_SOURCES or (entry.source == "template" and not entry.uses)
+    if tier in PROTECTED:
+        return Item(tier=tier, id=document.id, text=text, whole=text, pinned=True, authored=authored, order=order)
+
+    if entry.source == "skill":
+        frame = _skill_frame(entry, document, fetch=fetch)
+    elif entry.source == "memory":
+        frame = _memory_frame(document, fetch=fetch)
+    elif authored and entry.source != "file":
+        frame = _prose_frame(document, fetch=fetch)
+    else:
+        frame = _document_frame(document, fetch=fetch)
+
+    return Item(
+        tier=tier,
+        id=document.id,
+        text=text,
+        whole=f"{frame.opening}{text}{frame.closing}",
+        opening=frame.opening,
+        closing=frame.closing,
+        brief=frame.brief,
+        pinned=entry.pin or document.pin,
+        cited=entry.cite and not document.pin,
+        authored=authored,
+        order=order,
+        globbed=entry.globbed,
+        score=document.score,
+        title=document.title,
+        kind=frame.kind,
+    )
+
+
+def rule_items(name: str, tier: Tier) -> list[Item]:
+    """A tier's constraints and its invariants, each as one pinned list."""
+    items = []
+    for heading, rules in (("Constraints", tier.constraints), ("Invariants", tier.invariants)):
+        if rules:
+            bullets = ["- " + rule.rstrip("\n") for rule in rules]
+            text = "\n".join([f"{heading}:", *bullets])
+            item_id = f"{name}.{heading.lower()}"
+            items.append(Item(tier=name, id=item_id, text=text, whole=text, pinned=True, authored=True))
+    return items
+
+
+def _skill_frame(entry: Entry, document: Document, *, fetch: bool) -> _Frame:
+    """A skill opens with its description, which stays when its instructions go."""
+    opening, closing = _tags("skill", entry.description + document.text, {"name": entry.name})
+    opening += f"{entry.description}\n\n"
+    brief = f"{opening.rstrip()}\n[Its instructions were left out; {pointer(document.id, fetch)}]{closing}"
+    return _Frame("skill", opening, closing, brief)
+
+
+def _memory_frame(document: Document, *, fetch: bool) -> _Frame:
+    opening, closing = _tags("memory", document.text, {})
+    brief = f"[The notes in your memory were left out; {pointer(document.id, fetch)}]"
+    return _Frame("memory", opening, closing, brief)
+
+
+def _prose_frame(document: Document, *, fetch: bool) -> _Frame:
+    """The author's own words need no tags."""
+    brief = f"[Its text was left out; {pointer(document.id, fetch)}]"
+    return _Frame("text", opening="", closing="", brief=brief)
+
+
+def _document_frame(document: Document, *, fetch: bool) -> _Frame:
+    attributes = {"id": document.id, "title": document.title, "source": document.source}
+    opening, closing = _tags("document", document.text, attributes)
+    if fetch:
+        brief = f"{opening}[Its text was left out; {pointer(document.id, fetch)}]{closing}"
+    else:
+        # The opening already names the document.
+        brief = f"{opening}[Its text was left out]{closing}"
+    return _Frame("document", opening, closing, brief)
+
+
+def _tags(tag: str, text: str, attributes: Mapping[str, str]) -> tuple[str, str]:
+    """An opening and a closing that nothing in the text or the attributes can imitate."""
+    listed = ""
+    for name, value in attributes.items():
+        if value:
+            listed += f" {name}={_quoted(value)}"
+    tag = free_tag(tag, text, listed)
+    return f"<{tag}{listed}>\n", f"\n</{tag}>"
