@@ -3,25 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Literal
 
 from assembler.errors import Diagnostic, Location, SpecError
 from assembler.values.text import nearest
 
 ERRORS = frozenset(
     {
-        *("unreadable-file", "yaml-syntax", "duplicate-key", "too-large", "cut-text", "text-is-mapping"),
-        *("unknown-key", "missing-key", "bad-value", "extends-cycle", "unknown-model", "unknown-tokenizer"),
-        *("reserved-request-key", "bad-entry", "duplicate-id", "missing-file", "empty-glob", "bad-template"),
-        *("bad-skill", "bad-tool", "bad-input", "misspelt-input", "never-fits", "no-room", "bad-reserve"),
-        *("floor-over-ceiling", "floors-too-high", "window-too-large", "unclear-inherit", "missing-unit", "bad-name"),
+        "bad-entry",
+        "bad-input",
+        "bad-name",
+        "bad-reserve",
+        "bad-skill",
+        "bad-template",
+        "bad-tool",
+        "bad-value",
+        "cut-text",
+        "duplicate-id",
+        "duplicate-key",
+        "empty-glob",
+        "extends-cycle",
+        "floor-over-ceiling",
+        "floors-too-high",
+        "missing-file",
+        "missing-key",
+        "missing-unit",
+        "misspelt-input",
+        "never-fits",
+        "no-room",
+        "reserved-request-key",
+        "text-is-mapping",
+        "too-large",
+        "unclear-inherit",
+        "unknown-key",
+        "unknown-model",
+        "unknown-tokenizer",
+        "unreadable-file",
+        "window-too-large",
+        "yaml-syntax",
     }
 )
 WARNINGS = frozenset(
     {
-        *("comment-in-text", "ambiguous-default", "unfamiliar-model", "incomplete-skill", "undeclared-input"),
-        *("unused-input", "unknown-schema-keyword", "repeated-instruction", "braces-in-text", "may-overflow"),
-        *("never-included", "volatile-prefix", "short-prefix", "unbounded-retrieved", "no-fetch-tool"),
+        "ambiguous-default",
+        "braces-in-text",
         "comma-in-text",
+        "comment-in-text",
+        "incomplete-skill",
+        "may-overflow",
+        "never-included",
+        "no-fetch-tool",
+        "repeated-instruction",
+        "short-prefix",
+        "unbounded-retrieved",
+        "undeclared-input",
+        "unfamiliar-model",
+        "unknown-schema-keyword",
+        "unused-input",
+        "volatile-prefix",
     }
 )
 
@@ -30,20 +69,27 @@ class Problems(list[Diagnostic]):
     """Every stage adds to this and carries on, so that one run reports everything."""
 
     def add(self, code: str, at: Location, message: str, fix: str, related: Location | None = None) -> None:
-        self.append(Diagnostic(code, "warning" if code in WARNINGS else "error", message, fix, at, related))
+        """Record a problem. Its code decides whether it is a warning or an error."""
+        severity: Literal["error", "warning"] = "error"
+        if code in WARNINGS:
+            severity = "warning"
+        self.append(Diagnostic(code=code, severity=severity, message=message, fix=fix, location=at, related=related))
 
     @property
     def failed(self) -> bool:
+        """Whether any problem is an error."""
         return any(problem.severity == "error" for problem in self)
 
 
 def refusal(code: str, at: Location, message: str, fix: str) -> SpecError:
     """The error to raise for a problem that leaves nothing more to read in a file."""
-    return SpecError([Diagnostic(code, "error", message, fix, at)])
+    return SpecError([Diagnostic(code=code, severity="error", message=message, fix=fix, location=at)])
 
 
 def suggest(word: str, names: Iterable[str]) -> str:
     """A fix for a name that is not among `names`."""
     names = list(names)
     match = nearest(word, names)
-    return f"Did you mean `{match}`?" if match else f"Use one of: {', '.join(names)}."
+    if match:
+        return f"Did you mean `{match}`?"
+    return f"Use one of: {', '.join(names)}."

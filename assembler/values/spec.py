@@ -11,10 +11,12 @@ from assembler.errors import Diagnostic, Location
 from assembler.tokens import Model
 
 if TYPE_CHECKING:
-    from assembler.spec.loading.files import Files
+    from assembler.spec.loading.files import FileSnapshot
     from assembler.spec.loading.nodes import Node
 
 V = TypeVar("V")
+
+EntrySource = Literal["text", "template", "file", "skill", "input", "memory"]
 
 
 class ReadOnly(Mapping[str, V]):
@@ -38,6 +40,8 @@ class ReadOnly(Mapping[str, V]):
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    """The tokens that a tier is promised, and the most that it may take."""
+
     floor: int = 0
     ceiling: int | None = None
 
@@ -50,7 +54,7 @@ class Entry:
     `template` (`.j2` files too), the input's name for `input`, and the path as written for `memory`.
     """
 
-    source: Literal["text", "template", "file", "skill", "input", "memory"]
+    source: EntrySource
     value: str
     id: str  # as given, else the file's path relative to the spec, the input's name, or a position such as task[0]
     location: Location
@@ -67,11 +71,15 @@ class Entry:
 
     def locate(self, pattern: str) -> Location:
         """Where a pattern first matches in the entry's text, else where the entry is."""
-        return self.written.locate(pattern) if self.written else self.location
+        if self.written is None:
+            return self.location
+        return self.written.locate(pattern)
 
 
 @dataclass(frozen=True, slots=True)
 class Tier:
+    """The content of one tier, with its budget and the rules that it states to the model."""
+
     budget: Budget = Budget()
     entries: tuple[Entry, ...] = ()
     constraints: tuple[str, ...] = ()
@@ -81,6 +89,8 @@ class Tier:
 
 @dataclass(frozen=True, slots=True)
 class HistoryRules:
+    """Which input holds the conversation, and how it is kept within its budget."""
+
     input: str
     cap: int  # on one tool result
     caps: tuple[tuple[str, int], ...] = ()  # by tool name
@@ -97,6 +107,8 @@ class HistoryRules:
 
 @dataclass(frozen=True, slots=True)
 class ToolRules:
+    """Where tool definitions come from, what they may cost, and which built-in tools are offered."""
+
     input: str | None = None
     definitions: tuple[Mapping[str, Any], ...] = ()  # from `tools.file`, as written
     ceiling: int | None = None
@@ -120,28 +132,30 @@ class Origin:
     """What a spec was compiled from, so that it can be compiled again with overrides and without the disk."""
 
     root: Node
-    files: Files
+    files: FileSnapshot
     folder: str  # what the ids of files are relative to
     name: str
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Spec:
+    """A spec that is ready to assemble. Every size in it is in tokens."""
+
     name: str
     model: Model  # `model.name` is the name as written, which requests carry
     api: str
     tokenizer: str | Callable[[str], int]
     window: int
     reserve_output: int
-    limit: int  # the hard limit
-    trigger: int
+    limit: int  # the hard limit on a request's input
+    trigger: int  # the threshold, which is never over the limit
     inputs: Mapping[str, Input]
     tiers: Mapping[str, Tier] = field(repr=False)  # all six, in order
     history: HistoryRules | None = None
     tools: ToolRules = field(default=ToolRules(), repr=False)
     cache: bool = True
     cache_ttl: str | None = None
-    request: Mapping[str, Any] = field(default_factory=dict)  # for Gemini, the keys of `config`
+    request: Mapping[str, Any] = field(default_factory=dict)  # further arguments for the API
     log: str | None = None  # an absolute path
     log_content: bool = False
     warnings: tuple[Diagnostic, ...] = field(default=(), repr=False)

@@ -1,193 +1,254 @@
-"""Turns each tier's `content` into entries: files are read, globs expanded, templates checked and ids given."""
+"""Turns each tier's `content` into entries: files are read, globs expanded and templates checked."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from assembler.errors import Location, SpecError
 from assembler.sources.templates import TemplateError, outline
-from assembler.spec.loading.files import Files, absolute
+from assembler.spec.loading.entry_ids import EntryIds
+from assembler.spec.loading.files import FileSnapshot, absolute
 from assembler.spec.loading.nodes import Node, Source
-from assembler.spec.loading.skills import looks_like_skill, read_skill
+from assembler.spec.loading.skills import is_skill, read_skill
 from assembler.spec.loading.slips import check_ending, check_path
 from assembler.spec.problems import Problems
 from assembler.values import limits
-from assembler.values.spec import Entry
+from assembler.values.spec import Entry, EntrySource
 
-SOURCES = ("text", "template", "file", "input", "memory")
+_SOURCE_KEYS = ("text", "template", "file", "input", "memory")
 _EXPRESSION = re.compile(r"\{\{.*?\}\}")
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 
-class Entries:
-    def __init__(self, folder: str, files: Files, problems: Problems) -> None:
-        self.folder, self.files, self.problems = folder, files, problems
-        self.named: dict[str, Node] = {}  # the inputs that a key names outright
-        self.used: dict[str, Location] = {}  # those, and the ones in templates, each where it first appears
-        self._ids: dict[str, Location] = {}
-        self._given: set[str] = set()
-        self._broken: set[str] = set()  # templates that were reported, whose entries are left out
+@dataclass(slots=True)
+class InputUses:
+    """The inputs that a spec uses, gathered while its parts are read."""
 
-    def reserve_ids(self, root: Node) -> None:
-        """Keeps the default ids clear of those that the spec gives."""
-        self._given = {node.get("id") for tier in root.children("tiers") for node in tier.children("content")}
+    first_use: dict[str, Location] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)  # Those that a key such as `input` names, outside any template.
 
-    def name_input(self, node: Node | None) -> str | None:
+    def add_named(self, node: Node | None) -> str | None:
+        """Record the input that a key names, if the key is there, and return its name."""
         if node is None:
             return None
-        self.named.setdefault(node.value, node)
-        self.used.setdefault(node.value, node.location)
-        return str(node.value)
+        name: str = node.value
+        self.named.add(name)
+        self.first_use.setdefault(name, node.location)
+        return name
 
-    def of_tier(self, tier: str, nodes: list[Node]) -> tuple[Entry, ...]:
+
+class EntryReader:
+    """Reads the entries of one spec, a tier at a time. The ids of files are relative to `folder`."""
+
+    def __init__(self, root: Node, *, folder: str, files: FileSnapshot, uses: InputUses, problems: Problems) -> None:
+        self._folder = folder
+        self._files = files
+        self._uses = uses
+        self._problems = problems
+        self._ids = EntryIds(root, problems)
+        self._broken_templates: set[str] = set()
+
+    def read_tier(self, tier: str, nodes: list[Node]) -> tuple[Entry, ...]:
+        """The entries of a tier's `content`, without those whose template was reported as broken."""
         # A glob leaves out the files that its tier already names, so one of them can be pinned or given a `when`.
-        paths = [node for entry in nodes if (node := entry.find("file"))]
-        taken = {absolute(node.source.folder, node.value) for node in paths}
+        included_paths = _named_paths(nodes)
         entries = []
         for index, node in enumerate(nodes):
-            if source := self._source(tier, node):
-                for entry in self._expand(tier, f"{tier}[{index}]", source, node, taken):
-                    if not {entry.value, entry.each} & self._broken:
-                        entries.append(self._identify(entry, node.find("id")))
+            source = _read_source_key(node, self._problems)
+            _check_keys_suit_tier(node, tier, self._problems)
+            if source is None:
+                continue
+            written = self._read_entry(node, source, position=f"{tier}[{index}]")
+            expanded: Iterable[Entry] = [written]
+            if source == "file":
+                expanded = self._read_files(written, node, tier=tier, included_paths=included_paths)
+            for entry in expanded:
+                if self._broken_templates.isdisjoint((entry.value, entry.each)):
+                    entries.append(self._ids.claim(entry, node.find("id")))
         return tuple(entries)
 
-    def _source(self, tier: str, node: Node) -> str | None:
-        sources = [key for key in node.value if key in SOURCES]
-        if len(sources) > 1:
-            message = f"An entry has one source, and this has `{sources[0]}` and `{sources[1]}`."
-            self.problems.add("bad-entry", node.value[sources[1]].heading, message, "Start a new entry with `- `.")
-        elif not sources and not node.pruned:
-            self.problems.add("bad-entry", node.location, "The entry has no source.", f"Add {' or '.join(SOURCES)}.")
-        if "each" in node.value and sources and "input" not in sources:
-            message = "`each` renders the elements of an input, and this entry has none."
-            self.problems.add("bad-entry", node.value["each"].heading, message, "Use it beside `input`.")
-        for key in ("cite", "memory"):
-            if tier in ("system", "task") and node.get(key):
-                message = f"`{key}` does not work in the {tier} tier, whose content is always sent whole."
-                fix = "Move the entry to skills, retrieved or background."
-                self.problems.add("bad-entry", node.value[key].heading, message, fix)
-        return sources[0] if sources else None
-
-    def _expand(self, tier: str, position: str, source: str, node: Node, taken: set[str]) -> Iterator[Entry]:
+    def _read_entry(self, node: Node, source: EntrySource, *, position: str) -> Entry:
+        """The entry as it is written, so that the value of a `file` is still its path."""
         value: Node = node.value[source]
-        when, each = node.find("when"), node.find("each")
-        if when:
-            self._uses(when, expression=True)
-        entry = Entry(
-            source,  # type: ignore[arg-type]
-            value.value,
-            node.get("id") or (value.value if source in ("input", "memory") else position),
-            value.location,
+        each = node.find("each")
+        condition = node.find("when")
+        if condition:
+            self._read_template(condition, expression=True)
+
+        default_id = position
+        folder = ""
+        uses: frozenset[str] = frozenset()
+        if source == "input":
+            default_id = value.value
+            self._uses.add_named(value)
+            uses = frozenset({value.value})
+            if each:
+                uses |= self._read_template(each, local_name="item")
+        elif source == "memory":
+            default_id = value.value
+            folder = value.source.folder
+            _check_memory_path(value, self._problems)
+            uses = self._read_template(value)
+        elif source == "template":
+            uses = self._read_template(value)
+        elif source == "text":
+            check_ending(value, self._problems)
+
+        return Entry(
+            source=source,
+            value=value.value,
+            id=node.get("id") or default_id,
+            location=value.location,
             pin=node.get("pin", default=False),
             cite=node.get("cite", default=False),
             when=node.get("when"),
             each=node.get("each"),
+            uses=uses,
+            folder=folder,
             written=each or value,
         )
-        if source == "file":
-            yield from self._files(tier, entry, node, taken)
-        elif source == "input":
-            self.name_input(value)
-            yield replace(entry, uses=(self._uses(each, given="item") if each else frozenset()) | {value.value})
-        elif source == "memory":
-            self._check_memory_path(value)
-            yield replace(entry, uses=self._uses(value), folder=value.source.folder)
-        elif source == "template":
-            yield replace(entry, uses=self._uses(value))
-        else:
-            check_ending(value, self.problems)
-            yield entry
 
-    def _files(self, tier: str, entry: Entry, node: Node, taken: set[str]) -> Iterator[Entry]:
+    def _read_files(self, entry: Entry, node: Node, *, tier: str, included_paths: set[str]) -> Iterator[Entry]:
+        """An entry for each file that a path or a glob names."""
         folder = node.value["file"].source.folder
         paths = [absolute(folder, entry.value)]
-        if globbed := bool(re.search(r"[*?]|\[.+\]", entry.value)) and self.files.match(folder, entry.value) != paths:
-            matches = self.files.match(folder, entry.value)
-            if not matches:
-                fix = "Correct the glob, which is relative to the spec's file. `**/` matches folders at any depth."
-                self.problems.add("empty-glob", entry.location, f"`{entry.value}` matches no file.", fix)
-            paths = [path for path in matches if path not in taken]
-            taken.update(paths)
+        # A file may have a wildcard in its very name.
+        globbed = _WILDCARD.search(entry.value) is not None and self._files.match(folder, entry.value) != paths
+        if globbed:
+            paths = [path for path in self._match(entry, folder) if path not in included_paths]
+            included_paths.update(paths)
         if len(paths) + len(self._ids) > limits.FILES:
             message = f"The spec includes more than {limits.FILES:,} files."
-            self.problems.add("too-large", entry.location, message, "Retrieve the ones that matter, as an input.")
+            fix = "Retrieve the ones that matter, as an input."
+            self._problems.add("too-large", entry.location, message=message, fix=fix)
             return
         for path in paths:
             try:
-                source = self.files.read(path, entry.location)
+                source = self._files.read(path, entry.location)
             except SpecError as error:
-                self.problems += error.diagnostics
+                self._problems.extend(error.diagnostics)
                 continue
-            name = (path if os.path.isabs(entry.value) else os.path.relpath(path, self.folder)).replace(os.sep, "/")
-            given = node.get("id")
-            name = f"{given}:{name}" if given and globbed else given or name
-            yield self._file(tier, replace(entry, id=name, value=source.text, globbed=globbed), path, source)
+            file_id = self._file_id(path, node, globbed=globbed)
+            filled = replace(entry, id=file_id, value=source.text, globbed=globbed, written=source.whole())
+            yield self._interpret_file(filled, source, tier=tier)
 
-    def _file(self, tier: str, entry: Entry, path: str, source: Source) -> Entry:
-        name = os.path.basename(path).lower()
-        whole = source.whole()
-        entry = replace(entry, written=whole)
-        if name.endswith(".j2"):
-            return replace(entry, source="template", uses=self._uses(whole))
-        if name == "skill.md" or (
-            tier == "skills" and name.endswith((".md", ".markdown")) and looks_like_skill(source)
-        ):
-            problems = Problems()
-            title, description, body = read_skill(source, problems)
-            self.problems += problems
-            return replace(entry, source="skill", value=body, name=title, description=description)
+    def _match(self, entry: Entry, folder: str) -> list[str]:
+        paths = self._files.match(folder, entry.value)
+        if not paths:
+            fix = "Correct the glob, which is relative to the spec's file. `**/` matches folders at any depth."
+            self._problems.add("empty-glob", entry.location, message=f"`{entry.value}` matches no file.", fix=fix)
+        return paths
+
+    def _file_id(self, path: str, node: Node, *, globbed: bool) -> str:
+        written_id: str | None = node.get("id")
+        if written_id and not globbed:
+            return written_id
+        if not os.path.isabs(node.get("file")):
+            path = os.path.relpath(path, self._folder)
+        path = path.replace(os.sep, "/")
+        if written_id:
+            return f"{written_id}:{path}"
+        return path
+
+    def _interpret_file(self, entry: Entry, source: Source, *, tier: str) -> Entry:
+        """A file is a template, a skill or plain text."""
+        if source.name.lower().endswith(".j2"):
+            return replace(entry, source="template", uses=self._read_template(source.whole()))
+        if is_skill(source, tier):
+            skill = read_skill(source, self._problems)
+            return replace(entry, source="skill", value=skill.body, name=skill.name, description=skill.description)
         return entry
 
-    def _uses(self, node: Node, *, expression: bool = False, given: str = "") -> frozenset[str]:
-        """The inputs that a template or an expression needs."""
-        check_ending(node, self.problems)
+    def _read_template(self, node: Node, *, expression: bool = False, local_name: str = "") -> frozenset[str]:
+        """Check a template or an expression, and return the inputs that it needs. `local_name` is not an input."""
+        check_ending(node, self._problems)
         try:
-            names = outline(node.value, expression=expression).names - {given}
+            names = outline(node.value, expression=expression).names - {local_name}
         except TemplateError as error:
-            at = node.locate(
-                rf"\b{re.escape(error.word)}\b" if error.word else r"\S.*", _lines_before(node, error.line)
-            )
-            self.problems.add("bad-template", at, error.message, error.fix)
-            self._broken.add(node.value)
+            self._problems.add("bad-template", _locate_error(node, error), message=error.message, fix=error.fix)
+            self._broken_templates.add(node.value)
             return frozenset()
-        for name in sorted(names - self.used.keys()):
-            self.used[name] = node.locate(variable_pattern(name, expression))
+        for name in sorted(names - self._uses.first_use.keys()):
+            self._uses.first_use[name] = node.locate(variable_pattern(name, expression=expression))
         return names
-
-    def _check_memory_path(self, node: Node) -> None:
-        check_path(node, self.problems)
-        segments = _EXPRESSION.sub("\0", node.value).split("/")
-        if any(segment.count("\0") > 1 or "{%" in segment or "{#" in segment for segment in segments):
-            message = "Each part of a memory path may hold one `{{ expression }}`, and no other Jinja."
-            fix = "Give each value a folder of its own, as in `notes/{{ team }}/{{ user }}.md`, so no two can collide."
-            self.problems.add("bad-entry", node.location, message, fix)
-        elif ".." in segments[next((i for i, segment in enumerate(segments) if "\0" in segment), len(segments)) :]:
-            message = "A `..` after an expression would give every value the same file."
-            self.problems.add("bad-entry", node.location, message, "Remove the `..`.")
-
-    def _identify(self, entry: Entry, given: Node | None) -> Entry:
-        name, repeat = entry.id, 1
-        if given and name in self._ids:
-            message = f"Two entries have the id `{name}`."
-            self.problems.add("duplicate-id", given.location, message, "Rename one of them.", self._ids[name])
-        while not given and (name in self._ids or name in self._given):
-            repeat += 1
-            name = f"{entry.id}#{repeat}"
-        self._ids.setdefault(name, given.location if given else entry.location)
-        return replace(entry, id=name) if repeat > 1 else entry
 
 
 def variable_pattern(name: str, expression: bool = False) -> str:
     """Matches a template's use of a variable, and passes over the same word in its literal text."""
-    inside = "" if expression else r"(?=((?!\{[{%]).){0,200}[}%]\})"
-    return rf"(?<![\w.]){re.escape(name)}\b{inside}"
+    word = rf"(?<![\w.]){re.escape(name)}\b"
+    if expression:
+        return word
+    tag_closes_before_another_opens = r"(?=((?!\{[{%]).){0,200}[}%]\})"
+    return word + tag_closes_before_another_opens
 
 
-def _lines_before(node: Node, line: int) -> int:
-    """How far down in its file a template's line is. Only a whole file and a `|` block keep their line breaks."""
-    if node.value is node.source.text:
-        return min(line, len(node.value.rstrip().split("\n"))) - 1
-    at = node.location
-    return min(line, len(node.value.rstrip().split("\n"))) if at.source[at.column - 1 : at.column] == "|" else 0
+def _named_paths(nodes: list[Node]) -> set[str]:
+    paths = set()
+    for node in nodes:
+        path = node.find("file")
+        if path:
+            paths.add(absolute(path.source.folder, path.value))
+    return paths
+
+
+def _read_source_key(node: Node, problems: Problems) -> EntrySource | None:
+    """The key that says where an entry's text comes from. An entry must have exactly one."""
+    keys: list[EntrySource] = [key for key in node.value if key in _SOURCE_KEYS]
+    if not keys:
+        if not node.pruned:
+            fix = f"Add {' or '.join(_SOURCE_KEYS)}."
+            problems.add("bad-entry", node.location, message="The entry has no source.", fix=fix)
+        return None
+    if len(keys) > 1:
+        message = f"An entry has one source, and this has `{keys[0]}` and `{keys[1]}`."
+        problems.add("bad-entry", node.value[keys[1]].heading, message=message, fix="Start a new entry with `- `.")
+    if "each" in node.value and "input" not in keys:
+        message = "`each` renders the elements of an input, and this entry has none."
+        problems.add("bad-entry", node.value["each"].heading, message=message, fix="Use it beside `input`.")
+    return keys[0]
+
+
+def _check_keys_suit_tier(node: Node, tier: str, problems: Problems) -> None:
+    if tier not in ("system", "task"):
+        return
+    for key in ("cite", "memory"):
+        if node.get(key):
+            message = f"`{key}` does not work in the {tier} tier, whose content is always sent whole."
+            fix = "Move the entry to skills, retrieved or background."
+            problems.add("bad-entry", node.value[key].heading, message=message, fix=fix)
+
+
+def _check_memory_path(node: Node, problems: Problems) -> None:
+    """Report a path that could give two users the same file."""
+    check_path(node, problems)
+    # Each expression becomes one character that no path holds, since an expression may have a slash in it.
+    placeholder = "\0"
+    path = _EXPRESSION.sub(placeholder, node.value)
+    has_shared_segment = any(segment.count(placeholder) > 1 for segment in path.split("/"))
+    _, _, after_expression = path.partition(placeholder)
+    later_segments = after_expression.split("/")[1:]
+    if has_shared_segment or "{%" in path or "{#" in path:
+        message = "Each part of a memory path may hold one `{{ expression }}`, and no other Jinja."
+        fix = "Give each value a folder of its own, as in `notes/{{ team }}/{{ user }}.md`, so no two can collide."
+        problems.add("bad-entry", node.location, message=message, fix=fix)
+    elif ".." in later_segments:
+        message = "A `..` after an expression would give every value the same file."
+        problems.add("bad-entry", node.location, message=message, fix="Remove the `..`.")
+
+
+def _locate_error(template: Node, error: TemplateError) -> Location:
+    """Where a template's error is in its file. Only a whole file and a `|` block keep their line breaks."""
+    pattern = r"\S.*"
+    if error.word:
+        pattern = rf"\b{re.escape(error.word)}\b"
+    last_line = template.value.rstrip().count("\n") + 1
+    line = min(error.line, last_line)
+    if template.value is template.source.text:
+        return template.locate(pattern, skip=line - 1)
+    start = template.location
+    if start.source.startswith("|", start.column - 1):
+        return template.locate(pattern, skip=line)  # The text starts on the line below the `|`.
+    return template.locate(pattern)

@@ -3,123 +3,192 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from typing import Any
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from assembler.errors import Location
+from assembler.caches import Cache
 from assembler.sources.schemas import validator_for
+from assembler.spec.loading.entries import InputUses
 from assembler.spec.loading.nodes import Node
-from assembler.spec.loading.shape import SWITCHES, respell
+from assembler.spec.loading.shape import coerce_and_validate, read_switch
 from assembler.spec.loading.sizes import SizeReader
 from assembler.spec.problems import Problems, suggest
 from assembler.values.spec import Input
 from assembler.values.text import nearest
 
-_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _PYTHON_TYPES = {"str": "string", "text": "string", "float": "number", "list": "array", "dict": "object"}
-_ANNOTATIONS = {
-    "title",
-    "description",
-    "examples",
-    "deprecated",
-    "readOnly",
-    "writeOnly",
-    "definitions",
-    "then",
-    "else",
-}
+# The keys of a declaration that are not part of its schema.
+_OWN_KEYS = ("default", "max_tokens")
+# The keywords of JSON Schema that have no validator of their own.
+_ANNOTATIONS = ("title", "description", "examples", "deprecated", "readOnly", "writeOnly")
+_SUBSCHEMAS = ("definitions", "then", "else")
+
+SchemaPath = tuple[str | int, ...]
 
 
-def read_inputs(
-    root: Node, used: Mapping[str, Location], named: Mapping[str, Node], sizes: SizeReader, problems: Problems
-) -> dict[str, Input]:
-    """`used` holds every input that the spec needs, and `named` those that a key such as `input` gives outright."""
+class SchemaFault(NamedTuple):
+    """What is wrong with a JSON Schema, and where in it."""
+
+    path: SchemaPath
+    message: str
+    fix: str
+
+
+# Checking a schema takes milliseconds, and specs that share a parent share its schemas. Only sound ones are kept.
+_sound_schemas: Cache[bool] = Cache()
+
+
+def read_inputs(root: Node, *, uses: InputUses, sizes: SizeReader, problems: Problems) -> dict[str, Input]:
+    """Every input that the spec declares or uses."""
+    _compare_with_uses(root, uses, problems)
+    inputs = {}
+    for name, node in root.items("inputs"):
+        schema = _read_schema(name, node, problems)
+        default = node.find("default")
+        if default and default.value is not None:
+            _check_default(name, default, schema=schema, problems=problems)
+        inputs[name] = Input(
+            schema=schema or None,
+            required=default is None,
+            default=node.get("default"),
+            max_tokens=sizes.read(node.find("max_tokens"), min_tokens=1),
+        )
+    for name in uses.first_use:
+        inputs.setdefault(name, Input())
+    return inputs
+
+
+def _compare_with_uses(root: Node, uses: InputUses, problems: Problems) -> None:
     declared = dict(root.items("inputs"))
-    unused = [name for name in declared if name not in used]
-    complete = not problems.failed  # a broken entry may be what uses an input
-    for name, at in used.items():
+    unused = [name for name in declared if name not in uses.first_use]
+    failed_earlier = problems.failed
+    for name, location in uses.first_use.items():
         if name in declared:
             continue
-        if match := nearest(name, unused, 0.8):
-            unused.remove(match)
-            message = f"`{name}` is not declared, and `{match}` is declared but never used."
-            problems.add("misspelt-input", at, message, f"Did you mean `{match}`?", declared[match].heading)
-        elif declared and name not in named and not root.closest("inputs").pruned:
-            match = nearest(name, declared)
-            fix = f"Did you mean `{match}`? If not, add it to `inputs`." if match else "Add it to `inputs`."
-            problems.add("undeclared-input", at, f"`{name}` is used but not declared.", fix)
-    for name in unused if complete else ():
+        meant = nearest(name, unused, 0.8)
+        if meant:
+            unused.remove(meant)
+            message = f"`{name}` is not declared, and `{meant}` is declared but never used."
+            fix = f"Did you mean `{meant}`?"
+            problems.add("misspelt-input", location, message=message, fix=fix, related=declared[meant].heading)
+        elif declared and name not in uses.named and not root.closest("inputs").pruned:
+            fix = "Add it to `inputs`."
+            similar = nearest(name, declared)
+            if similar:
+                fix = f"Did you mean `{similar}`? If not, add it to `inputs`."
+            problems.add("undeclared-input", location, message=f"`{name}` is used but not declared.", fix=fix)
+
+    if failed_earlier:
+        return  # A broken entry may be what uses an input.
+    for name in unused:
         message = f"The input `{name}` is declared but never used, so the model never sees it."
-        problems.add("unused-input", declared[name].heading, message, "Use it in a tier, or remove it.")
-    inputs = {name: _declare(name, node, sizes, problems) for name, node in declared.items()}
-    return inputs | {name: Input() for name in used if name not in inputs}
+        problems.add("unused-input", declared[name].heading, message=message, fix="Use it in a tier, or remove it.")
 
 
-def _declare(name: str, node: Node, sizes: SizeReader, problems: Problems) -> Input:
-    for choice in node.children("enum") if node.get("type") == "string" else ():
-        choice.value = choice.bare or choice.value
-    schema = {key: child.data() for key, child in node.items() if key not in ("default", "max_tokens")}
-    if fault := schema_fault(json.dumps(schema)) if schema else None:
-        path, message, fix = fault
-        problems.add("bad-input", node.closest(*path).location, f"The schema of `{name}` is wrong: {message}.", fix)
-        schema = {}
-    elif schema:
-        known = {*validator_for(schema).VALIDATORS, *_ANNOTATIONS, "default", "max_tokens"}
-        for key in schema.keys() - known:
-            if not key.startswith(("$", "x-", "content")) and not key.endswith("Contains"):
-                match = nearest(key, known)
-                message = f"`{key}` is not a JSON Schema keyword, so it checks nothing."
-                fix = f"Did you mean `{match}`?" if match else "Remove it."
-                problems.add("unknown-schema-keyword", node.value[key].heading, message, fix)
-    default = node.find("default")
-    if default and default.value is not None:
-        for error in respell(default, validator_for(schema)) if schema else ():
-            at = default.closest(*error.absolute_path).location
+def _read_schema(name: str, node: Node, problems: Problems) -> dict[str, Any]:
+    """An input's schema, which is empty when it has none or is reported as wrong."""
+    if node.get("type") == "string":
+        for choice in node.children("enum"):
+            if choice.bare:
+                choice.value = choice.bare  # The choice 1.10 is text, though it has no quotes.
+    schema = {key: child.data() for key, child in node.items() if key not in _OWN_KEYS}
+    if not schema:
+        return {}
+    fault = schema_fault(json.dumps(schema))
+    if fault:
+        message = f"The schema of `{name}` is wrong: {fault.message}."
+        problems.add("bad-input", node.closest(*fault.path).location, message=message, fix=fault.fix)
+        return {}
+    _check_keywords(node, schema, problems)
+    return schema
+
+
+def _check_keywords(node: Node, schema: dict[str, Any], problems: Problems) -> None:
+    known = {*validator_for(schema).VALIDATORS, *_ANNOTATIONS, *_SUBSCHEMAS, *_OWN_KEYS}
+    for key in schema:
+        if key in known or key.startswith(("$", "x-", "content")) or key.endswith("Contains"):
+            continue
+        message = f"`{key}` is not a JSON Schema keyword, so it checks nothing."
+        fix = "Remove it."
+        meant = nearest(key, known)
+        if meant:
+            fix = f"Did you mean `{meant}`?"
+        problems.add("unknown-schema-keyword", node.value[key].heading, message=message, fix=fix)
+
+
+def _check_default(name: str, default: Node, *, schema: dict[str, Any], problems: Problems) -> None:
+    if schema:
+        for error in coerce_and_validate(default, validator_for(schema)):
+            location = default.closest(*error.absolute_path).location
             message = f"The default of `{name}` breaks its own schema: {error.message:.200}."
-            problems.add("bad-input", at, message, "Change the default or the schema.")
-        if not schema.keys() & {"type", "enum"} and (default.bare or "").lower() in SWITCHES:
-            message = f"`{default.bare}` is read as text here, and any text counts as true."
-            problems.add("ambiguous-default", default.location, message, "Write true or false, or give a `type`.")
-    return Input(
-        schema or None, default is None, node.get("default"), sizes.read(node.find("max_tokens"), min_tokens=1)
-    )
+            problems.add("bad-input", location, message=message, fix="Change the default or the schema.")
+    has_type = "type" in schema or "enum" in schema
+    if not has_type and read_switch(default) is not None:
+        message = f"`{default.bare}` is read as text here, and any text counts as true."
+        fix = "Write true or false, or give a `type`."
+        problems.add("ambiguous-default", default.location, message=message, fix=fix)
 
 
-@lru_cache(maxsize=256)
-def schema_fault(text: str, patterns: bool = True) -> tuple[tuple[str | int, ...], str, str] | None:
-    """The path, message and fix for the first fault in a JSON Schema, which is given as JSON."""
+def schema_fault(text: str, patterns: bool = True) -> SchemaFault | None:
+    """The first fault in a JSON Schema, which is given as JSON. `patterns` checks its regular expressions too."""
+    key = (text, patterns)
+    if _sound_schemas.get(key):
+        return None
+    schema = json.loads(text)
+    fault = _keyword_fault(schema, patterns=patterns) or _reference_fault(schema)
+    if fault is None:
+        _sound_schemas.put(key, True, size=sys.getsizeof(key) + sys.getsizeof(text))
+    return fault
+
+
+def _keyword_fault(schema: dict[str, Any], *, patterns: bool) -> SchemaFault | None:
     from jsonschema import SchemaError
+
+    if not isinstance(schema.get("$schema", ""), str):
+        return SchemaFault(("$schema",), "`$schema` is not an address", "Remove it.")
+    try:
+        dialect: Any = type(validator_for(schema))
+        dialect.check_schema(schema, format_checker=dialect.FORMAT_CHECKER if patterns else None)
+    except SchemaError as error:
+        path = tuple(error.absolute_path)
+        value = error.instance
+        if path[-1:] == ("type",) and isinstance(value, str):
+            fix = suggest(_PYTHON_TYPES.get(value, value), _JSON_TYPES)
+            return SchemaFault(path, f"`{value}` is not a type", fix)
+        if path == ("required",):
+            fix = "An input is required unless it has a `default`."
+            return SchemaFault(path, "`required` lists an object's keys", fix)
+        return SchemaFault(path, f"{error.message:.200}", "Correct it to JSON Schema.")
+    return None
+
+
+def _reference_fault(schema: dict[str, Any]) -> SchemaFault | None:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
-    schema = json.loads(text)
-    if not isinstance(schema.get("$schema", ""), str):
-        return ("$schema",), "`$schema` is not an address", "Remove it."
-    try:
-        draft: Any = type(validator_for(schema))
-        draft.check_schema(schema, format_checker=draft.FORMAT_CHECKER if patterns else None)
-    except SchemaError as error:
-        path, value = tuple(error.absolute_path), error.instance
-        if path[-1:] == ("type",) and isinstance(value, str):
-            return path, f"`{value}` is not a type", suggest(_PYTHON_TYPES.get(value, value), _TYPES)
-        if path == ("required",):
-            return path, "`required` lists an object's keys", "An input is required unless it has a `default`."
-        return path, f"{error.message:.200}", "Correct it to JSON Schema."
     for path, reference in _references(schema):
         try:
-            Registry().resolver_with_root(DRAFT202012.create_resource(schema)).lookup(reference)
+            resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+            resolver.lookup(reference)
         except (Unresolvable, ValueError):
-            return path, f"`{reference}` is not in this schema", "Define it under `$defs`; nothing is downloaded."
+            fix = "Define it under `$defs`; nothing is downloaded."
+            return SchemaFault(path, f"`{reference}` is not in this schema", fix)
         if path == ("$ref",) and reference == "#":
-            return path, "it refers only to itself", "Remove the `$ref`."
+            return SchemaFault(path, "it refers only to itself", "Remove the `$ref`.")
     return None
 
 
-def _references(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        if key == "$ref" and isinstance(inner, str):
-            yield (*path, key), inner
-        elif key not in ("const", "enum", "examples", "default"):
-            yield from _references(inner, (*path, key))
+def _references(value: Any, path: SchemaPath = ()) -> Iterator[tuple[SchemaPath, str]]:
+    """Each `$ref` in a schema with its path, apart from any inside literal data."""
+    if isinstance(value, list):
+        for index, child in enumerate(value):
+            yield from _references(child, (*path, index))
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            if key == "$ref" and isinstance(child, str):
+                yield (*path, key), child
+            elif key not in ("const", "enum", "examples", "default"):
+                yield from _references(child, (*path, key))

@@ -8,15 +8,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assembler.errors import Location, SpecError
-from assembler.spec.loading.entries import Entries
-from assembler.spec.loading.files import Files, absolute, portable, shown, working_folder
+from assembler.spec.loading.entries import EntryReader, InputUses
+from assembler.spec.loading.extends import ExtendsResolver
+from assembler.spec.loading.files import FileSnapshot, absolute, portable, shown, working_folder
+from assembler.spec.loading.history_rules import read_history_rules
 from assembler.spec.loading.inputs import read_inputs
-from assembler.spec.loading.layers import Layers, drop_nulls, spec_name
+from assembler.spec.loading.merging import drop_nulls
 from assembler.spec.loading.nodes import Node, Source, from_python
 from assembler.spec.loading.settings import read_settings
-from assembler.spec.loading.shape import conform
+from assembler.spec.loading.shape import enforce_schema
 from assembler.spec.loading.sizes import SizeReader
-from assembler.spec.loading.tiers import read_history, read_tiers, read_tools
+from assembler.spec.loading.tiers import read_tiers
+from assembler.spec.loading.tool_rules import read_tool_rules
 from assembler.spec.problems import Problems, refusal
 from assembler.values.spec import Origin, ReadOnly, Spec, SpecSource
 
@@ -28,55 +31,61 @@ class Draft:
     spec: Spec | None = None
     root: Node = field(default_factory=lambda: Node({}, Source("<spec>")))
     problems: Problems = field(default_factory=Problems)
-    files: Files = field(default_factory=Files)
-    keys: frozenset[str] = frozenset()  # at the top level, before any was left out
+    files: FileSnapshot = field(default_factory=FileSnapshot)
+    keys: frozenset[str] = frozenset()  # The top-level keys, before any was left out.
 
 
 def load_spec(source: SpecSource, /, **overrides: Any) -> Draft:
+    """Read a spec as far as that is possible. Its problems are collected, and never raised."""
     draft = Draft()
+    if isinstance(source, Spec) and source.origin:
+        draft.files = source.origin.files.copy()  # The files stay as they were when it was compiled.
+    resolver = ExtendsResolver(draft.files, draft.problems)
     try:
-        origin = _read(source, overrides, draft)
+        origin = _read_origin(source, resolver, draft.files)
+        if overrides:
+            tree = from_python(overrides, Source("<overrides>", folder=working_folder()))
+            origin = replace(origin, root=resolver.override(origin.root, tree))
     except SpecError as error:
-        draft.problems += error.diagnostics
-    else:
-        draft.keys = frozenset(origin.root.value)
-        draft.spec = _build(origin, draft)
+        draft.problems.extend(error.diagnostics)
+        return draft
+    draft.keys = frozenset(origin.root.value)
+    draft.root = origin.root.copy()
+    draft.spec = _build_spec(draft.root, origin, draft.problems)
     return draft
 
 
-def _read(source: SpecSource, overrides: Mapping[str, Any], draft: Draft) -> Origin:
-    here = working_folder()
+def _read_origin(source: SpecSource, resolver: ExtendsResolver, files: FileSnapshot) -> Origin:
     if isinstance(source, Spec) and source.origin:
-        draft.files = source.origin.files.copy()  # as they were when it was compiled
-    layers = Layers(draft.files, draft.problems)
-    if isinstance(source, Spec) and source.origin:
-        root, folder, name = source.origin.root, source.origin.folder, source.origin.name
-    elif isinstance(source, Mapping):
-        root, folder, name = layers.resolve(from_python(source, Source("<spec>", here))), here, "spec"
-    elif isinstance(source, str | os.PathLike) and "\n" not in os.fsdecode(source):
-        path = absolute(here, portable(os.fsdecode(source)))
-        root, folder, name = layers.read(path, Location(shown(path))), os.path.dirname(path), spec_name(path)
-    else:
-        message = f"A spec is a path, a mapping or a compiled Spec, not {source!r:.60}."
-        raise refusal("bad-value", Location("<spec>"), message, "Pass the path of a YAML file.")
-    if overrides:
-        root = layers.override(root, from_python(overrides, Source("<overrides>", here)))
-    return Origin(root, draft.files, folder, name)
+        return replace(source.origin, files=files)
+    if isinstance(source, Mapping):
+        folder = working_folder()
+        root = resolver.resolve(from_python(source, Source("<spec>", folder=folder)))
+        return Origin(root=root, files=files, folder=folder, name="spec")
+    if isinstance(source, str | os.PathLike) and "\n" not in os.fsdecode(source):
+        path = absolute(working_folder(), portable(os.fsdecode(source)))
+        root = resolver.read(path, named_at=Location(shown(path)))
+        folder, file_name = os.path.split(path)
+        stem, _ = os.path.splitext(file_name)
+        return Origin(root=root, files=files, folder=folder, name=stem.removesuffix(".context"))
+    message = f"A spec is a path, a mapping or a compiled Spec, not {source!r:.60}."
+    raise refusal("bad-value", Location("<spec>"), message=message, fix="Pass the path of a YAML file.")
 
 
-def _build(origin: Origin, draft: Draft) -> Spec:
-    root = draft.root = origin.root.copy()
-    problems = draft.problems
+def _build_spec(root: Node, origin: Origin, problems: Problems) -> Spec:
+    """Read each part of the spec from `root`, a copy of the origin's tree from which faults are removed."""
     drop_nulls(root)
-    function = root.value.pop("tokenizer").value if callable(root.get("tokenizer")) else None
-    conform(root, problems)
+    own_tokenizer = None
+    if callable(root.get("tokenizer")):
+        own_tokenizer = root.value.pop("tokenizer").value  # The schema cannot describe a function.
+    enforce_schema(root, problems)
 
-    spec = read_settings(root, problems, default_name=origin.name, own_tokenizer=function)
+    spec = read_settings(root, problems, default_name=origin.name, own_tokenizer=own_tokenizer)
     sizes = SizeReader(spec.window, problems)
-    entries = Entries(origin.folder, draft.files, problems)
-    entries.reserve_ids(root)
-    tiers = read_tiers(root, entries, sizes)
-    history = read_history(root, entries, sizes)
-    tools = read_tools(root, tiers, entries, sizes)
-    inputs = read_inputs(root, entries.used, entries.named, sizes, problems)
+    uses = InputUses()
+    entries = EntryReader(root, folder=origin.folder, files=origin.files, uses=uses, problems=problems)
+    tiers = read_tiers(root, entries=entries, sizes=sizes, problems=problems)
+    history = read_history_rules(root, uses=uses, sizes=sizes, problems=problems)
+    tools = read_tool_rules(root, tiers=tiers, files=origin.files, uses=uses, sizes=sizes, problems=problems)
+    inputs = read_inputs(root, uses=uses, sizes=sizes, problems=problems)
     return replace(spec, inputs=ReadOnly(inputs), tiers=ReadOnly(tiers), history=history, tools=tools, origin=origin)

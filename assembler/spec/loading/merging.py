@@ -6,16 +6,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from assembler.spec.loading.nodes import Node
-from assembler.spec.loading.shape import SWITCHES
+from assembler.spec.loading.shape import read_switch
 from assembler.spec.problems import Problems
 from assembler.values.items import TIERS
 
 KeyPath = tuple[str, ...]
 
-_RULES = [("tiers", tier, key) for tier in ("system", "task") for key in ("constraints", "invariants")]
+_RULES = [
+    ("tiers", "system", "constraints"),
+    ("tiers", "system", "invariants"),
+    ("tiers", "task", "constraints"),
+    ("tiers", "task", "invariants"),
+]
+_CONTENTS = [("tiers", tier, "content") for tier in TIERS]
 _SYSTEM_CONTENT = ("tiers", "system", "content")
 # What a key left blank may not remove.
-_GUARDED = [*(("tiers", tier, "content") for tier in TIERS), *_RULES, ("tiers", "history")]
+_GUARDED = [*_CONTENTS, *_RULES, ("tiers", "history")]
 # The lists of a tier that its `inherit` decides on.
 _INHERITED_LISTS = (("content",), ("pin",), ("tool_results", "exempt"))
 
@@ -27,14 +33,16 @@ def inherit_choices(root: Node) -> dict[str, bool]:
         node = tier.find("inherit")
         if node is None:
             continue
-        choice = SWITCHES.get((node.bare or "").lower(), node.value)
+        choice = read_switch(node)
+        if choice is None:
+            choice = node.value
         if isinstance(choice, bool):
             choices[name] = choice
     return choices
 
 
-def merge(base: Node, over: Node, problems: Problems, *, unsaid: Mapping[str, bool]) -> Node:
-    """A tree of `over` laid on `base`. `unsaid` gives `inherit` for the tiers where `over` does not say."""
+def merge(base: Node, over: Node, problems: Problems, *, default_choices: Mapping[str, bool]) -> Node:
+    """A tree of `over` laid on `base`. `default_choices` gives `inherit` for the tiers where `over` does not say."""
     choices = inherit_choices(over)
     base = base.copy()
     for name, tier in base.items("tiers"):
@@ -42,7 +50,19 @@ def merge(base: Node, over: Node, problems: Problems, *, unsaid: Mapping[str, bo
             tier.value.pop("inherit", None)  # Each layer speaks for itself.
         if choices.get(name) is False:
             _remove_inherited_lists(tier)
-    return _Merger({**unsaid, **choices}, problems).merge(base, over, path=())
+    merger = _TreeMerger(inherit={**default_choices, **choices}, problems=problems)
+    return merger.merge(base, over, path=())
+
+
+def drop_nulls(node: Node, path: KeyPath = ()) -> None:
+    """Remove the keys that have no value, which is how a layer takes away what it inherits."""
+    if len(path) == 2 and path[0] in ("request", "inputs"):
+        return  # Inside a request's argument or an input's declaration, null is data.
+    for key, child in node.items():
+        declares_input = path == ("inputs",) and child.is_blank
+        if child.value is None and not declares_input:
+            del node.value[key]
+        drop_nulls(child, (*path, key))
 
 
 def _remove_inherited_lists(tier: Node) -> None:
@@ -53,20 +73,22 @@ def _remove_inherited_lists(tier: Node) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class _Merger:
-    inherit: Mapping[str, bool]
+class _TreeMerger:
+    """Mappings merge key by key, rules add up, and any other list is replaced unless its tier inherits."""
+
+    inherit: Mapping[str, bool]  # By tier.
     problems: Problems
 
     def merge(self, base: Node, over: Node, path: KeyPath) -> Node:
-        if isinstance(base.value, dict) and isinstance(over.value, dict) and not _is_default(path):
-            return self._mappings(base, over, path)
+        if isinstance(base.value, dict) and isinstance(over.value, dict) and not _is_input_default(path):
+            return self._merge_mappings(base, over, path)
         if isinstance(base.value, list) and isinstance(over.value, list):
-            return self._lists(base, over, path)
-        if over.bare == "":
-            return self._blank(base, over, path)
+            return self._merge_lists(base, over, path)
+        if over.is_blank:
+            return self._merge_blank(base, over, path)
         return over
 
-    def _mappings(self, base: Node, over: Node, path: KeyPath) -> Node:
+    def _merge_mappings(self, base: Node, over: Node, path: KeyPath) -> Node:
         merged = dict(base.value)
         for key, node in over.value.items():
             if key in merged:
@@ -77,7 +99,7 @@ class _Merger:
             return replace(base, value=merged)  # A place in a file makes the better diagnostic.
         return replace(over, value=merged)
 
-    def _lists(self, base: Node, over: Node, path: KeyPath) -> Node:
+    def _merge_lists(self, base: Node, over: Node, path: KeyPath) -> Node:
         if path in _RULES:
             inherited = [node.value for node in base.value]
             added = [node for node in over.value if node.value not in inherited]
@@ -99,10 +121,10 @@ class _Merger:
             "Under `system`, in the spec that has `extends` or in the override, write `inherit: true` to keep that "
             "content and add this after it, or `inherit: false` to replace it."
         )
-        self.problems.add("unclear-inherit", over.heading, message, fix, base.heading)
+        self.problems.add("unclear-inherit", over.heading, message=message, fix=fix, related=base.heading)
         return over
 
-    def _blank(self, base: Node, over: Node, path: KeyPath) -> Node:
+    def _merge_blank(self, base: Node, over: Node, path: KeyPath) -> Node:
         """A key with nothing after it is often one whose lines were commented out, so it removes no content or rule."""
         if self._inherits(path):
             return base
@@ -110,12 +132,15 @@ class _Merger:
             if guarded[: len(path)] == path and base.children(*guarded[len(path) :]):
                 message = f"`{path[-1]}` is blank, which would remove the inherited `{'.'.join(guarded[1:])}`."
                 fix = f"Delete this line to keep what is inherited, or write `{path[-1]}: null` to remove it."
-                self.problems.add("unclear-inherit", over.heading, message, fix, base.heading)
+                self.problems.add("unclear-inherit", over.heading, message=message, fix=fix, related=base.heading)
                 return base
         return over
 
     def _inherits(self, path: KeyPath) -> bool:
-        return path[:1] == ("tiers",) and path[2:] in _INHERITED_LISTS and self.inherit.get(path[1], False)
+        if path[:1] != ("tiers",) or path[2:] not in _INHERITED_LISTS:
+            return False
+        tier = path[1]
+        return self.inherit.get(tier, False)
 
 
 def _new_entries(entries: Node, *, known: Node) -> list[Node]:
@@ -129,5 +154,6 @@ def _identity(node: Node) -> tuple[object, ...]:
     return node.source, node.span, node.path, repr(node.data())
 
 
-def _is_default(path: KeyPath) -> bool:
-    return len(path) == 3 and path[::2] == ("inputs", "default")
+def _is_input_default(path: KeyPath) -> bool:
+    """A default is one value, so it is replaced whole even when it is a mapping."""
+    return len(path) == 3 and path[0] == "inputs" and path[2] == "default"

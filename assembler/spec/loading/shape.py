@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,112 +38,179 @@ _SYNONYMS = {
 }
 
 
+KeyPath = Sequence[str | int]
+
+
 def schema_text() -> str:
+    """The JSON Schema of specs, as it is published."""
     here = Path(__file__)
-    packaged = here.with_name("spec.schema.json")  # the build copies it here from the repository's schemas/
-    return (packaged if packaged.exists() else here.parents[3] / "schemas" / packaged.name).read_text(encoding="utf-8")
+    path = here.with_name("spec.schema.json")  # The build copies it here from the repository's schemas/.
+    if not path.exists():
+        path = here.parents[3] / "schemas" / path.name
+    return path.read_text(encoding="utf-8")
 
 
-def respell(root: Node, validator: Validator) -> list[ValidationError]:
-    """Reads each unquoted scalar as the type that the schema wants there, and returns the errors that remain."""
+def read_switch(node: Node) -> bool | None:
+    """What an unquoted yes, no, on or off stands for. It is None for anything else."""
+    if node.bare is None:
+        return None
+    return SWITCHES.get(node.bare.lower())
+
+
+def coerce_and_validate(root: Node, validator: Validator) -> list[ValidationError]:
+    """Change each unquoted scalar to the type that the schema wants there, and return the errors that remain."""
     errors = list(validator.iter_errors(root.data()))
     changed = False
     for error in errors:
         node = root.closest(*error.absolute_path)
-        if error.validator == "type" and node.bare:
-            wanted = str(error.validator_value)
-            if "boolean" in wanted and node.bare.lower() in SWITCHES:
-                node.value, changed = SWITCHES[node.bare.lower()], True
-            elif "string" in wanted and "integer" not in wanted and "number" not in wanted:
-                node.value, changed = node.bare, True
-    return list(validator.iter_errors(root.data())) if changed else errors
+        if error.validator != "type" or not node.bare:
+            continue
+        wanted = str(error.validator_value)
+        switch = read_switch(node)
+        if "boolean" in wanted and switch is not None:
+            node.value = switch
+            changed = True
+        elif "string" in wanted and "integer" not in wanted and "number" not in wanted:
+            node.value = node.bare
+            changed = True
+    if changed:
+        return list(validator.iter_errors(root.data()))
+    return errors
 
 
-def conform(root: Node, problems: Problems) -> None:
-    """Reports whatever breaks the schema and removes it, so that later stages can trust the rest."""
-    broken: dict[Node, Node] = {}  # each with its parent
-    for error in respell(root, _validator()):
+def enforce_schema(root: Node, problems: Problems) -> None:
+    """Report whatever breaks the schema and remove it, so that later stages can trust the rest."""
+    parent_of_broken: dict[Node, Node] = {}
+    for error in coerce_and_validate(root, _validator()):
         path = list(error.absolute_path)
         node = root.closest(*path)
         schema: Any = error.schema
         if error.validator == "additionalProperties":
+            known = list(schema["properties"])
             for key, child in node.items():
-                if key not in schema["properties"]:
-                    broken[child] = node
-                    problems.add("unknown-key", child.heading, *_unknown(key, path, list(schema["properties"])))
+                if key not in known:
+                    parent_of_broken[child] = node
+                    _report_unknown_key(key, child, path=path, known=known, problems=problems)
         elif error.validator == "required":
-            known = schema.get("properties") or _schema()["properties"]
-            meant = {nearest(key, known) for key in node.value if key not in known}
-            for key in schema["required"]:
-                if key not in node.value and key not in meant and key in error.message:
-                    message = f"{_label(path)} has no `{key}`."
-                    problems.add("missing-key", node.heading, message, f"Add `{key}`. {known[key]['description']}")
-        elif node not in broken:
-            broken[node] = root.closest(*path[:-1])
-            _report_value(node, path, schema, problems)
-    for parent in set(broken.values()):
+            _report_missing_key(node, error, problems)
+        elif node not in parent_of_broken:
+            parent_of_broken[node] = root.closest(*path[:-1])
+            _report_bad_value(node, path=path, schema=schema, problems=problems)
+    _prune(parent_of_broken)
+
+
+def _prune(parent_of_broken: Mapping[Node, Node]) -> None:
+    for parent in set(parent_of_broken.values()):
         parent.pruned = True
         if isinstance(parent.value, dict):
-            parent.value = {key: node for key, node in parent.value.items() if node not in broken}
+            parent.value = {key: node for key, node in parent.value.items() if node not in parent_of_broken}
         else:
-            parent.value = [node for node in parent.value if node not in broken]
+            parent.value = [node for node in parent.value if node not in parent_of_broken]
 
 
-def _report_value(node: Node, path: list[str | int], schema: Mapping[str, Any], problems: Problems) -> None:
-    value, fix = node.value, schema["description"]
+def _report_missing_key(node: Node, error: ValidationError, problems: Problems) -> None:
+    schema: Any = error.schema
+    known = schema.get("properties") or _schema()["properties"]
+    # A misspelt key is reported as unknown, and need not be reported as missing too.
+    misspelt = {nearest(key, known) for key in node.value if key not in known}
+    for key in schema["required"]:
+        # jsonschema gives an error for each missing key, and names that key only in its message.
+        if key not in node.value and key not in misspelt and key in error.message:
+            message = f"{_label(error.absolute_path)} has no `{key}`."
+            problems.add("missing-key", node.heading, message=message, fix=f"Add `{key}`. {known[key]['description']}")
+
+
+def _report_bad_value(node: Node, *, path: KeyPath, schema: Mapping[str, Any], problems: Problems) -> None:
+    value = node.value
     if isinstance(value, dict) and schema.get("type") == "string" and node.span:
         message = "YAML reads this as a mapping, because of its `: ` or braces, and text is needed."
-        problems.add("text-is-mapping", node.location, message, "Put the whole text in quotes.")
+        problems.add("text-is-mapping", node.location, message=message, fix="Put the whole text in quotes.")
         return
     if "enum" in schema and isinstance(value, str):
-        fix = suggest(value, dict.fromkeys(map(str, schema["enum"])))
+        choices = dict.fromkeys(str(choice) for choice in schema["enum"])
+        fix = suggest(value, choices)
     elif path == ["threshold"] and isinstance(value, int | float) and 1 < value <= 100:
         fix = f"It is a share of the window: write {value}% or {value / 100:g}."
-    shown = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else f"`{value!s:.60}`"
-    message = f"{_label(path)} cannot be {'empty' if value in (None, '') else shown}."
-    problems.add("bad-value", node.heading if isinstance(value, dict | list) else node.location, message, fix)
+    else:
+        fix = schema["description"]
+    location = node.location
+    if isinstance(value, dict | list):
+        location = node.heading
+    problems.add("bad-value", location, message=f"{_label(path)} cannot be {_describe(value)}.", fix=fix)
 
 
-def _unknown(key: str, path: list[str | int], known: list[str]) -> tuple[str, str]:
-    message = f"`{key}` is not a tier." if path == ["tiers"] else f"{_label(path)} has no key called `{key}`."
-    if synonym := next((name for name in _SYNONYMS.get(key, ()) if name in known), None):
-        return message, f"Did you mean `{synonym}`?"
-    if not nearest(key, known, 0.8) and (homes := [home for home, name in _keys(_schema()) if name == key]):
-        # The nearest home is the one that shares most of this place's path.
-        home = max(homes, key=lambda home: sum(a == b for a, b in zip(home, path, strict=False)))
-        return message, f"It belongs {f'under `{_dotted(home)}`' if home else 'at the top level'}."
-    return message, suggest(key, known)
+def _describe(value: Any) -> str:
+    if isinstance(value, dict):
+        return "a mapping"
+    if isinstance(value, list):
+        return "a list"
+    if value in (None, ""):
+        return "empty"
+    return f"`{value!s:.60}`"
 
 
-def _keys(schema: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-    for key, inner in schema.get("items", schema).get("properties", {}).items():
+def _report_unknown_key(key: str, node: Node, *, path: KeyPath, known: list[str], problems: Problems) -> None:
+    message = f"{_label(path)} has no key called `{key}`."
+    if path == ["tiers"]:
+        message = f"`{key}` is not a tier."
+    problems.add("unknown-key", node.heading, message=message, fix=_fix_for_unknown_key(key, path, known))
+
+
+def _fix_for_unknown_key(key: str, path: KeyPath, known: list[str]) -> str:
+    """The key is another word for a known one, is misspelt, or belongs somewhere else."""
+    for synonym in _SYNONYMS.get(key, ()):
+        if synonym in known:
+            return f"Did you mean `{synonym}`?"
+    homes = [home for home, name in _all_keys(_schema()) if name == key]
+    if not homes or nearest(key, known, 0.8):
+        return suggest(key, known)
+    nearest_home = max(homes, key=lambda home: _shared_steps(home, path))
+    if nearest_home:
+        return f"It belongs under {_label(nearest_home)}."
+    return "It belongs at the top level."
+
+
+def _shared_steps(first: KeyPath, second: KeyPath) -> int:
+    return sum(left == right for left, right in zip(first, second, strict=False))
+
+
+def _all_keys(schema: Mapping[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    """Each key that the schema allows, after the path of the mapping that holds it."""
+    element = schema.get("items", schema)
+    for key, child in element.get("properties", {}).items():
         yield path, key
-        yield from _keys(inner, (*path, key))
+        yield from _all_keys(child, (*path, key))
 
 
-def _label(path: list[str | int]) -> str:
-    return f"`{_dotted(path)}`" if path else "The spec"
-
-
-def _dotted(path: Any) -> str:
-    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:]
+def _label(path: KeyPath) -> str:
+    if not path:
+        return "The spec"
+    dotted = ""
+    for key in path:
+        if isinstance(key, int):
+            dotted += f"[{key}]"
+        else:
+            dotted += f".{key}"
+    return f"`{dotted.removeprefix('.')}`"
 
 
 @cache
 def _schema() -> dict[str, Any]:
     """The schema with each `$ref` written out, which makes validation several times faster."""
-    definitions = json.loads(schema_text())["definitions"]
-
-    def expand(value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        if "$ref" not in value:
-            return {key: expand(inner) for key, inner in value.items()}
-        target = expand(definitions[value["$ref"].rpartition("/")[2]])
-        return target | {"description": f"{value.get('description', '')} {target['description']}".strip()}
-
-    schema: dict[str, Any] = expand(json.loads(schema_text()))
+    published = json.loads(schema_text())
+    schema: dict[str, Any] = _expand_references(published, published["definitions"])
     return schema
+
+
+def _expand_references(value: Any, definitions: Mapping[str, Any]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "$ref" not in value:
+        return {key: _expand_references(child, definitions) for key, child in value.items()}
+    _, _, name = value["$ref"].rpartition("/")
+    target = _expand_references(definitions[name], definitions)
+    description = f"{value.get('description', '')} {target['description']}"
+    return target | {"description": description.strip()}
 
 
 @cache

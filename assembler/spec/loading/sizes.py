@@ -11,18 +11,21 @@ from assembler.spec.problems import Problems
 
 # Below these, a number with no unit has more likely lost its `%` or `k` than been meant as tokens.
 PLAUSIBLE_BUDGET = 100
-PLAUSIBLE_ALLOWANCE = 50  # for one reply, one tool result or the margin
+PLAUSIBLE_ALLOWANCE = 50  # This is for one reply, one tool result or the margin.
 
 _SIZE = re.compile(
     r"(?P<number>[0-9]{1,3}(?:[_,][0-9]{3})+|[0-9]{0,15}\.?[0-9]{1,20})\s*(?P<unit>%|[kKmM]?(?:\s*tokens?)?)\s*"
 )
-_AMBIGUOUS = re.compile(r"0,.*|[1-9][0-9]{0,2}\.[0-9]{3}(\s*tokens?)?")  # 32.000 is 32 in some countries only
+_AMBIGUOUS = re.compile(r"0,.*|[1-9][0-9]{0,2}\.[0-9]{3}(\s*tokens?)?")  # Countries disagree on what 32.000 is.
 _FACTORS: dict[str, int | Fraction] = {"%": Fraction(1, 100), "k": 1000, "m": 1_000_000}
+_USUAL_FIX = "Write whole tokens, such as 2000 or 2k, or a share up to 100%, such as 15% or 0.15."
 
 
 @dataclass(frozen=True, slots=True)
 class SizeReader:
-    whole: int  # what a share is a share of
+    """Turns sizes into tokens. A share is a share of `whole`, and is refused when that is zero."""
+
+    whole: int
     problems: Problems
 
     def read(self, node: Node | None, *, min_tokens: int = 0, plausible: int = 0) -> int | None:
@@ -32,36 +35,33 @@ class SizeReader:
         """
         if node is None:
             return None
-        text = node.bare or str(node.value)
-        match = _SIZE.fullmatch(text)
-        if not match or _AMBIGUOUS.fullmatch(text):
-            self._refuse(node, text)
+        match = _SIZE.fullmatch(node.spelling)
+        if not match or _AMBIGUOUS.fullmatch(node.spelling):
+            self._refuse(node, fix=_USUAL_FIX)
             return None
         unit = match["unit"].lower()
-        amount = Fraction(re.sub("[_,]", "", match["number"])) * _FACTORS.get(unit[:1], 1)
-        is_share = unit == "%" or (not unit and "." in text and amount <= 1)
+        number = Fraction(re.sub("[_,]", "", match["number"]))
+        amount = number * _FACTORS.get(unit[:1], 1)
+        is_decimal_share = not unit and "." in node.spelling and amount <= 1
+        is_share = unit == "%" or is_decimal_share
         if is_share and amount <= 1 and self.whole:
             tokens = int(amount * self.whole)
         elif not is_share and amount.denominator == 1:
             tokens = int(amount)
         else:
-            self._refuse(node, text)
+            self._refuse(node, fix=_USUAL_FIX)
             return None
         if tokens < min_tokens:
-            self._refuse(node, text, f"It comes to {tokens} tokens, and must be at least {min_tokens}.")
+            self._refuse(node, fix=f"It comes to {tokens} tokens, and must be at least {min_tokens}.")
             return None
         if not unit and not is_share and 0 < tokens < plausible:
             self._ask_for_unit(node, tokens)
             return None
         return tokens
 
-    def _refuse(
-        self,
-        node: Node,
-        text: str,
-        fix: str = "Write whole tokens, such as 2000 or 2k, or a share up to 100%, such as 15% or 0.15.",
-    ) -> None:
-        self.problems.add("bad-value", node.location, f"`{text}` is not a size that works here.", fix)
+    def _refuse(self, node: Node, *, fix: str) -> None:
+        message = f"`{node.spelling}` is not a size that works here."
+        self.problems.add("bad-value", node.location, message=message, fix=fix)
 
     def _ask_for_unit(self, node: Node, tokens: int) -> None:
         guesses = [f"`{tokens}k`"]
@@ -69,4 +69,4 @@ class SizeReader:
             guesses.insert(0, f"`{tokens}%`")
         message = f"`{tokens}` is read as tokens, and is so small that it has probably lost its unit."
         fix = f"Write {' or '.join(guesses)}. If so few are meant, write `{tokens} tokens`."
-        self.problems.add("missing-unit", node.location, message, fix)
+        self.problems.add("missing-unit", node.location, message=message, fix=fix)

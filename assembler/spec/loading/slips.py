@@ -4,41 +4,58 @@ from __future__ import annotations
 
 import re
 
+from assembler.errors import Location
 from assembler.spec.loading.nodes import Node
 from assembler.spec.problems import Problems
 
 _QUOTES = "\"'`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _ENVIRONMENT_VARIABLE = re.compile(r"\$\{[^{]|\$\(|(^|[/:])\$[A-Z_]{2}|%[A-Z_]{3,}%|^os\.environ|^\$?env:")
+_COMMENT = re.compile(r"(?P<gap>[ \t]+)#(?P<text>.*)")
+_SENTENCE_GOES_ON = re.compile(r", *[a-z]\w*\b(?!:)")  # A word in lower case that is not a key.
 _PLACEHOLDER = re.compile(r"[${}<>]")
 _LOOKALIKE_DASH = re.compile("[\u2010-\u2015\u2212]")
 
 
 def check_ending(node: Node, problems: Problems) -> None:
-    """Reports unquoted text that ends at a ` #` or a comma which may have been meant as part of it."""
+    """Report unquoted text that ends at a ` #` or a comma which may have been meant as part of it."""
     if not node.bare or not node.span:
         return
-    _, _, line, end = node.span
-    rest = node.source.lines[line][end:]
-    if rest.startswith(",") and " " in node.bare:
-        at, fix = node.source.at(line, end, 1), "Put each text in quotes."
-        message = "Inside brackets, YAML ends the text at this comma."
-        if node.bare[-1].isdigit() and rest[1:2].isdigit():
-            problems.add("cut-text", at, message, fix)
-        elif node.bare[0].isupper() and re.match(r", *[a-z]\w*\b(?!:)", rest):
-            problems.add("comma-in-text", at, message, fix)
-    if not (match := re.match(r"([ \t]+)#(.*)", rest)):
+    line = node.span.end_line
+    column = node.span.end_column
+    rest = node.source.lines[line][column:]
+    if rest.startswith(","):
+        _check_comma(node.bare, rest, location=node.source.at(line, column, width=1), problems=problems)
         return
-    at = node.source.at(line, end + match.end(1))
-    message = f"YAML reads `#{match[2]:.40}` as a comment, so the text ends before it."
+    comment = _COMMENT.match(rest)
+    if comment:
+        location = node.source.at(line, column + len(comment["gap"]))
+        _check_comment(node.bare, comment, location=location, problems=problems)
+
+
+def _check_comma(text: str, rest: str, *, location: Location, problems: Problems) -> None:
+    if " " not in text:
+        return  # Single words between commas are an ordinary list.
+    message = "Inside brackets, YAML ends the text at this comma."
+    fix = "Put each text in quotes."
+    splits_number = text[-1].isdigit() and rest[1:2].isdigit()
+    if splits_number:
+        problems.add("cut-text", location, message=message, fix=fix)
+    elif text[0].isupper() and _SENTENCE_GOES_ON.match(rest):
+        problems.add("comma-in-text", location, message=message, fix=fix)
+
+
+def _check_comment(text: str, comment: re.Match[str], *, location: Location, problems: Problems) -> None:
+    """A real comment has a space after its `#`, and usually a finished sentence or a wide gap before it."""
+    message = f"YAML reads `#{comment['text']:.40}` as a comment, so the text ends before it."
     fix = "Put the whole text in quotes. If it is a comment, move it to a line of its own."
-    if match[2][:1].strip():
-        problems.add("cut-text", at, message, fix)
-    elif len(match[1]) == 1 and not node.bare.endswith((".", "!", "?", "。", "}")):
-        problems.add("comment-in-text", at, message, fix)
+    if re.match(r"\S", comment["text"]):
+        problems.add("cut-text", location, message=message, fix=fix)
+    elif len(comment["gap"]) == 1 and not text.endswith((".", "!", "?", "。", "}")):
+        problems.add("comment-in-text", location, message=message, fix=fix)
 
 
 def check_path(node: Node | None, problems: Problems) -> bool:
-    """Reports text that is in stray quotes or waits for an environment variable. Returns whether it is sound."""
+    """Report text that is in stray quotes or waits for an environment variable. Return whether it is sound."""
     if node is None or not isinstance(node.value, str) or not node.value:
         return True
     text = node.value
@@ -50,12 +67,12 @@ def check_path(node: Node | None, problems: Problems) -> bool:
         fix = "Write the value itself, or pass it as an override to `compile_spec` or `--with`."
     else:
         return True
-    problems.add("bad-name", node.location, message, fix)
+    problems.add("bad-name", node.location, message=message, fix=fix)
     return False
 
 
 def check_name(node: Node | None, problems: Problems) -> bool:
-    """Reports a model's or a tool's name that no provider would know. Returns whether it is sound."""
+    """Report a model's or a tool's name that no provider would know. Return whether it is sound."""
     if node is None or not isinstance(node.value, str):
         return True
     if not check_path(node, problems):
@@ -72,5 +89,5 @@ def check_name(node: Node | None, problems: Problems) -> bool:
         fix = "Remove that character."
     else:
         return True
-    problems.add("bad-name", node.location, message, fix)
+    problems.add("bad-name", node.location, message=message, fix=fix)
     return False

@@ -1,0 +1,71 @@
+"""The keys under `tools`, and the file of definitions that they may name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from assembler.errors import InputError, SpecError
+from assembler.spec.loading.entries import InputUses
+from assembler.spec.loading.files import FileSnapshot, absolute
+from assembler.spec.loading.nodes import Node
+from assembler.spec.loading.parsing import read_data
+from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET, SizeReader
+from assembler.spec.problems import Problems
+from assembler.values.spec import Tier, ToolRules
+
+
+def read_tool_rules(
+    root: Node,
+    *,
+    tiers: Mapping[str, Tier],
+    files: FileSnapshot,
+    uses: InputUses,
+    sizes: SizeReader,
+    problems: Problems,
+) -> ToolRules:
+    """The rules for tools. The definitions are kept as written, and are checked later."""
+    tools = root.find("tools")
+    if tools is None:
+        return ToolRules()
+    if tools.get("remember"):
+        _check_one_memory(tools.value["remember"], tiers, problems)
+    return ToolRules(
+        input=uses.add_named(tools.find("input")),
+        definitions=_read_definitions(tools.find("file"), files, problems),
+        ceiling=sizes.read(tools.find("budget"), plausible=PLAUSIBLE_BUDGET),
+        fetch=tools.get("fetch", default=False),
+        remember=tools.get("remember", default=False),
+        shorten=tools.get("shorten", default=False),
+    )
+
+
+def _check_one_memory(remember: Node, tiers: Mapping[str, Tier], problems: Problems) -> None:
+    memories = 0
+    for tier in tiers.values():
+        memories += sum(entry.source == "memory" for entry in tier.entries)
+    if memories != 1:
+        message = f"The remember tool writes to the spec's one memory file, and it has {memories}."
+        fix = "Give the spec exactly one entry such as `- memory: notes.md`."
+        problems.add("bad-tool", remember.heading, message=message, fix=fix)
+
+
+def _read_definitions(path: Node | None, files: FileSnapshot, problems: Problems) -> tuple[Any, ...]:
+    if path is None:
+        return ()
+    try:
+        source = files.read(absolute(path.source.folder, path.value), path.location)
+        definitions = read_data(source.text, source.name)
+    except SpecError as error:
+        problems.extend(error.diagnostics)
+        return ()
+    except InputError as error:
+        problems.add("bad-tool", path.location, message="The tools file cannot be read.", fix=str(error))
+        return ()
+    if isinstance(definitions, dict):
+        definitions = definitions.get("tools")
+    if not isinstance(definitions, list):
+        fix = "Make it a list of tool definitions, or an object with a `tools` list."
+        problems.add("bad-tool", path.location, message=f"{source.name} holds no list of tools.", fix=fix)
+        return ()
+    return tuple(definitions)
