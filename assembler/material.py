@@ -15,7 +15,7 @@ from assembler.plan.ranking import ranked
 from assembler.plan.shortening import SHORTENINGS
 from assembler.plan.tiers import Shrinker, changed
 from assembler.plan.tools import toolset
-from assembler.providers.anthropic.codec import thinks
+from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.sources import bind
 from assembler.sources.history.reading import History, read_history
@@ -89,7 +89,7 @@ class Material:
         past = None
         if history.units:
             standing = history.instructions and history.instructions & self._instructions()
-            strips = spec.api == "anthropic" and spec.model.binds_thinking and not thinks(spec)
+            strips = provider_for(spec.api).requests.strips_reasoning(spec)
             past = Folder(history.units, self.editor, self.writer.measure, turn, standing, strips, history.folds)
         return Ladder(
             spec, fixed, steady, tiers, Shrinker(self.count, spec.tools.fetch, self.query), past, history.lapsed

@@ -10,7 +10,7 @@ from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnContext, answer
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Kept
-from assembler.providers.anthropic.codec import BINDING_BETA, bound_thinking
+from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT, dumps
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL
@@ -153,10 +153,10 @@ def _for_anthropic(request: Request, fitted: Fitted) -> Request:
             f"The model's thinking budget of {budget:,} tokens needs a larger output limit than the spec's "
             f"{spec.reserve_output:,}. Raise `reserve_output`, or lower the budget."
         )
-    if thinking := bound_thinking(spec, thinking):
-        settings["extra_body"] = {"thinking": thinking, **given.get("extra_body", {})}  # outranks the model's own
+    if bound := provider_for("anthropic").requests.bind_reasoning(spec, thinking):
+        settings["extra_body"] = {"thinking": bound.setting, **given.get("extra_body", {})}  # outranks the model's own
         betas = given.get("betas") or getattr(model, "betas", None) or ()
-        settings["betas"] = list(dict.fromkeys([*betas, BINDING_BETA]))
+        settings["betas"] = list(dict.fromkeys([*betas, bound.beta]))
 
     system, messages = request.system_message, list(request.messages)
     theirs = [tool if isinstance(tool, dict) else tool.extras or {} for tool in request.tools]

@@ -15,9 +15,8 @@ from assembler.integrations.adapter import Adapter, Inputs, Offer, OnContext, an
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece
 from assembler.integrations.transcript import Messages
+from assembler.providers import prepare, provider_for
 from assembler.providers.codec import Malformed, dumps
-from assembler.providers.registry import CODECS
-from assembler.sources.history.reading import prepare
 from assembler.spec import current_spec
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL
@@ -44,7 +43,7 @@ with extra("openai-agents"):
 
 __all__ = ["AssemblerFilter"]
 
-_RESPONSES = CODECS["openai-responses"]
+_RESPONSES = provider_for("openai-responses").codec
 
 # The SDK gives a tool no history, but runs it in a copy of the context in which the filter ran for that turn. The
 # value outlives the run in the caller's task, so it is kept with the objects that tell one run from another.
@@ -149,7 +148,7 @@ def _history(items: list[Any]) -> Messages:
 
 
 def _piece(item: Wire, before: Wire) -> Piece:
-    view = _RESPONSES.read(item) or Message(item["role"])
+    view = _RESPONSES.decode(item) or Message(item["role"])
     blocks = [block for key in ("content", "output") if isinstance(item.get(key), list) for block in item[key]]
     media = [_media(block) for block in blocks if isinstance(block, dict) and block.get("type") in _MEDIA]
     pinned = view.pinned or bool(item.get("pin"))
@@ -160,7 +159,7 @@ def _piece(item: Wire, before: Wire) -> Piece:
     else:
         thoughts, text = [], dumps(item) if view.opaque and "role" not in item else view.text
     role = "user" if view.role == "tool" else view.role
-    joins = role == "assistant" and (_RESPONSES.read(before) or Message(before["role"])).role == "assistant"
+    joins = role == "assistant" and (_RESPONSES.decode(before) or Message(before["role"])).role == "assistant"
     return Piece(role, text, [call[:3] for call in view.calls], media, thoughts, pinned, joins)
 
 
@@ -187,5 +186,5 @@ def _changed(item: Any, change: Change) -> Wire:
     _RESPONSES.set_ids(wire, Message("assistant", tuple(Call(id, "", "") for id in change.ids)))
     _RESPONSES.edit(wire, Edit(arguments=tuple(change.arguments.items())))
     if change.result is not None and isinstance(wire.get("output"), str | list):
-        _RESPONSES.set_result(wire, 0, change.result, change.keeps_media)
+        _RESPONSES.set_result(wire, 0, change.result, keep_media=change.keeps_media)
     return wire

@@ -14,7 +14,7 @@ from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnCon
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece, mended
 from assembler.integrations.transcript import Messages
-from assembler.providers.anthropic.codec import bound_thinking
+from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT, dumps
 from assembler.summaries import Summarize
 from assembler.values.layout import GeneratedTurn
@@ -92,8 +92,9 @@ class AssemblerCapability(AbstractCapability[Any]):
             ours["cache"] = spec.cache_ttl or True
         unified = {"type": "adaptive", "display": "summarized"} if given.thinking else None  # as pydantic-ai sends it
         own = settings.get("anthropic_thinking")
-        if (own or given.thinking is not False) and (thinking := bound_thinking(spec, own or unified)):
-            ours["anthropic_thinking"] = thinking
+        bound = provider_for("anthropic").requests.bind_reasoning(spec, own or unified)
+        if (own or given.thinking is not False) and bound:
+            ours["anthropic_thinking"] = bound.setting
         parameters = replace(
             given,
             instruction_parts=_instructions(fitted.context.layout.system, system, instructions),

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from assembler.providers.definitions import walk
+from assembler.providers.schemas import walk
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
 

@@ -11,8 +11,8 @@ from assembler.plan.shortening import SHORTENINGS, shortened
 from assembler.providers.billing import meter_for
 from assembler.providers.codec import dumps
 from assembler.providers.definitions import read_tool
-from assembler.providers.openai_chat.codec import declare
-from assembler.providers.registry import CODECS
+from assembler.providers.registry import provider_for
+from assembler.providers.tools import describe
 from assembler.sources.history.snapshots import snapshot
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
 from assembler.values.plain import plain
@@ -83,10 +83,10 @@ def toolset(spec: Spec, given: Any = None, level: int = 0) -> Toolset:
     chosen, sizes = shortened(whole, level), []
     for function, short in zip(whole, chosen, strict=True):
         before, after = meter.count(dumps(function)), meter.count(dumps(short))
-        sizes.append(PlannedTool(short.name, dumps(declare(short)), after))
+        sizes.append(PlannedTool(short.name, dumps(describe(short)), after))
         if short != function:
             shed.append(Shed("tools", short.name, "shortened", f"to fit, it lost {SHORTENINGS[level]}", before, after))
-    wire = CODECS[spec.api].tools(chosen, sorted(builtin, key=dumps))
+    wire = provider_for(spec.api).tools.write(chosen, sorted(builtin, key=dumps))
     made = Toolset(marshal.dumps(wire), meter.tools(wire) if wire else 0, tuple(sizes), tuple(shed))
     if snapshot(plain(marshal.loads(content), "A tool")) != plain(tools, "A tool"):
         return made  # marshal wrote an array's number as bare bytes, which another number may share

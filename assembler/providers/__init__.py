@@ -1,1 +1,7 @@
-"""The four provider APIs: reading their histories, and writing requests that they accept."""
+"""The providers' APIs: reading their histories, writing requests that they accept, and counting what they bill."""
+
+from assembler.providers.intake import prepare
+from assembler.providers.protocol import Provider
+from assembler.providers.registry import PROVIDERS, codec_for, detect, provider_for
+
+__all__ = ["PROVIDERS", "Provider", "codec_for", "detect", "prepare", "provider_for"]

@@ -1,43 +1,62 @@
-"""The dialects by name, and telling from a message which of them it is written in."""
+"""The providers by name, and telling which of them a message or a tool is written for."""
 
 from __future__ import annotations
 
-from assembler.providers.anthropic.codec import Anthropic
+from collections.abc import Mapping
+
+from assembler.errors import InputError
+from assembler.providers.anthropic import Anthropic
 from assembler.providers.codec import Codec
-from assembler.providers.gemini.codec import Gemini
-from assembler.providers.openai_chat.codec import OpenAIChat
-from assembler.providers.openai_responses.codec import OpenAIResponses
+from assembler.providers.gemini import Gemini
+from assembler.providers.openai_chat import OpenAIChat
+from assembler.providers.openai_responses import OpenAIResponses
+from assembler.providers.protocol import Provider
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec
 
-CODECS: dict[str, Codec] = {each.api: each for each in (OpenAIChat(), OpenAIResponses(), Anthropic(), Gemini())}
-_SIGNING_GEMINI = Gemini(signs=True)
+_REGISTERED: tuple[Provider, ...] = (
+    OpenAIChat(),
+    OpenAIResponses(),
+    Anthropic(),
+    Gemini(),
+)
 
-_OWN_BLOCKS = {
-    **dict.fromkeys(("tool_use", "tool_result", "redacted_thinking", "server_tool_use"), "anthropic"),
-    **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), "openai-responses"),
-    "image_url": "openai-chat",
-}
+PROVIDERS: Mapping[str, Provider] = {provider.name: provider for provider in _REGISTERED}
+
+
+def provider_for(api: str) -> Provider:
+    """The provider that a spec's `api` names."""
+    if api not in PROVIDERS:
+        raise InputError(f"Unknown api {api!r}. Use one of {', '.join(PROVIDERS)}.")
+    return PROVIDERS[api]
 
 
 def codec_for(spec: Spec) -> Codec:
-    if spec.api == "gemini" and spec.model.family == "gemini" and spec.model.version >= 3:
-        return _SIGNING_GEMINI
-    return CODECS[spec.api]
+    """The codec for a spec's API and model."""
+    return provider_for(spec.api).codec.for_model(spec.model)
+
+
+def detect(wire: Wire) -> Provider | None:
+    """The provider that a message or a tool definition is written for, if anything in it gives that away."""
+    for provider in _REGISTERED:
+        if provider.codec.recognises(wire):
+            return provider
+    if "role" in wire:
+        return None
+    return detect_tool(wire)
+
+
+def detect_tool(tool: Wire) -> Provider | None:
+    """The provider in whose shape a definition declares functions, if there is one."""
+    for provider in _REGISTERED:
+        if provider.tools.recognises(tool):
+            return provider
+    return None
 
 
 def written_for(wire: Wire) -> str | None:
-    """The API that a message is written for, if anything in it gives that away."""
-    if "parts" in wire:
-        return "gemini"
-    if wire.get("tool_calls") or "tool_call_id" in wire:
-        return "openai-chat"
-    if "role" not in wire and "type" in wire and wire.keys() & {"call_id", "summary", "encrypted_content"}:
-        return "openai-responses"
-    if isinstance(wire.get("content"), list):
-        for block in wire["content"]:
-            if isinstance(block, dict) and (api := _OWN_BLOCKS.get(str(block.get("type")))):
-                return api
-            if isinstance(block, dict) and block.get("type") in ("image", "document") and "source" in block:
-                return "anthropic"
-    return None
+    """The name of the API that a message is written for."""
+    provider = detect(wire)
+    if provider is None:
+        return None
+    return provider.name

@@ -6,118 +6,171 @@ from collections.abc import Sequence
 
 from assembler.errors import InputError
 from assembler.providers.billing import meter_for
-from assembler.providers.registry import codec_for
-from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage
+from assembler.providers.markers import choose_marks
+from assembler.providers.registry import codec_for, provider_for
+from assembler.providers.request import Body
+from assembler.providers.turns import join_contents, must_alternate
+from assembler.providers.wire import as_blocks
+from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
 from assembler.values.messages import Edit, Message, Wire
 from assembler.values.plain import duplicate
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
 from assembler.values.tools import Toolset
 
-_OUR_TURN = Message("user")
+_GENERATED = Message("user")  # stands for any turn that the library writes
 
 
 class RequestWriter:
-    """Requests for one spec."""
+    """Writes and counts the requests of one spec."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self.codec, self.meter = codec_for(spec), meter_for(spec.api, spec.model, spec.tokenizer)
+        self.codec = codec_for(spec)
+        self.format = provider_for(spec.api).requests
+        self.meter = meter_for(spec.api, spec.model, spec.tokenizer)
 
     def wire(self, message: Message, edit: Edit | None = None) -> Wire:
-        """A fresh copy of a history message."""
+        """A fresh copy of a history message, with the edit made."""
         wire: Wire = duplicate(message.native)
         if edit:
             self.codec.edit(wire, edit)
         return wire
 
     def measure(self, message: Message, edit: Edit) -> int:
+        """The tokens of a history message after an edit."""
         return self.meter.message(self.wire(message, edit))
 
     def request(self, layout: Layout, tools: Toolset) -> tuple[Wire, int]:
-        """The SDK's keyword arguments, and their size."""
-        spec, codec, system = self.spec, self.codec, [layout.system]
-        merges = spec.api == "openai-chat" and not spec.model.known
-        wires: list[Wire] = []
-        sizes: list[int | None] = []  # None: not yet counted
-        opaque: list[Wire] = []
-        ends = []  # for each turn, how many wire messages it leaves behind
-        held: list[PlannedMessage] = []  # system messages, whose place depends on what follows them
-        previous: Message | None = None
+        """The SDK's keyword arguments, and their tokens."""
+        draft = _Draft(self, layout)
+        turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
+        for end in choose_marks(turn_ends, max_markers=self.format.max_markers):
+            self._mark_before(draft.wires, end)
 
-        def release(after: Message | None) -> None:
-            """One that may not stand here joins the system text; or, if it is more than text, waits for a place."""
-            for sent in held[:]:
-                wire = self.wire(sent.message)
-                if codec.keeps_system(spec, wire, previous, after) or (sent.message.opaque and after is None):
-                    wires.append(wire)
-                    sizes.append(sent.tokens)
-                    opaque.append(wire)
-                elif sent.message.opaque:
-                    continue
-                else:
-                    system.append(sent.message.text)
-                held.remove(sent)
+        system = SEPARATOR.join(filter(None, draft.system_texts))
+        body = Body(system=system, messages=draft.wires, tools=tools.wire, opaque=draft.opaque)
+        request = self.format.write(self.spec, body)
+
+        # The system text may have become a message at the front, which is not yet counted.
+        added = len(body.messages) - len(draft.tokens)
+        message_tokens = [None] * added + draft.tokens
+        return request, self.meter.request(request, tools=tools.tokens, messages=message_tokens)
+
+    def check_ending(self, turns: Sequence[Turn], system: str) -> None:
+        """Refuse a request that gives the model nothing to answer."""
+        model = self.spec.model
+        last = _last_spoken(turns)
+        if last is None:
+            if self.format.answers_system_alone and (system or turns):
+                return
+            raise InputError(
+                f"There is nothing for {model.name} to answer. Give it a task, or a history with a user message."
+            )
+        if last.role != "assistant" or last.paused:
+            return
+        if not model.prefill:
+            raise InputError(
+                f"{last.id} ends the history with a reply, which {model.name} refuses. Add a user message."
+            )
+        if not self.format.prefill_may_end_in_space and last.text != last.text.rstrip():
+            raise InputError(f"{last.id} is a prefill that ends in white space, which {model.name} refuses. Strip it.")
+
+    def _mark_before(self, wires: list[Wire], end: int) -> None:
+        """Mark the last message before `end` that takes a marker."""
+        for index in reversed(range(end)):
+            if self.format.mark(self.spec, wires[index]):
+                return
+
+
+class _Draft:
+    """A layout's turns as wire messages, with each system message in a place where the API accepts it."""
+
+    def __init__(self, writer: RequestWriter, layout: Layout) -> None:
+        self.system_texts = [layout.system]
+        self.wires: list[Wire] = []
+        self.tokens: list[int | None] = []  # of each wire message, or None if it is not yet counted
+        self.opaque: list[Wire] = []
+        self.turn_ends: list[int] = []  # for each turn, how many wire messages there are once it is written
+
+        self._writer = writer
+        self._merges = writer.format.serves_chat_templates and must_alternate(writer.spec)
+        self._waiting: list[PlannedMessage] = []  # system messages, whose place depends on what follows them
+        self._previous: Message | None = None
 
         for turn in layout.turns:
-            if isinstance(turn, GeneratedTurn):
-                message, wire, size = _OUR_TURN, codec.say(turn.text), None
-            elif turn.message.role == "system":
-                held.append(turn)
-                ends.append(len(wires))
-                continue
-            else:
-                message = turn.message
-                wire, size = self.wire(message, turn.edit), None if message.closes else turn.tokens
-            if held:
-                release(message)
-            if merges and _made_adjacent(previous, message):
-                wires[-1], sizes[-1] = _merged(wires[-1], wire), None
-            else:
-                wires.append(wire)
-                sizes.append(size)
-            if message.opaque:
-                opaque.append(wire)
-            previous = message
-            ends.append(len(wires))
-        release(None)
+            self._add_turn(turn)
+            self.turn_ends.append(len(self.wires))
+        self._place_system_messages(after=None)
 
-        for end in list(dict.fromkeys(ends[mark] for mark in layout.marks))[: max(0, codec.markers - 1)]:
-            any(codec.mark(spec, wires[index]) for index in reversed(range(end)))
-        request = codec.request(spec, SEPARATOR.join(filter(None, system)), wires, tools.wire, opaque)
-        sizes[:0] = [None] * (len(wires) - len(sizes))  # the system text may have become a message
-        return request, self.meter.request(request, tools=tools.tokens, messages=sizes)
-
-    def check_ending(self, turns: Sequence[GeneratedTurn | PlannedMessage], system: str) -> None:
-        """Refuse a request that gives the model nothing to answer."""
-        name, api = self.spec.model.name, self.spec.api
-        last = next((view for view in map(_view, reversed(turns)) if view.role != "system"), None)
-        if last is None and (api != "openai-chat" or not (system or turns)):
-            raise InputError(
-                f"There is nothing for {name} to answer. Give it a task, or a history with a user message."
-            )
-        if last is None or last.role != "assistant" or last.paused:
+    def _add_turn(self, turn: Turn) -> None:
+        if isinstance(turn, GeneratedTurn):
+            self._add(_GENERATED, self._writer.codec.say(turn.text), tokens=None)
             return
-        if not self.spec.model.prefill:
-            raise InputError(f"{last.id} ends the history with a reply, which {name} refuses. Add a user message.")
-        if api == "anthropic" and last.text != last.text.rstrip():
-            raise InputError(f"{last.id} is a prefill that ends in white space, which {name} refuses. Strip it.")
+        message = turn.message
+        if message.role == "system":
+            self._waiting.append(turn)
+        elif message.closes:
+            # It holds results that we added, so it is counted afresh.
+            self._add(message, self._writer.wire(message, turn.edit), tokens=None)
+        else:
+            self._add(message, self._writer.wire(message, turn.edit), tokens=turn.tokens)
+
+    def _add(self, message: Message, wire: Wire, *, tokens: int | None) -> None:
+        if self._waiting:
+            self._place_system_messages(after=message)
+        if self._merges and _made_adjacent(self._previous, message):
+            self.wires[-1] = _merged(self.wires[-1], wire)
+            self.tokens[-1] = None
+        else:
+            self.wires.append(wire)
+            self.tokens.append(tokens)
+        if message.opaque:
+            self.opaque.append(wire)
+        self._previous = message
+
+    def _place_system_messages(self, *, after: Message | None) -> None:
+        """One that may not stand here joins the system text. If it is more than text, it waits for a later place."""
+        writer = self._writer
+        still_waiting = []
+        for planned in self._waiting:
+            message = planned.message
+            wire = writer.wire(message)
+            may_stand = writer.format.keeps_system(writer.spec, wire, before=self._previous, after=after)
+            is_last_chance = message.opaque and after is None
+            if may_stand or is_last_chance:
+                self.wires.append(wire)
+                self.tokens.append(planned.tokens)
+                self.opaque.append(wire)
+            elif message.opaque:
+                still_waiting.append(planned)
+            else:
+                self.system_texts.append(message.text)
+        self._waiting = still_waiting
 
 
-def _view(turn: GeneratedTurn | PlannedMessage) -> Message:
-    return _OUR_TURN if isinstance(turn, GeneratedTurn) else turn.message
+def _last_spoken(turns: Sequence[Turn]) -> Message | None:
+    """The last turn that is not a system message."""
+    for turn in reversed(turns):
+        if isinstance(turn, GeneratedTurn):
+            return _GENERATED
+        if turn.message.role != "system":
+            return turn.message
+    return None
 
 
 def _made_adjacent(first: Message | None, second: Message) -> bool:
-    """Whether we put two user turns side by side, which many chat templates refuse."""
+    """Whether we put two user turns side by side. Those that the caller gave side by side are left so."""
     if first is None or first.role != "user" or second.role != "user":
         return False
     return first.position is None or second.position != first.position + 1
 
 
 def _merged(first: Wire, second: Wire) -> Wire:
-    contents = [first["content"], second["content"]]
-    if all(isinstance(content, str) for content in contents):
-        return first | second | {"content": SEPARATOR.join(contents)}
-    listed = ([{"type": "text", "text": content}] if isinstance(content, str) else content for content in contents)
-    return first | second | {"content": [block for content in listed for block in content]}
+    pieces = join_contents([first["content"], second["content"]])
+    merged = first | second
+    if len(pieces) == 1 and isinstance(pieces[0], str):
+        merged["content"] = pieces[0]
+    else:
+        merged["content"] = as_blocks(pieces)
+    return merged

@@ -1,1 +1,14 @@
 """Anthropic Messages."""
+
+from assembler.providers.anthropic.codec import AnthropicCodec
+from assembler.providers.anthropic.request import AnthropicRequests
+from assembler.providers.anthropic.tools import AnthropicTools
+
+
+class Anthropic:
+    """The provider for `api: anthropic`."""
+
+    name = AnthropicCodec.api
+    codec = AnthropicCodec()
+    requests = AnthropicRequests()
+    tools = AnthropicTools()

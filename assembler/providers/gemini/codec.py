@@ -1,143 +1,167 @@
-"""Gemini's generateContent, in the shape that its SDK takes. History may be in camelCase or snake_case."""
+"""Reads, edits and writes Gemini's contents."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from assembler.providers.codec import NO_RESULT, Codec, Malformed, dumps, field, message_of
-from assembler.values.messages import Call, Message, Result, Role, Wire
-from assembler.values.plain import duplicate
-from assembler.values.spec import Spec
-from assembler.values.tools import Function
+from assembler.providers.codec import Codec, unanswered
+from assembler.providers.gemini.parts import (
+    CALL,
+    RESPONSE,
+    SIGNATURE,
+    Spellings,
+    decode_part,
+    encode_part,
+    encode_result,
+    listed,
+    only_key,
+    spelled,
+)
+from assembler.providers.wire import Malformed
+from assembler.tokens import Model
+from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Wire
 
 _ROLES: dict[str, Role] = {"user": "user", "function": "user", "tool": "user", "model": "assistant", "system": "system"}
-_CALL = ("functionCall", "function_call")
-_RESPONSE = ("functionResponse", "function_response")
-_SIGNATURE = ("thoughtSignature", "thought_signature")
-_READABLE = frozenset(("text", "thought", *_CALL, *_RESPONSE, *_SIGNATURE))
-_UNSIGNED = "skip_thought_signature_validator"  # Google's stand-in, for a call that another model made
+_WIRE_ROLES = {"user": "user", "tool": "user", "assistant": "model", "system": "system"}
+_PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google's own, for a call that another model made
 
 
-class Gemini(Codec):
+@dataclass(frozen=True)
+class GeminiCodec(Codec):
+    """A message is a list of parts, and one user message holds all the results of a round."""
+
     api = "gemini"
-    tool_name = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
     groups_results = True
     pairs_by_order = True
 
-    def __init__(self, signs: bool = False) -> None:
-        self.signs = signs  # the model refuses a step whose first call has no signature
+    needs_signatures: bool = False  # the model refuses a step whose first call has no signature
+
+    def for_model(self, model: Model) -> Codec:
+        """Gemini 3 began to require signatures."""
+        return GeminiCodec(needs_signatures=model.family == "gemini" and model.version >= 3)
+
+    def recognises(self, wire: Wire) -> bool:
+        """No other API has `parts`."""
+        return "parts" in wire
 
     def tidy(self, wire: Wire) -> str | None:
-        given = [{"text": part} if isinstance(part, str) else part for part in _listed(wire.get("parts") or [])]
-        if "content" in wire or not all(isinstance(part, dict) for part in given):
-            raise Malformed("it needs `parts`, a list of mappings such as {'text': ...}")
-        # A turn of nothing but empty text is accepted, and dropping it would change whose turn it is.
-        parts = [part for part in given if any(value for key, value in part.items() if key != "thought")]
-        wire["parts"] = parts = parts or [part for part in given if part.get("text") == ""]
-        repairs = ["it held an empty part, which the API may refuse"] if len(parts) < len(given) else []
-        first = next((part for part in parts if any(map(part.get, _CALL))), None)
-        if self.signs and first and not any(map(first.get, _SIGNATURE)):
-            first.pop("thought_signature", None)
-            first["thoughtSignature"] = _UNSIGNED
+        """Remove empty parts, and sign a call that needs it."""
+        given = _given_parts(wire)
+        parts = [part for part in given if not _is_empty(part)]
+        if not parts:
+            # A turn of nothing but empty text is accepted, and dropping it would change whose turn it is.
+            parts = [part for part in given if part.get("text") == ""]
+        wire["parts"] = parts
+
+        repairs = []
+        if len(parts) < len(given):
+            repairs.append("it held an empty part, which the API may refuse")
+        if self.needs_signatures and _sign_first_call(parts):
             repairs.append("its call had no thought signature, so it got the placeholder that the API accepts")
         return "; ".join(repairs) or None
 
-    def read(self, wire: Wire) -> Message | None:
-        role, parts = _ROLES.get(str(wire.get("role") or "user")), wire["parts"]
+    def decode(self, wire: Wire) -> Message | None:
+        """A user message that holds nothing but responses has the role `tool`."""
+        role = _ROLES.get(str(wire.get("role") or "user"))
         if role is None:
             raise Malformed("its role is not one that this API has. Use user or model")
-        if not parts:
+        if not wire["parts"]:
             return None
-        calls = tuple(Call(_key(call), call["name"], dumps(call.get("args") or {})) for call in _inner(wire, _CALL))
-        results = tuple(
-            Result(_key(answer), _response_text(answer), bool(answer.get("parts")), call=Call("", answer["name"], ""))
-            for answer in _inner(wire, _RESPONSE)
-        )
-        texts = [field(part, "text") for part in parts if part.get("text") and not part.get("thought")]
-        thoughts = [field(part, "text") for part in parts if part.get("text") and part.get("thought")]
-        opaque = any(value and key not in _READABLE for part in parts for key, value in part.items())
-        if (calls and role != "assistant") or (results and role != "user") or (opaque and role == "system"):
+        parts: list[Part] = []
+        for part in wire["parts"]:
+            parts.extend(decode_part(part))
+
+        part_types = [type(part) for part in parts]
+        misplaced_call = Call in part_types and role != "assistant"
+        misplaced_result = Result in part_types and role != "user"
+        misplaced_media = role == "system" and (Media in part_types or Opaque in part_types)
+        if misplaced_call or misplaced_result or misplaced_media:
             raise Malformed(
                 "its role does not suit its parts. Calls are the model's, and responses or media the user's"
             )
-        return message_of(
-            "tool" if len(results) == len(parts) else role,
-            texts[0] if len(texts) == 1 else "\n".join(texts),
-            calls,
-            results,
-            reasoning="\n".join(thoughts) if thoughts else None,
-            opaque=opaque,
-        )
+        if part_types.count(Result) == len(wire["parts"]):
+            role = "tool"
+        return Message(role, tuple(parts))
 
-    def set_result(self, wire: Wire, slot: int, text: str, keep_media: bool) -> None:
-        answer = _inner(wire, _RESPONSE)[slot]
-        answer["response"] = {_only_key(answer.get("response")) or "output": text}
+    def encode(self, message: Message) -> list[Wire]:
+        """Always one message. Sealed reasoning is a signature on its first call, or else on its last part."""
+        parts = [part for part in map(encode_part, message.parts) if part is not None]
+        signature = "".join([part.sealed for part in message.parts if isinstance(part, Reasoning)])
+        if parts and signature:
+            signed = _first_call(parts) or parts[-1]
+            signed["thought_signature"] = signature
+        return [{"role": _WIRE_ROLES[message.role], "parts": parts}]
+
+    def say(self, text: str) -> Wire:
+        """A user turn with one text part."""
+        return {"role": "user", "parts": [{"text": text}]}
+
+    def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
+        """The new responses go last."""
+        if wire is None:
+            wire = {"role": "user", "parts": []}
+        wire["parts"].extend(encode_result(unanswered(call)) for call in calls)
+        return wire
+
+    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+        """A response that wraps one value keeps its key, so that an error still reads as one."""
+        answer = _values_of(wire, RESPONSE)[slot]
+        key = only_key(answer.get("response")) or "output"
+        answer["response"] = {key: text}
         if not keep_media:
             answer.pop("parts", None)
 
     def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        _inner(wire, _CALL)[slot]["args"] = json.loads(arguments)
+        """Replace the `args` of one call."""
+        call = _values_of(wire, CALL)[slot]
+        call["args"] = json.loads(arguments)
 
     def drop_reasoning(self, wire: Wire) -> None:
-        # A signature stays on its part, so only unsigned thoughts can go.
-        parts = wire["parts"]
-        rest = [p for p in parts if not (p.get("thought") and p.get("text")) or any(map(p.get, _SIGNATURE))]
-        wire["parts"] = rest or parts
+        """A signature must stay on its part, so only unsigned thoughts go, and only if something is left."""
+        kept = [part for part in wire["parts"] if not _is_unsigned_thought(part)]
+        if kept:
+            wire["parts"] = kept
 
-    def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
-        wire = wire or {"role": "user", "parts": []}
-        for call in calls:
-            named = {"name": call.name} | ({} if call.id == call.name else {"id": call.id})
-            wire["parts"].append({"function_response": named | {"response": {"error": NO_RESULT}}})
-        return wire
 
-    def say(self, text: str) -> Wire:
-        return {"role": "user", "parts": [{"text": text}]}
+def _given_parts(wire: Wire) -> list[Wire]:
+    """The message's parts as a list of mappings, from any of the shorthands that the SDK takes."""
+    parts = []
+    for part in listed(wire.get("parts") or []):
+        if isinstance(part, str):
+            part = {"text": part}
+        parts.append(part)
+    if "content" in wire or not all(isinstance(part, dict) for part in parts):
+        raise Malformed("it needs `parts`, a list of mappings such as {'text': ...}")
+    return parts
 
-    def tools(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
-        declarations = [
-            {"name": name}
-            | ({} if description is None else {"description": description})
-            | ({} if schema is None else {"parameters_json_schema": schema})
-            | extras
-            for name, description, schema, extras in functions
-        ]
-        return ([{"function_declarations": declarations}] if declarations else []) + builtin
 
-    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire], opaque: Sequence[Wire]) -> Wire:
-        options = duplicate(dict(spec.request))
-        ours = {"system_instruction": system, "tools": tools, "max_output_tokens": spec.reserve_output}
-        config = options.pop("config", {}) | options | {key: value for key, value in ours.items() if value}
-        return {"model": spec.model.name, "contents": messages, "config": config}
+def _is_empty(part: Wire) -> bool:
+    return not any(value for key, value in part.items() if key != "thought")
 
-    def keeps_system(self, spec: Spec, wire: Wire, before: Message | None, after: Message | None) -> bool:
+
+def _is_unsigned_thought(part: Wire) -> bool:
+    return bool(part.get("thought") and part.get("text")) and not spelled(part, SIGNATURE)
+
+
+def _first_call(parts: list[Wire]) -> Wire | None:
+    for part in parts:
+        if spelled(part, CALL):
+            return part
+    return None
+
+
+def _sign_first_call(parts: list[Wire]) -> bool:
+    """Give the first call the placeholder signature. False if there is no call, or if it is signed already."""
+    part = _first_call(parts)
+    if part is None or spelled(part, SIGNATURE):
         return False
+    part.pop("thought_signature", None)
+    part["thoughtSignature"] = _PLACEHOLDER_SIGNATURE
+    return True
 
 
-def _listed(parts: Any) -> list[Any]:
-    return parts if isinstance(parts, list) else [parts]
-
-
-def _inner(wire: Wire, spellings: tuple[str, str]) -> list[Wire]:
+def _values_of(wire: Wire, spellings: Spellings) -> list[Wire]:
+    """The calls or the responses among a message's parts."""
     return [part[key] for part in wire["parts"] for key in spellings if part.get(key)]
-
-
-def _key(call_or_answer: Wire) -> str:
-    """Ids are optional here, and without them a response answers by name."""
-    name = field(call_or_answer, "name")
-    return str(call_or_answer.get("id") or name)
-
-
-def _only_key(response: Any) -> str | None:
-    return next(iter(response)) if isinstance(response, dict) and len(response) == 1 else None
-
-
-def _response_text(answer: Wire) -> str:
-    response = answer.get("response")
-    if not isinstance(response, dict | None):
-        raise Malformed("its function response is not a mapping. Wrap it as {'output': ...}")
-    value = response[key] if response and (key := _only_key(response)) else response
-    return value if isinstance(value, str) else dumps(value)

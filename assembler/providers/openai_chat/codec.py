@@ -1,58 +1,53 @@
-"""OpenAI Chat Completions, and the many servers that copy it."""
+"""Reads, edits and writes the messages of Chat Completions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from assembler.providers.codec import (
-    NO_RESULT,
-    Codec,
+from assembler.providers.codec import NO_RESULT, Codec, unanswered
+from assembler.providers.wire import (
+    ANY_IMAGE,
     Malformed,
     blocks_of,
+    decode_content,
+    decode_output,
+    encode_content,
     field,
-    mapping_in,
-    mark_last,
-    message_of,
-    options_of,
-    refused,
-    text_of,
+    has_block,
+    in_base64,
+    media_at,
+    optional_field,
+    url_of,
     with_text,
 )
-from assembler.values.messages import Call, Message, Result, Role, Wire
-from assembler.values.spec import Spec
-from assembler.values.tools import Function
+from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Text, Wire
 
 BREAKPOINT = "prompt_cache_breakpoint"
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
-_REASONING = ("reasoning_content", "reasoning")  # not OpenAI's, but common among compatible servers
-_MARKABLE = ("text", "image_url", "input_audio", "file")
-
-# What the SDK's two create calls take by name, other than what is assembled.
-SHARED_ARGUMENTS = frozenset(
-    {"metadata", "moderation", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_options", "safety_identifier"}
-    | {"prompt_cache_retention", "service_tier", "store", "stream", "stream_options", "temperature", "tool_choice"}
-    | {"top_logprobs", "top_p", "user"}
-)
-SDK_ARGUMENTS = SHARED_ARGUMENTS | (
-    {"audio", "frequency_penalty", "function_call", "logit_bias", "logprobs", "modalities", "n", "prediction", "seed"}
-    | {"presence_penalty", "reasoning_effort", "response_format", "stop", "verbosity", "web_search_options"}
-)
+REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
+_LEGACY_CALL = "function_call"
 
 
-class OpenAIChat(Codec):
+class ChatCodec(Codec):
+    """A reply is one message, and each result is another. The API has no flag for a result that failed."""
+
     api = "openai-chat"
-    markers = 3  # the server adds a fourth at the end
+
+    def recognises(self, wire: Wire) -> bool:
+        """Its keys for tool use give it away, and so do its images."""
+        return bool(wire.get("tool_calls")) or "tool_call_id" in wire or has_block(wire, ("image_url",))
 
     def tidy(self, wire: Wire) -> str | None:
+        """Remove markers, and what the SDK adds to a reply that the API does not take back."""
         for block in blocks_of(wire):
-            field(block, "type")
+            field(block, "type")  # every block needs one
             block.pop(BREAKPOINT, None)
         if wire.get("tool_calls") == []:
             del wire["tool_calls"]
-        # What the SDK adds to a reply, and the API does not take back.
         wire.pop("parsed", None)
-        for _, body, _ in _calls(wire):
-            body.pop("parsed_arguments", None)
+        for call in _calls_in(wire):
+            call.body.pop("parsed_arguments", None)
         if isinstance(wire.get("audio"), dict) and wire.get("role") == "assistant":
             wire["audio"] = {"id": field(wire["audio"], "id")}
         if wire.get("role") == "tool" and wire.get("content") in (None, []):
@@ -60,94 +55,151 @@ class OpenAIChat(Codec):
             return "it had no content, which the API refuses"
         return None
 
-    def read(self, wire: Wire) -> Message | None:
+    def decode(self, wire: Wire) -> Message | None:
+        """The parts are in the order in which a model writes them: reasoning, content, calls."""
         role = field(wire, "role")
-        text, opaque = text_of(wire.get("content"))
-        if role in ("tool", "function"):
-            answers = field(wire, "tool_call_id" if role == "tool" else "name")
-            return message_of("tool", results=(Result(answers, text, opaque),))
+        if role == "tool":
+            return _decode_result(wire, call_id=field(wire, "tool_call_id"))
+        if role == "function":
+            return _decode_result(wire, call_id=field(wire, "name"))
         if role not in ROLES:
             raise Malformed("its role is not one that this API has. Use system, developer, user, assistant or tool")
-        calls = tuple(
-            Call(call_id, field(body, "name"), field(body, "input" if "input" in body else "arguments"), kind)
-            for call_id, body, kind in _calls(wire)
-        )
+
+        calls = [call.decode() for call in _calls_in(wire)]
         if calls and role != "assistant":
             raise Malformed(f"it holds calls, but its role is {role!r}. Use assistant")
-        if wire.get("content") in (None, []) and not (calls or wire.get("audio") or wire.get("refusal")):
+        content = wire.get("content")
+        if content in (None, []) and not (calls or wire.get("audio") or wire.get("refusal")):
             return None
-        reasoning = next((wire[key] for key in _REASONING if wire.get(key) and isinstance(wire[key], str)), None)
-        return message_of(ROLES[role], text, calls, (), reasoning, opaque)
+        parts = (*_decode_reasoning(wire), *decode_content(content, _decode_media), *calls)
+        return Message(ROLES[role], parts, speaker=optional_field(wire, "name"))
 
-    def set_result(self, wire: Wire, slot: int, text: str, keep_media: bool) -> None:
-        wire["content"] = with_text(wire.get("content"), text, "text", keep_media)
+    def encode(self, message: Message) -> list[Wire]:
+        """A message for each result, and then one for all the rest."""
+        wires = [_encode_result(result) for result in message.results]
+        if message.role == "tool":
+            return wires
 
-    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        body = _calls(wire)[slot][1]
-        body["input" if "input" in body else "arguments"] = arguments
-
-    def drop_reasoning(self, wire: Wire) -> None:
-        # Servers that replay reasoning want the key on every message with calls, so only its text goes.
-        wire.update({key: "" for key in _REASONING if isinstance(wire.get(key), str)})
+        wire: Wire = {"role": message.role, "content": encode_content(message.parts, "text", _encode_media)}
+        if message.speaker:
+            wire["name"] = message.speaker
+        calls = [_encode_call(call) for call in message.calls]
+        if calls:
+            wire["tool_calls"] = calls
+        # The API has no place for sealed reasoning, so it stands in for the text where there is none.
+        thoughts = [part.text or part.sealed for part in message.parts if isinstance(part, Reasoning)]
+        if thoughts:
+            wire["reasoning_content"] = "\n".join(thoughts)
+        return [*wires, wire]
 
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
+        """Each result is a new message."""
         (call,) = calls
-        if call.kind == "function_call":
+        if call.kind == _LEGACY_CALL:
             return {"role": "function", "name": call.name, "content": NO_RESULT}
-        return {"role": "tool", "tool_call_id": call.id, "content": NO_RESULT}
+        return _encode_result(unanswered(call))
 
-    def tools(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
-        return [{"type": "function", "function": declare(function)} for function in functions] + builtin
+    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+        """The result is the message's whole content."""
+        wire["content"] = with_text(wire.get("content"), text, text_type="text", keep_media=keep_media)
 
-    def request(self, spec: Spec, system: str, messages: list[Wire], tools: list[Wire], opaque: Sequence[Wire]) -> Wire:
-        if system:
-            messages.insert(0, {"role": "system", "content": system})
-            self.mark(spec, messages[0])
-        # Compatible servers know only the older name of the output limit.
-        limit = "max_completion_tokens" if spec.model.known else "max_tokens"
-        request: Wire = {"model": spec.model.name, "messages": messages, limit: spec.reserve_output}
-        if tools and spec.model.tools_need_no_reasoning:
-            request["reasoning_effort"] = "none"
-            if spec.request.get("reasoning_effort") not in (None, "none"):
-                message = f"On this API, {spec.model.name} takes tools only with no reasoning."
-                raise refused(spec, "reasoning_effort", message, "Remove it, or set `api: openai-responses`.")
-        request = with_options(spec, request, tools, SDK_ARGUMENTS)
-        if not tools and request.get("tool_choice") in (None, "auto", "none"):  # the API takes neither without tools
-            request = {key: each for key, each in request.items() if key not in ("tool_choice", "parallel_tool_calls")}
-        return request
+    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
+        """Replace a function's arguments, or a custom tool's input."""
+        call = _calls_in(wire)[slot]
+        call.body[call.arguments_key] = arguments
 
-    def mark(self, spec: Spec, wire: Wire) -> bool:
-        if not (spec.cache and spec.model.breakpoints):
-            return False
-        marker = {BREAKPOINT: {"mode": "explicit"}}
-        return mark_last(wire, "content", "text", lambda block: block.get("type") in _MARKABLE, marker)
+    def drop_reasoning(self, wire: Wire) -> None:
+        """Servers that replay reasoning want the key on every message with calls, so only its text goes."""
+        for key in REASONING_KEYS:
+            if isinstance(wire.get(key), str):
+                wire[key] = ""
 
 
-def declare(function: Function) -> Wire:
-    known = {"name": function.name, "description": function.description, "parameters": function.schema}
-    return {key: value for key, value in known.items() if value is not None} | function.extras
+class _WireCall(NamedTuple):
+    """A call to a function or to a custom tool, as it stands in a message."""
+
+    id: str
+    body: Wire
+    kind: str = ""
+
+    @property
+    def arguments_key(self) -> str:
+        if "input" in self.body:
+            return "input"
+        return "arguments"
+
+    def decode(self) -> Call:
+        name = field(self.body, "name")
+        return Call(id=self.id, name=name, arguments=field(self.body, self.arguments_key), kind=self.kind)
 
 
-def with_options(spec: Spec, request: Wire, tools: list[Wire], named: frozenset[str]) -> Wire:
-    """Add what both of OpenAI's APIs take in the same form."""
-    if tools:
-        request["tools"] = tools
-    request.update(options_of(spec, named))
-    if spec.model.breakpoints and (spec.cache_ttl or not spec.cache):
-        # Explicit mode with no markers is the only way not to pay for cache writes.
-        options = {"ttl": spec.cache_ttl} if spec.cache else {"mode": "explicit"}
-        request["prompt_cache_options"] = options | mapping_in(spec, request, "prompt_cache_options")
-    return request
-
-
-def _calls(wire: Wire) -> list[tuple[str, Wire, str]]:
-    """The id, the body and the kind of each call. A legacy function call is answered by name."""
-    if legacy := wire.get("function_call"):
-        return [(field(legacy, "name"), legacy, "function_call")]
-    calls = wire.get("tool_calls") or []
-    if not isinstance(calls, list):
+def _calls_in(wire: Wire) -> list[_WireCall]:
+    legacy = wire.get(_LEGACY_CALL)
+    if legacy:
+        # A legacy call has no id, and is answered by name.
+        return [_WireCall(id=field(legacy, "name"), body=legacy, kind=_LEGACY_CALL)]
+    given = wire.get("tool_calls") or []
+    if not isinstance(given, list):
         raise Malformed("its `tool_calls` is not a list. Pass the message as the provider returned it")
-    found = [(field(call, "id"), call.get("function") or call.get("custom"), "") for call in calls]
-    if not all(isinstance(body, dict) for _, body, _ in found):
-        raise Malformed("one of its calls has no `function`. Pass the message as the provider returned it")
-    return found
+    calls = []
+    for call in given:
+        call_id = field(call, "id")
+        body = call.get("function") or call.get("custom")
+        if not isinstance(body, dict):
+            raise Malformed("one of its calls has no `function`. Pass the message as the provider returned it")
+        calls.append(_WireCall(call_id, body))
+    return calls
+
+
+def _decode_reasoning(wire: Wire) -> list[Part]:
+    for key in REASONING_KEYS:
+        text = optional_field(wire, key)
+        if text:
+            return [Reasoning(text)]
+    return []
+
+
+def _decode_result(wire: Wire, *, call_id: str) -> Message:
+    text, media = decode_output(wire.get("content"), _decode_media)
+    return Message("tool", (Result(id=call_id, text=text, media=media),))
+
+
+def _decode_media(block: Wire) -> Media | Opaque:
+    block_type = optional_field(block, "type")
+    source = block.get(block_type)
+    if block_type == "image_url":
+        # Some compatible servers take the address bare.
+        url = optional_field(source, "url") or optional_field(block, "image_url")
+        return media_at(url, mime=ANY_IMAGE)
+    if block_type == "input_audio":
+        return Media(mime=f"audio/{optional_field(source, 'format')}", data=optional_field(source, "data"))
+    if block_type == "file":
+        url = optional_field(source, "file_data") or optional_field(source, "file_id")
+        # An id, unlike an address, means something only to the provider.
+        if ":" in url:
+            return media_at(url, name=optional_field(source, "filename"))
+    return Opaque(block_type)
+
+
+def _encode_call(call: Call) -> Wire:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+
+
+def _encode_result(result: Result) -> Wire:
+    content = encode_content([Text(result.text), *result.media], "text", _encode_media)
+    return {"role": "tool", "tool_call_id": result.id, "content": content}
+
+
+def _encode_media(media: Media) -> Wire:
+    media = in_base64(media)
+    if media.mime.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": url_of(media)}}
+    if media.mime.startswith("audio/") and media.data:
+        audio = {"data": media.data, "format": media.mime.removeprefix("audio/")}
+        return {"type": "input_audio", "input_audio": audio}
+    file = {"file_id": media.url}
+    if media.data:
+        file = {"file_data": url_of(media)}
+    if media.name:
+        file["filename"] = media.name
+    return {"type": "file", "file": file}

@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from assembler.errors import InputError
+from assembler.providers import codec_for, prepare
 from assembler.providers.billing import Meter
 from assembler.providers.codec import Codec, Malformed
-from assembler.providers.registry import codec_for, written_for
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.units import Grouper
 from assembler.values.messages import Message, Result, Unit, Wire
-from assembler.values.plain import duplicate, plain
+from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
 from assembler.values.spec import HistoryRules, Spec
 
@@ -38,14 +38,6 @@ class History(NamedTuple):
             self.on_save(checkpoints, size)
 
 
-class Prepared(NamedTuple):
-    """Our own copy of a message, fit to send."""
-
-    wire: Wire
-    pinned: bool
-    repairs: list[str]  # the reason for each
-
-
 _histories: ConversationCache[History] = ConversationCache()
 
 
@@ -66,32 +58,6 @@ def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> H
         new_reader=lambda: _HistoryReader(codec, meter, rules, continues=continues),
     )
     return reading.result._replace(checkpoints=reading.checkpoints, on_save=reading.save_checkpoints)
-
-
-def prepare(codec: Codec, given: Any, where: str) -> Prepared:
-    """Copy a message that the caller gave, in the format of the codec, and repair what its API would refuse."""
-    mended: list[str] = []
-    wire = plain(given, where, mended)
-    if not isinstance(wire, dict):
-        raise Malformed(f"it is a {type(given).__name__}. Pass a dict, or the SDK's own message object")
-    pinned = bool(wire.pop("pin", False))
-    wire = _in_format_of(codec, wire)
-
-    repairs = []
-    reason = codec.tidy(wire)
-    if reason:
-        repairs.append(reason)
-    if mended:
-        repairs.append("it held lone surrogates, which UTF-8 cannot carry")
-    return Prepared(wire, pinned, repairs)
-
-
-def _in_format_of(codec: Codec, wire: Wire) -> Wire:
-    """The one place that meets a message of another API."""
-    api = written_for(wire)
-    if api is None or api == codec.api:
-        return wire
-    raise Malformed(f"it is in the {api} format. Convert the history, or set `api: {api}` in the spec")
 
 
 class _HistoryReader:
@@ -136,7 +102,7 @@ class _HistoryReader:
     def _add(self, given: Any, *, seen: Any, name: str, position: int) -> object:
         """Read one message, and return what is kept of it."""
         wire, pinned, repairs = prepare(self._codec, given, name)
-        decoded = self._codec.read(wire)
+        decoded = self._codec.decode(wire)
         tokens = self._meter.message(wire)
         if decoded is None:
             self._grouper.repairs.append(_dropped_as_empty(name, tokens))

@@ -1,0 +1,188 @@
+"""Anthropic's requests: their cache markers, their thinking setting, and the beta headers that they need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+from assembler.providers.anthropic.blocks import THINKING, blocks_of_type
+from assembler.providers.markers import mark_message
+from assembler.providers.options import mapping_in, options_of, refused
+from assembler.providers.request import Body, BoundReasoning, RequestFormat
+from assembler.values.messages import Message, Wire
+from assembler.values.spec import Spec
+
+# These are what `client.messages.create` takes by name, other than what is assembled.
+SDK_ARGUMENTS = frozenset(
+    {"cache_control", "container", "diagnostics", "inference_geo", "metadata", "output_config", "service_tier"}
+    | {"speed", "stop_sequences", "stream", "thinking", "tool_choice", "user_profile_id", "workspace_id"}
+)
+
+_UNMARKABLE = (*THINKING, "fallback", "mcp_tool_listing")
+_TOKENS_AN_HOUR = 128_000  # the SDK's idea of how fast a model writes
+
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+_ON_DEMAND_COMPACTION_BETA = "compact-2026-09-04"
+_TOOL_CHANGES_BETA = "mid-conversation-tool-changes-2026-07-01"
+_EDIT_BETAS = {"clear": "context-management-2025-06-27", "compact": "compact-2026-01-12"}
+_SYSTEM_SETTING_BETAS = {
+    "clear_at": "mid-conversation-system-clear-at-2026-08-21",
+    "output_config": "mid-conversation-output-config-2026-07-01",
+}
+
+
+class AnthropicRequests(RequestFormat):
+    """The arguments of `client.messages.create`."""
+
+    forced_call: ClassVar[Mapping[str, Any]] = {"tool_choice": {"type": "any"}}  # it has a longer preamble
+    prefill_may_end_in_space = False
+    max_markers = 4
+    cache_lifetimes = ("5m", "1h")
+
+    def write(self, spec: Spec, body: Body) -> Wire:
+        """The first marker goes on the system text or, if there is none, on the last tool that is loaded."""
+        request: Wire = {"model": spec.model.name, "max_tokens": spec.reserve_output}
+        if body.tools:
+            request["tools"] = body.tools
+        if body.system:
+            request["system"] = [{"type": "text", "text": body.system, **self.marker(spec)}]
+        else:
+            loaded = [tool for tool in body.tools if not tool.get("defer_loading")]
+            if loaded:
+                loaded[-1].update(self.marker(spec))
+        request["messages"] = body.messages
+        return request | self._options(spec, body.opaque)
+
+    def keeps_system(self, spec: Spec, wire: Wire, *, before: Message | None, after: Message | None) -> bool:
+        """Models that take system messages take them only between the user's turn and the reply."""
+        follows_user = before is not None and (before.role != "assistant" or before.paused)
+        precedes_reply = after is None or after.role == "assistant"
+        return spec.model.system_messages and follows_user and precedes_reply
+
+    def marker(self, spec: Spec) -> Wire:
+        """A `cache_control` with the spec's lifetime."""
+        if not spec.cache:
+            return {}
+        control = {"type": "ephemeral"}
+        if spec.cache_ttl:
+            control["ttl"] = spec.cache_ttl
+        return {"cache_control": control}
+
+    def mark(self, spec: Spec, wire: Wire) -> bool:
+        """Nearly any block takes a marker, but thinking does not."""
+        return mark_message(wire, self.marker(spec), takes_marker=lambda block: block["type"] not in _UNMARKABLE)
+
+    def bind_reasoning(self, spec: Spec, thinking: Wire | None) -> BoundReasoning | None:
+        """Ask the server to drop the thinking that an edit has made invalid, since only it knows which that is."""
+        if not (spec.model.binds_thinking and _thinking_is_on(spec, thinking)):
+            return None
+        setting: Wire = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+        if thinking:
+            setting.update(thinking)
+        return BoundReasoning(setting=setting, beta=_BINDING_BETA)
+
+    def strips_reasoning(self, spec: Spec) -> bool:
+        """With thinking off, there is no setting in which to ask the server to drop invalid blocks."""
+        thinking = spec.request.get("thinking")
+        extra_body = spec.request.get("extra_body")
+        if not thinking and isinstance(extra_body, dict):
+            thinking = extra_body.get("thinking")
+        return spec.model.binds_thinking and not _thinking_is_on(spec, thinking)
+
+    def _options(self, spec: Spec, opaque: Sequence[Wire]) -> Wire:
+        """The spec's further arguments in the form that the SDK takes, with the beta headers that they need."""
+        options = options_of(spec, SDK_ARGUMENTS)
+        extra_body = options.pop("extra_body", {})
+        thinking = mapping_in(spec, options, "thinking")
+        headers = {name.lower(): value for name, value in mapping_in(spec, options, "extra_headers").items()}
+        options.pop("extra_headers", None)
+        if spec.request:
+            _check_options(spec, options | extra_body, headers)
+            _order_edits(spec, extra_body)
+        if spec.cache:
+            # It would be a fifth marker, in a place where we have already put one.
+            options.pop("cache_control", None)
+
+        bound = self.bind_reasoning(spec, thinking)
+        if bound:
+            thinking = bound.setting
+            options["thinking"] = thinking
+        if _needs_timeout(spec) and not options.get("stream"):
+            options.setdefault("timeout", max(600, 3600 * spec.reserve_output // _TOKENS_AN_HOUR))
+
+        given_betas = f"{extra_body.pop('betas', '')} {headers.pop('anthropic-beta', '')}"
+        betas = re.findall(r"[\w.-]+", given_betas)
+        betas.extend(_option_betas(thinking, extra_body))
+        betas.extend(_message_betas(opaque))
+        if betas:
+            headers["anthropic-beta"] = ",".join(dict.fromkeys(betas))
+
+        if extra_body:
+            options["extra_body"] = extra_body
+        if headers:
+            options["extra_headers"] = headers
+        return options
+
+
+def _thinking_is_on(spec: Spec, thinking: object) -> bool:
+    if not (thinking and isinstance(thinking, dict)):
+        return spec.model.always_thinks
+    # "between_tools" is how Sonnet 5.5 says "off".
+    return thinking.get("type") not in ("disabled", "between_tools")
+
+
+def _needs_timeout(spec: Spec) -> bool:
+    """Unless it has a timeout, the SDK refuses to wait for a reply that may take ten minutes."""
+    if "opus" in spec.model.name and spec.model.version < 4.5:
+        return spec.reserve_output > 8192
+    return spec.reserve_output > _TOKENS_AN_HOUR // 6
+
+
+def _check_options(spec: Spec, options: Wire, headers: Wire) -> None:
+    sampling = options.keys() & {"temperature", "top_k", "top_p"}
+    if sampling and spec.model.known and "anthropic-version" not in headers:
+        key = min(sampling)
+        raise refused(
+            spec,
+            key,
+            message=f"The API version that Anthropic's SDK asks for refuses `{key}`.",
+            fix="Remove it, or name an older `anthropic-version` under `extra_headers`.",
+        )
+    if "compaction" in options and "context_management" in options:
+        message = "The API refuses `compaction` together with `context_management`."
+        raise refused(spec, "compaction", message=message, fix="Remove one of them.")
+
+
+def _order_edits(spec: Spec, extra_body: Wire) -> None:
+    """The API wants the edit that clears thinking to come first."""
+    edits = mapping_in(spec, extra_body, "context_management").get("edits", [])
+    if not (isinstance(edits, list) and all(isinstance(edit, dict) for edit in edits)):
+        message = "`edits` is not a list of mappings."
+        raise refused(spec, "context_management", message=message, fix="Give each edit a `type`.")
+    edits.sort(key=lambda edit: not str(edit.get("type")).startswith("clear_thinking"))
+
+
+def _option_betas(thinking: Wire, extra_body: Wire) -> Iterator[str]:
+    if "block_binding" in thinking:
+        yield _BINDING_BETA
+    for edit in extra_body.get("context_management", {}).get("edits", ()):
+        verb = str(edit.get("type")).partition("_")[0]
+        if verb in _EDIT_BETAS:
+            yield _EDIT_BETAS[verb]
+    if "compaction" in extra_body:
+        yield _ON_DEMAND_COMPACTION_BETA
+
+
+def _message_betas(opaque: Sequence[Wire]) -> Iterator[str]:
+    for wire in opaque:
+        for setting, beta in _SYSTEM_SETTING_BETAS.items():
+            if wire.get(setting):
+                yield beta
+        for block in blocks_of_type(wire, "compaction", "tool_addition", "tool_removal"):
+            if block["type"] != "compaction":
+                yield _TOOL_CHANGES_BETA
+            elif block.get("signature"):
+                yield _ON_DEMAND_COMPACTION_BETA
+            else:
+                yield _EDIT_BETAS["compact"]

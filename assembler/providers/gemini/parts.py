@@ -1,0 +1,161 @@
+"""Gemini's parts, to and from typed ones. Keys are read in camelCase or snake_case, and written in snake_case."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from assembler.providers.wire import Malformed, arguments_object, dumps, field, in_base64, optional_field
+from assembler.values.messages import Call, Media, Opaque, Part, Reasoning, Result, Text, Wire
+
+Spellings = tuple[str, str]
+
+CALL = ("functionCall", "function_call")
+RESPONSE = ("functionResponse", "function_response")
+SIGNATURE = ("thoughtSignature", "thought_signature")
+INLINE_DATA = ("inlineData", "inline_data")
+FILE_DATA = ("fileData", "file_data")
+MIME_TYPE = ("mimeType", "mime_type")
+_FILE_URI = ("fileUri", "file_uri")
+_DISPLAY_NAME = ("displayName", "display_name")
+
+
+def spelled(holder: Any, spellings: Spellings) -> Any:
+    """The value under either spelling of a key, or an empty string."""
+    if isinstance(holder, dict):
+        for key in spellings:
+            if holder.get(key):
+                return holder[key]
+    return ""
+
+
+def listed(value: Any) -> list[Any]:
+    """The SDK takes a single value wherever it takes a list."""
+    if isinstance(value, list):
+        return value
+    return [value]
+
+
+def only_key(response: Any) -> str | None:
+    """The key of a response that merely wraps one value, such as `output`."""
+    if isinstance(response, dict) and len(response) == 1:
+        return str(next(iter(response)))
+    return None
+
+
+def decode_part(part: Wire) -> list[Part]:
+    """The typed parts that one of Gemini's holds. A signature on anything but a thought stays in the native form."""
+    decoded: list[Part] = []
+    for key, value in part.items():
+        if not value or key == "thought" or key in SIGNATURE:
+            continue
+        if key == "text" and part.get("thought"):
+            signature = spelled(part, SIGNATURE)
+            decoded.append(Reasoning(text=field(part, "text"), sealed=_signature_text(signature)))
+        elif key == "text":
+            decoded.append(Text(field(part, "text")))
+        elif key in CALL:
+            decoded.append(Call(id=_id_of(value), name=value["name"], arguments=dumps(value.get("args") or {})))
+        elif key in RESPONSE:
+            decoded.append(_decode_result(value))
+        else:
+            decoded.append(_decode_media(key, value))
+    return decoded
+
+
+def encode_part(part: Part) -> Wire | None:
+    """Gemini's part for a typed one, or None for one that is empty or opaque."""
+    match part:
+        case Text() if part.text:
+            return {"text": part.text}
+        case Reasoning() if part.text:
+            return {"text": part.text, "thought": True}
+        case Call():
+            return {"function_call": _named(part.name, part.id) | {"args": arguments_object(part.arguments)}}
+        case Result():
+            return encode_result(part)
+        case Media():
+            return _encode_media(part)
+        case _:
+            return None
+
+
+def encode_result(result: Result) -> Wire:
+    """The part for a tool's result, which names the function that it answers."""
+    answer = _named(result.call.name or result.id, result.id)
+    if result.failed:
+        answer["response"] = {"error": result.text}
+    else:
+        answer["response"] = {"output": result.text}
+    files = [_encode_media(media) for media in result.media if isinstance(media, Media)]
+    if files:
+        answer["parts"] = files
+    return {"function_response": answer}
+
+
+def _id_of(call_or_answer: Wire) -> str:
+    """Ids are optional here, and without them a response answers by name."""
+    name = field(call_or_answer, "name")
+    return str(call_or_answer.get("id") or name)
+
+
+def _named(name: str, call_id: str) -> Wire:
+    if call_id == name:
+        return {"name": name}
+    return {"name": name, "id": call_id}
+
+
+def _signature_text(signature: Any) -> str:
+    """The SDK holds a signature as bytes, and JSON holds it in base64."""
+    return str(in_base64(Media(mime="", data=signature)).data)
+
+
+def _decode_result(answer: Wire) -> Result:
+    result_id = _id_of(answer)
+    response = answer.get("response")
+    if not isinstance(response, dict | None):
+        raise Malformed("its function response is not a mapping. Wrap it as {'output': ...}")
+
+    value: Any = response
+    failed = False
+    if response:
+        # An empty `error` beside other keys is how many tools say that all went well.
+        failed = bool(response.get("error")) or response == {"error": ""}
+        if only_key(response):
+            (value,) = response.values()
+    if not isinstance(value, str):
+        value = dumps(value)
+
+    media: tuple[Media | Opaque, ...] = ()
+    if answer.get("parts"):
+        media = tuple(_decode_attachment(part) for part in listed(answer["parts"]))
+    call = Call(id="", name=answer["name"], arguments="")
+    return Result(id=result_id, text=value, media=media, failed=failed, call=call)
+
+
+def _decode_attachment(part: Any) -> Media | Opaque:
+    for spellings in (INLINE_DATA, FILE_DATA):
+        source = spelled(part, spellings)
+        if source:
+            return _decode_media(spellings[0], source)
+    return Opaque("part")
+
+
+def _decode_media(key: str, source: Any) -> Media | Opaque:
+    mime = str(spelled(source, MIME_TYPE))
+    name = str(spelled(source, _DISPLAY_NAME))
+    if key in FILE_DATA:
+        return Media(mime=mime, url=str(spelled(source, _FILE_URI)), name=name)
+    if key in INLINE_DATA and isinstance(source, dict):
+        data = source.get("data")
+        if not isinstance(data, bytes):
+            data = optional_field(source, "data")
+        return Media(mime=mime, data=data, name=name)
+    return Opaque(key)
+
+
+def _encode_media(media: Media) -> Wire:
+    # The name is left out, since only Vertex AI takes a `display_name`.
+    media = in_base64(media)
+    if media.data:
+        return {"inline_data": {"mime_type": media.mime, "data": media.data}}
+    return {"file_data": {"mime_type": media.mime, "file_uri": media.url}}

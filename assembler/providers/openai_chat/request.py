@@ -1,0 +1,98 @@
+"""The requests of Chat Completions, and what they share with those of Responses."""
+
+from __future__ import annotations
+
+from assembler.providers.markers import mark_message
+from assembler.providers.openai_chat.codec import BREAKPOINT
+from assembler.providers.options import mapping_in, options_of, refused
+from assembler.providers.request import Body, RequestFormat
+from assembler.values.messages import Wire
+from assembler.values.spec import Spec
+
+# These are what the SDK's two create calls take by name, other than what is assembled.
+SHARED_ARGUMENTS = frozenset(
+    {"metadata", "moderation", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_options", "safety_identifier"}
+    | {"prompt_cache_retention", "service_tier", "store", "stream", "stream_options", "temperature", "tool_choice"}
+    | {"top_logprobs", "top_p", "user"}
+)
+SDK_ARGUMENTS = SHARED_ARGUMENTS | (
+    {"audio", "frequency_penalty", "function_call", "logit_bias", "logprobs", "modalities", "n", "prediction", "seed"}
+    | {"presence_penalty", "reasoning_effort", "response_format", "stop", "verbosity", "web_search_options"}
+)
+
+_MARKABLE = ("text", "image_url", "input_audio", "file")
+
+
+class OpenAIRequests(RequestFormat):
+    """What both of OpenAI's APIs take in the same form."""
+
+    max_markers = 3  # the server adds a fourth at the end
+
+    def marker(self, spec: Spec) -> Wire:
+        """An explicit breakpoint, for the models that take one."""
+        if spec.cache and spec.model.breakpoints:
+            return {BREAKPOINT: {"mode": "explicit"}}
+        return {}
+
+    def add_options(self, spec: Spec, request: Wire, sdk_arguments: frozenset[str]) -> None:
+        """Add the spec's further arguments and its cache settings."""
+        request.update(options_of(spec, sdk_arguments))
+        if not spec.model.breakpoints:
+            return
+        if not spec.cache:
+            # Explicit mode with no markers is the only way not to pay for cache writes.
+            cache_options = {"mode": "explicit"}
+        elif spec.cache_ttl:
+            cache_options = {"ttl": spec.cache_ttl}
+        else:
+            return
+        request["prompt_cache_options"] = cache_options | mapping_in(spec, request, "prompt_cache_options")
+
+
+class ChatRequests(OpenAIRequests):
+    """The arguments of `client.chat.completions.create`."""
+
+    answers_system_alone = True
+    serves_chat_templates = True
+    cache_lifetimes = ("30m",)
+
+    def write(self, spec: Spec, body: Body) -> Wire:
+        """The system text is the first message."""
+        if body.system:
+            system_message = {"role": "system", "content": body.system}
+            self.mark(spec, system_message)
+            body.messages.insert(0, system_message)
+        request: Wire = {"model": spec.model.name, "messages": body.messages}
+        if spec.model.known:
+            request["max_completion_tokens"] = spec.reserve_output
+        else:
+            # Compatible servers know only the older name of the output limit.
+            request["max_tokens"] = spec.reserve_output
+
+        if body.tools:
+            if spec.model.tools_need_no_reasoning:
+                _switch_reasoning_off(spec, request)
+            request["tools"] = body.tools
+        self.add_options(spec, request, SDK_ARGUMENTS)
+        if not body.tools and request.get("tool_choice") in (None, "auto", "none"):
+            # The API takes neither of these without tools.
+            request.pop("tool_choice", None)
+            request.pop("parallel_tool_calls", None)
+        return request
+
+    def hosted_api(self, spec: Spec, *, responses: bool) -> str:
+        """Only Responses has a place for the encrypted reasoning of OpenAI's models, which is billed."""
+        if responses or spec.model.framing.startswith("harmony"):
+            return "openai-responses"
+        return spec.api
+
+    def mark(self, spec: Spec, wire: Wire) -> bool:
+        """Text and media take a marker, but calls do not."""
+        return mark_message(wire, self.marker(spec), takes_marker=lambda block: block.get("type") in _MARKABLE)
+
+
+def _switch_reasoning_off(spec: Spec, request: Wire) -> None:
+    if spec.request.get("reasoning_effort") not in (None, "none"):
+        message = f"On this API, {spec.model.name} takes tools only with no reasoning."
+        raise refused(spec, "reasoning_effort", message=message, fix="Remove it, or set `api: openai-responses`.")
+    request["reasoning_effort"] = "none"

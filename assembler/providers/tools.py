@@ -1,0 +1,59 @@
+"""What each API's tool format does: it reads and writes tool definitions."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+from assembler.values.messages import Wire
+from assembler.values.tools import Function
+
+
+class Unpacked(NamedTuple):
+    """What one entry of a list of tools holds."""
+
+    declarations: list[Any]  # one for each function, not yet checked
+    builtin: Wire | None = None  # the provider's own tools, where they may share the entry
+
+
+class ToolFormat(ABC):
+    """One API's tool definitions."""
+
+    name_pattern: ClassVar[re.Pattern[str]] = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+    shared_keys: ClassVar[frozenset[str]] = frozenset({"strict"})  # the further keys that it takes from any shape
+    strict_allows_optional: ClassVar[bool] = False  # a strict function may have optional parameters
+
+    @abstractmethod
+    def recognises(self, tool: Wire) -> bool:
+        """Whether a definition declares functions in this API's shape."""
+
+    @abstractmethod
+    def unpack(self, tool: Wire) -> Unpacked:
+        """The contents of a definition that this format recognises."""
+
+    def is_builtin(self, tool: Wire, where: str) -> bool:
+        """Whether a definition that no format recognises is one of the provider's own tools, such as a web search."""
+        return "type" in tool
+
+    def native_schema(self, declaration: Wire) -> Wire:
+        """The keys of one of its own declarations that give the parameters in something other than JSON Schema."""
+        return {}
+
+    def adopt(self, function: Function, source: ToolFormat | None) -> Function:
+        """A function that came in another shape, changed so that it means the same on this API."""
+        return function
+
+    @abstractmethod
+    def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
+        """The request's list of tools."""
+
+
+def describe(function: Function, *, schema_key: str = "parameters") -> Wire:
+    """A function's name, description, parameters and further keys, without any API's wrapping."""
+    declaration: Wire = {"name": function.name}
+    if function.description is not None:
+        declaration["description"] = function.description
+    if function.schema is not None:
+        declaration[schema_key] = function.schema
+    return declaration | function.extras
