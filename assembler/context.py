@@ -156,8 +156,15 @@ class Context:
         from assembler.debug.diff import Prompt
         from assembler.debug.prefix import blocks
 
-        api, request = self.spec.api, self.request
-        return Prompt(request, api, self.spec.model, self.tokens, blocks(request, api, self._meter, self.tokens))
+        return Prompt(
+            request=self.request,
+            api=self.spec.api,
+            model=self.spec.model,
+            tokens=self.tokens,
+            blocks=blocks(self.request, self.spec.api, self._meter, self.tokens),
+            step=self.step,
+            generated=[turn for turn in self.layout.turns if isinstance(turn, GeneratedTurn)],
+        )
 
     def __repr__(self) -> str:
         return f"<Context {self.spec.name!r}: {self.tokens:,} of {self.limit:,} tokens, {len(self.shed)} shed>"

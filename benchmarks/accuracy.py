@@ -3,11 +3,12 @@
 import statistics
 from collections import defaultdict
 
-from assembler.providers.billing import METERS, fees_for
+from assembler.providers.billing import meter_types
 from assembler.tokens import counter_for, default_margin, find_model
 from benchmarks.timing import row, table
 from scripts import fit_framing
 
+METERS = meter_types()
 MEDIA = {"image", "pdf", "document", "base64_text"}
 
 
@@ -17,8 +18,10 @@ def held_out(bills):
     for repository in sorted({bill["repository"] for bill in bills}):
         others = [pair for pair in zip(bills, equations, strict=True) if pair[0]["repository"] != repository]
         fitted = fit_framing.fit(*zip(*others, strict=True))
-        for bill in (bill for bill in bills if bill["repository"] == repository):
-            yield bill | {"ours": fit_framing.count(bill, fees_for(bill["api"], find_model(bill["model"]), fitted))}
+        for bill in bills:
+            if bill["repository"] == repository:
+                fees = METERS[bill["api"]].fees_for(find_model(bill["model"]), fitted[bill["api"]])
+                yield bill | {"ours": fit_framing.count(bill, fees)}
 
 
 def errors(pairs):
@@ -38,7 +41,7 @@ def short_of_the_margin(bill):
 
 def bills(data):
     scored = defaultdict(list)
-    for bill in held_out(fit_framing.read_rows(data)):
+    for bill in held_out(fit_framing.read_bills(data)):
         scored[bill["api"]].append(bill)
 
     headings = "Rows", "Ours", "LangChain", "litellm", "Rows over 1,000 tokens that the margin leaves short"
@@ -73,7 +76,8 @@ def languages(data):
         "Margin",
     )
     for model in map(find_model, ("claude-sonnet-4-5", "claude-opus-4-8")):
-        ours, reference = counter_for(model.tokenizer), counter_for("ctok", model)
+        ours = counter_for(model.tokenizer)
+        reference = counter_for("ctok", model)
         ratios = sorted(ours(text) / reference(text) for text in texts.values())
         cells = (f"{ratio:.2f}" for ratio in (ratios[0], statistics.median(ratios), ratios[-1]))
         row(model.name, *cells, f"{default_margin(model, model.tokenizer):.0%}")

@@ -1,10 +1,10 @@
-"""Fits the meters' fees to recorded bills, and writes assembler/providers/billing/framing.json.
+"""Fits the meters' fees to recorded bills, and writes fees.json in each API's folder.
 
     python -m scripts.fit_framing ../shared/data
 
-A count is linear in the constants, so a row's coefficients come from counting it with one constant set at a time.
-The fit minimises absolute error, which lets a minority of oddly billed rows stay wrong, and gives every repository's
-near-copies a shrinking say. A variant of a format gets a constant of its own only where its bills insist.
+A count is linear in the fees, so a bill's coefficients come from counting it with one fee set at a time.
+The fit minimises absolute error, which lets a minority of oddly billed calls stay wrong, and gives every repository's
+near-copies a shrinking say. A variant of a format gets a fee of its own only where its bills insist.
 """
 
 import json
@@ -12,97 +12,144 @@ import re
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from assembler.providers import billing
-from assembler.providers.billing import METERS, layers
+from assembler.providers.billing import meter_types
 from assembler.tokens import counter_for, find_model
 
+METERS = meter_types()
 SEALED = re.compile(r'(ignature|encrypted_content)": "[^"]{100}')
 PROBE = 1000  # large, so that rounding to whole tokens does not show
 PENALTY = {"format": 1e-4, "variant": 0.02}
-# Constants that may be savings. The others grow with a request, where a negative one would be dangerous.
+# Fees that may be savings. The others grow with a request, where a negative one would be dangerous.
 SIGNED = {"tools", "tools_beside_system", "none", "required", "named"}
 # What a variant of a format may change.
 VARIES = SIGNED | {"request", "system", "message", "call", "parallel", "serial", "schema", "thinking_adaptive"}
 
 
-def read_rows(data):
-    lines = (line for api in METERS for line in (data / "billed" / f"{api}.jsonl").read_bytes().splitlines())
-    return [row | {"repository": row["source"].partition(":")[0]} for row in map(json.loads, lines)]
+class Equation(NamedTuple):
+    terms: dict  # the coefficient of each fee, by (api, framing, name)
+    unexplained: int  # the tokens that the fees have to account for
 
 
-def count(row, constants, tokenizer=None):
-    model = find_model(row["model"])
-    meter = METERS[row["api"]](model, counter_for(tokenizer or model.tokenizer, model), constants, exact=False)
-    return meter.request(row["request"])
+def read_bills(data):
+    bills = []
+    for api in METERS:
+        for line in (data / "billed" / f"{api}.jsonl").read_bytes().splitlines():
+            bill = json.loads(line)
+            bills.append(bill | {"repository": bill["source"].partition(":")[0]})
+    return bills
 
 
-def equation(row):
-    """(coefficient of each constant, tokens that the constants have to explain). Claude's text is counted by ctok."""
-    tokenizer = "ctok" if row["api"] == "anthropic" else None
-    used = defaultdict(float)
-    bare = count(row, used, tokenizer)
-    slopes = {name: (count(row, defaultdict(float, {name: PROBE}), tokenizer) - bare) / PROBE for name in list(used)}
-    entries = layers(row["api"], find_model(row["model"]))
-    terms = {
-        (layer, name): round(slope, 2)
-        for name, slope in slopes.items()
-        for layer in (entries if name in VARIES else entries[:1])
-        if slope
-    }
-    return terms, row["input_tokens"] - bare
+def count(bill, fees, tokenizer=None):
+    model = find_model(bill["model"])
+    counter = counter_for(tokenizer or model.tokenizer, model)
+    return METERS[bill["api"]](model, counter, fees=fees, exact=False).request(bill["request"])
 
 
-def fit(rows, equations):
-    """{layer: {constant: tokens}}. Rows that replay reasoning are left out, as their hidden part would be noise."""
+def equation(bill):
+    """What one bill says about the fees. Claude's text is counted by ctok."""
+    api = bill["api"]
+    tokenizer = "ctok" if api == "anthropic" else None
+    used = defaultdict(float)  # It gains a key for each fee that the meter asks for.
+    bare = count(bill, used, tokenizer)
+    layers = METERS[api].layers(find_model(bill["model"]))
+    terms = {}
+    for name in used:
+        slope = (count(bill, defaultdict(float, {name: PROBE}), tokenizer) - bare) / PROBE
+        if slope:
+            for layer in layers if name in VARIES else layers[:1]:
+                terms[api, layer, name] = round(slope, 2)
+    return Equation(terms, unexplained=bill["input_tokens"] - bare)
+
+
+def caution(bill):
+    """What an undercount costs. OpenAI's models have no margin, and its bills for a PDF's page vary fivefold."""
+    if not bill["api"].startswith("openai"):
+        return 1.2
+    if "pdf" in bill["features"]:
+        return 20
+    return 3
+
+
+def weigh(bills, equations):
+    """The weight of each distinct equation. Bills that replay reasoning are left out, as its hidden part is noise."""
     kept = [
-        (row, terms, rest)
-        for row, (terms, rest) in zip(rows, equations, strict=True)
-        if find_model(row["model"]).known and not SEALED.search(json.dumps(row["request"]))
+        (bill, equation)
+        for bill, equation in zip(bills, equations, strict=True)
+        if find_model(bill["model"]).known and not SEALED.search(json.dumps(bill["request"]))
     ]
-    copies = Counter((row["repository"], frozenset(terms)) for row, terms, _ in kept)
+    copies = Counter((bill["repository"], frozenset(equation.terms)) for bill, equation in kept)
     weights = Counter()
-    for row, terms, rest in kept:
-        # What an undercount costs. OpenAI's models have no margin, and its bills for a PDF's page vary fivefold.
-        caution = (20 if "pdf" in row["features"] else 3) if row["api"].startswith("openai") else 1.2
-        share = (copies[row["repository"], frozenset(terms)] * row["input_tokens"]) ** -0.5
-        weights[tuple(terms.items()), rest, caution] += share
+    for bill, (terms, unexplained) in kept:
+        share = (copies[bill["repository"], frozenset(terms)] * bill["input_tokens"]) ** -0.5
+        weights[tuple(terms.items()), unexplained, caution(bill)] += share
+    return weights
 
-    # The unknowns are each constant's positive and negative part, then each equation's undercount and overcount.
-    names = sorted({name for terms, *_ in weights for name, _ in terms})
-    matrix = sparse.csr_array([[dict(terms).get(name, 0) for name in names] for terms, *_ in weights])
-    _, rests, cautions = zip(*weights, strict=True)
-    cost, slack = np.array(list(weights.values())), sparse.eye_array(len(weights))
-    penalty = [PENALTY["variant" if "/" in layer else "format"] for layer, _ in names]
-    totals = sparse.csr_array(
-        [
-            [float(other in {(layer, name), (layer.partition("/")[0], name)}) for other in names]
-            for layer, name in names
-            if name not in SIGNED
-        ]
-    )
+
+def unsigned_totals(fees):
+    """A row for each fee that may not be negative, which adds a variant's change to its format's fee."""
+    rows = []
+    for api, layer, name in fees:
+        if name not in SIGNED:
+            addends = {(api, layer, name), (api, layer.partition("/")[0], name)}
+            rows.append([float(fee in addends) for fee in fees])
+    return sparse.csr_array(rows)
+
+
+def solve(weights):
+    """The value of each fee that leaves the least weighted error."""
+    all_terms, unexplained, cautions = zip(*weights, strict=True)
+    all_terms = [dict(terms) for terms in all_terms]
+    fees = sorted(set().union(*all_terms))
+    matrix = sparse.csr_array([[terms.get(fee, 0) for fee in fees] for terms in all_terms])
+    cost = np.array(list(weights.values()))
+    slack = sparse.eye_array(len(weights))
+    penalty = [PENALTY["variant" if "/" in layer else "format"] for _, layer, _ in fees]
+    totals = unsigned_totals(fees)
+
+    # The unknowns are each fee's positive and negative part, then each equation's undercount and overcount.
     solution = linprog(
         np.concatenate([penalty, penalty, cost * cautions, cost]),
         A_eq=sparse.hstack([matrix, -matrix, slack, -slack]),
-        b_eq=rests,
+        b_eq=unexplained,
         A_ub=sparse.hstack([-totals, totals, sparse.csr_array((totals.shape[0], 2 * len(weights)))]),
         b_ub=np.zeros(totals.shape[0]),
     ).x
+    positive = solution[: len(fees)]
+    negative = solution[len(fees) : 2 * len(fees)]
+    return dict(zip(fees, positive - negative, strict=True))
 
-    fitted = defaultdict(dict)
-    for (layer, name), value in zip(names, solution[: len(names)] - solution[len(names) : 2 * len(names)], strict=True):
-        if value := round(float(value), 2) if name.endswith("_rate") else round(2 * value) / 2:
-            fitted[layer][name] = int(value) if value.is_integer() else value
+
+def rounded(name, value):
+    """A rate is kept to two places, and any other fee to half a token."""
+    value = round(float(value), 2) if name.endswith("_rate") else round(2 * value) / 2
+    if value.is_integer():
+        return int(value)
+    return value
+
+
+def fit(bills, equations):
+    """The fees that are not 0, as {api: {framing: {name: tokens}}}."""
+    fitted = {api: defaultdict(dict) for api in METERS}
+    for (api, layer, name), value in solve(weigh(bills, equations)).items():
+        tokens = rounded(name, value)
+        if tokens:
+            fitted[api][layer][name] = tokens
     return fitted
 
 
+def main(data):
+    bills = read_bills(data)
+    for api, framings in fit(bills, [equation(bill) for bill in bills]).items():
+        lines = ",\n".join(f' "{framing}": {json.dumps(fees)}' for framing, fees in framings.items())
+        METERS[api].fees_file.write_text("{\n" + lines + "\n}\n")
+        print(f"{api}\n{lines}")
+
+
 if __name__ == "__main__":
-    rows = read_rows(Path(sys.argv[1]))
-    fitted = fit(rows, [equation(row) for row in rows])
-    entries = ",\n".join(f' "{layer}": {json.dumps(constants)}' for layer, constants in fitted.items())
-    Path(billing.__file__).with_name("framing.json").write_text("{\n" + entries + "\n}\n")
-    print(entries)
+    main(Path(sys.argv[1]))

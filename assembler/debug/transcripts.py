@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from assembler.debug.prefix import HISTORY_KEYS, SYSTEM_KEYS
+from assembler.debug.prompts import decoded, history_keys
 from assembler.errors import InputError
-from assembler.providers.codec import text_of
-from assembler.providers.registry import written_for
+from assembler.providers.billing import cache_rules
+from assembler.providers.registry import CODECS, written_for
 from assembler.spec import compile_spec
-from assembler.values.messages import Wire
+from assembler.values.messages import Message, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
+from assembler.values.text import SEPARATOR
 
 
 class Script(NamedTuple):
+    """A recording, fitted to a spec."""
+
     spec: Spec
     inputs: dict[str, Any]  # all but the history
     history: list[Wire]
@@ -23,68 +27,137 @@ class Script(NamedTuple):
     notes: list[str]  # how the recording was fitted to the spec
 
 
+class _Entry(NamedTuple):
+    wire: Wire
+    message: Message
+
+
 def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Script:
     """`transcript` is a list of messages, or a mapping that holds one, such as a request or a set of inputs."""
     if spec.history is None:
         raise InputError(f"The spec {spec.name!r} has no history to replay. Give it `tiers.history.input`.")
-    recorded = transcript if isinstance(transcript, Mapping) else {spec.history.input: transcript}
-    key = next((key for key in (spec.history.input, *HISTORY_KEYS) if key in recorded), "")
-    history = plain(recorded.get(key), "The transcript")
-    if not history or not isinstance(history, list) or not all(isinstance(message, dict) for message in history):
+    recorded = dict(transcript) if isinstance(transcript, Mapping) else {spec.history.input: transcript}
+    key = next((key for key in (spec.history.input, *history_keys()) if key in recorded), "")
+    history = plain(recorded.pop(key, None), "The transcript")
+    if not history or not isinstance(history, list) or not all(isinstance(wire, dict) for wire in history):
         raise InputError("This is not a transcript. Give a list of messages, or an object with one under `messages`.")
-    inputs = {name: value for name, value in recorded.items() if name in spec.inputs and name != key} | dict(given)
+    inputs = {name: value for name, value in recorded.items() if name in spec.inputs} | dict(given)
     inputs.pop(spec.history.input, None)
-    notes = []
 
-    def wanted(tier: str) -> list[str]:
-        names = {name for entry in spec.tiers[tier].entries for name in entry.uses}
-        return [name for name in names - inputs.keys() if spec.inputs[name].required]
+    api = next(filter(None, map(written_for, history)), spec.api)
+    fitter = _Fitter(spec, inputs, [_Entry(wire, _read(wire, api)) for wire in history])
+    fitter.take_system(recorded)
+    fitter.take_task()
+    fitter.take_tools(recorded)
+    if api != spec.api:
+        note = f"The transcript is in the {api} format, so it is replayed through that API, not {spec.api}."
+        fitter.notes.append(note)
+        spec = compile_spec(spec, api=api, cache=spec.cache)  # A cache lifetime belongs to one API.
+    return Script(
+        spec=spec,
+        inputs=fitter.inputs,
+        history=[entry.wire for entry in fitter.entries],
+        turns=_turns([entry.message for entry in fitter.entries], has_task=bool(spec.tiers["task"].entries)),
+        notes=fitter.notes,
+    )
 
-    leading = next((at for at, m in enumerate(history) if m.get("role") not in ("system", "developer")), len(history))
-    system = [_text({"content": recorded[key]}) for key in SYSTEM_KEYS if recorded.get(key) and key not in inputs]
-    if system := system + [_text(message) for message in history[:leading]]:
-        if len(names := wanted("system")) == 1:
-            inputs[names[0]] = "\n\n".join(system)
-            notes.append(f"The recorded system text is the input {names[0]!r}.")
-        elif spec.tiers["system"].entries:
-            notes.append("The spec's own system tier replaces the recorded system text.")
+
+class _Fitter:
+    """Moves the parts of a recording that a spec takes as inputs out of its history."""
+
+    def __init__(self, spec: Spec, inputs: dict[str, Any], entries: list[_Entry]) -> None:
+        self.spec = spec
+        self.inputs = inputs
+        self.entries = entries
+        self.notes: list[str] = []
+
+    def take_system(self, recorded: Wire) -> None:
+        leading = list(takewhile(lambda entry: entry.message.role == "system", self.entries))
+        texts = _system_texts({key: value for key, value in recorded.items() if key not in self.inputs})
+        texts += [entry.message.text for entry in leading]
+        if not texts:
+            return
+        name = self._only_missing_input("system")
+        if name:
+            self.inputs[name] = SEPARATOR.join(texts)
+            self.notes.append(f"The recorded system text is the input {name!r}.")
+        elif self.spec.tiers["system"].entries:
+            self.notes.append("The spec's own system tier replaces the recorded system text.")
         else:
-            system = []  # the spec has no place for it, so it stays where it is
-        history = history[leading:] if system else history
+            return  # The spec has no place for it, so it stays where it is.
+        # A system entry with more than text, such as a list of further tools, is not replaced.
+        self.entries[: len(leading)] = [entry for entry in leading if entry.message.opaque and not entry.message.text]
 
-    first = next((at for at, message in enumerate(history) if message.get("role") == "user"), None)
-    if len(names := wanted("task")) == 1 and first is not None and (task := _text(history[first])):
-        inputs[names[0]] = task
-        history = [m for m in history[:first] if m.get("role") in ("system", "developer")] + history[first + 1 :]
-        notes.append(f"The first user message is the input {names[0]!r}, and history starts after it.")
+    def take_task(self) -> None:
+        name = self._only_missing_input("task")
+        roles = [entry.message.role for entry in self.entries]
+        if not name or "user" not in roles:
+            return
+        first = roles.index("user")
+        task = self.entries[first].message.text
+        if task:
+            self.inputs[name] = task
+            self.entries[: first + 1] = [entry for entry in self.entries[:first] if entry.message.role == "system"]
+            self.notes.append(f"The first user message is the input {name!r}, and history starts after it.")
 
-    if (name := spec.tools.input) and name not in inputs and (recorded.get("tools") or spec.inputs[name].required):
-        inputs[name] = recorded.get("tools") or []
-        notes += [] if inputs[name] else [f"The transcript lists no tools, so the input {name!r} is empty."]
+    def take_tools(self, recorded: Wire) -> None:
+        name = self.spec.tools.input
+        if not name or name in self.inputs:
+            return
+        if recorded.get("tools"):
+            self.inputs[name] = recorded["tools"]
+        elif self.spec.inputs[name].required:
+            self.inputs[name] = []
+            self.notes.append(f"The transcript lists no tools, so the input {name!r} is empty.")
 
-    if (api := next(filter(None, map(written_for, history)), spec.api)) != spec.api:
-        notes.append(f"The transcript is in the {api} format, so it is replayed through that API, not {spec.api}.")
-        spec = compile_spec(spec, api=api, cache=spec.cache)  # a cache lifetime belongs to one API
+    def _only_missing_input(self, tier: str) -> str | None:
+        """The input that a tier still needs, if it needs exactly one."""
+        used = {name for entry in self.spec.tiers[tier].entries for name in entry.uses}
+        missing = [name for name in used - self.inputs.keys() if self.spec.inputs[name].required]
+        if len(missing) != 1:
+            return None
+        return missing[0]
 
-    speaks = [*map(_is_reply, history), True]
-    turns = [at for at, reply in enumerate(speaks) if reply and not (at and speaks[at - 1])]
-    if not spec.tiers["task"].entries:  # a greeting answers nothing
-        turns = [at for at in turns if any(m.get("role") not in ("system", "developer") for m in history[:at])]
+
+def _read(wire: Wire, api: str) -> Message:
+    """A recorded message. Any API's format will do, as system text and the task are not sent as they were recorded."""
+    for candidate in (api, *cache_rules()):
+        message = decoded(wire, api=candidate)
+        if message is not None:
+            return message
+    # It is empty, or malformed, which assembling it will report. An empty reply still stands for a call.
+    if "role" in wire:
+        for candidate in cache_rules():
+            spoken = decoded(CODECS[candidate].say("…") | {"role": wire["role"]}, api=candidate)
+            if spoken is not None:
+                return Message(spoken.role)
+    return Message("tool")
+
+
+def _system_texts(recorded: Wire) -> list[str]:
+    """The system text that a recorded request keeps beside its messages."""
+    texts = []
+    for api, rules in cache_rules().items():
+        for key in rules.system_keys:
+            if recorded.get(key):
+                content = recorded[key]
+                wire = content if isinstance(content, dict) else {"role": "user", "content": content}
+                texts.append(_read(wire, api).text)
+    return texts
+
+
+def _turns(messages: list[Message], *, has_task: bool) -> list[int]:
+    """The length of the history before each reply, and at its end if that awaits one. A reply may be many entries."""
+    turns = []
+    has_question = has_task  # Without one, a reply is a greeting, which answers nothing.
+    in_reply = False
+    for index, message in enumerate([*messages, Message("assistant")]):
+        is_reply = message.role == "assistant"
+        if is_reply and not in_reply and has_question:
+            turns.append(index)
+        in_reply = is_reply
+        if message.role != "system":
+            has_question = True
     if not turns:
         raise InputError("This transcript gives the model nothing to answer. It needs a user message.")
-    return Script(spec, inputs, history, turns, notes)
-
-
-def _text(message: Wire) -> str:
-    content = message.get("content", message.get("parts"))
-    if isinstance(content, dict):
-        content = content.get("parts")
-    if isinstance(content, list):  # Gemini's parts name no type
-        return text_of([{"type": "text"} | part if isinstance(part, dict) else part for part in content])[0]
-    return content if isinstance(content, str) else ""
-
-
-def _is_reply(message: Wire) -> bool:
-    if "role" in message:
-        return message["role"] in ("assistant", "model")
-    return "type" in message and not str(message["type"]).endswith(("_output", "_response"))
+    return turns

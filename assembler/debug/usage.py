@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from assembler.providers.billing import Usage
 
 # Under this share of our count, the gap is more than a wrong count would explain.
-_LEAST_SHARE_EXACT, _LEAST_SHARE_ESTIMATED = 0.8, 2 / 3
-_LEAST_GAP = 200  # tokens; a small prompt is mostly framing, which servers differ in
+_MIN_SHARE_EXACT = 0.8
+_MIN_SHARE_ESTIMATED = 2 / 3
+_MIN_GAP = 200  # In tokens. A small prompt is mostly framing, which servers differ in.
 
 
 @dataclass(frozen=True, slots=True)
 class UsageCheck:
+    """A reply's usage beside what we expected of it."""
+
     prompt: int
     """The prompt's real size, with its cached part."""
     counted: int
@@ -35,11 +38,22 @@ class UsageCheck:
 
 def check(usage: Usage, counted: int, exact: bool, server_edits: bool, expected: int) -> UsageCheck:
     """`server_edits` is whether the request itself asked the server to shorten it."""
-    prompt, cached, warnings = usage.prompt, usage.cached, []
-    least = min(counted * (_LEAST_SHARE_EXACT if exact else _LEAST_SHARE_ESTIMATED), counted - _LEAST_GAP)
-    truncated = 0 < prompt < least and not server_edits
-    missed = bool(prompt) and cached < min(expected, expected * prompt / max(1, counted)) / 2
-    if not prompt:
+    prompt = usage.prompt
+    cached = usage.cached
+    min_share = _MIN_SHARE_EXACT if exact else _MIN_SHARE_ESTIMATED
+    min_prompt = min(counted * min_share, counted - _MIN_GAP)
+    truncated = 0 < prompt < min_prompt and not server_edits
+    # What is due shrinks with the prompt, where the server saw fewer tokens than we counted.
+    due = min(expected, expected * prompt / max(1, counted))
+    missed = cached < due / 2
+
+    warnings = []
+    error = 0.0
+    cached_share = 0.0
+    if prompt:
+        error = (counted - prompt) / prompt
+        cached_share = cached / prompt
+    else:
         warnings.append("The server reported no prompt tokens, so nothing could be checked.")
     if truncated:
         warnings.append(
@@ -51,7 +65,15 @@ def check(usage: Usage, counted: int, exact: bool, server_edits: bool, expected:
             f"About {expected:,} tokens repeated the previous request, but {cached:,} came from the cache. "
             "The entry may have expired, or a gateway may have changed the request or sent it to another server."
         )
-    error, share = ((counted - prompt) / prompt, cached / prompt) if prompt else (0.0, 0.0)
     return UsageCheck(
-        prompt, counted, error, cached, usage.written, share, truncated, expected, missed, tuple(warnings)
+        prompt=prompt,
+        counted=counted,
+        error=error,
+        cached=cached,
+        written=usage.written,
+        cached_share=cached_share,
+        truncated=truncated,
+        expected_cached=expected,
+        cache_missed=missed,
+        warnings=tuple(warnings),
     )

@@ -141,3 +141,17 @@ def test_calls_are_counted_in_a_message_that_has_no_content_key():
     call, _ = tool_round(0, "", arguments={"text": prose(500)})
     as_dumped = {key: value for key, value in call.items() if value is not None}  # as an SDK's reply is
     assert size("openai-chat", [as_dumped]) == size("openai-chat", [call]) > 500
+
+
+@each_api
+def test_counting_a_tool_leaves_its_definitions_in_the_request(api):
+    schema = {
+        "type": "object",
+        "properties": {"address": {"$ref": "#/$defs/Address"}},
+        "$defs": {"Address": {"type": "object", "properties": {"postcode": {"type": "string"}}}},
+    }
+    given = spec(model=MODELS[api], api=api, tools={"input": "tools"})
+    context = assemble(given, {"task": "Go.", "tools": [{"name": "ship", "inputSchema": schema}]})
+    assert context.diff(context).cause == "identical"
+    assert "postcode" in json.dumps(context.request)
+    assert count_tokens(context.request, api=api) == context.tokens

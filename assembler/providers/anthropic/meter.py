@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from assembler.providers.anthropic.codec import THINKING
 from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter, listed, mapping
+from assembler.providers.billing.meter import Meter, Seal, listed, mapping
+from assembler.providers.billing.usage import Usage, figure, lookup
 from assembler.values.messages import Wire
 
 # Anthropic's own tools come with a description that the request does not show. These are their published sizes.
@@ -16,11 +18,28 @@ _CITATIONS = 600  # the instructions that the server adds once any source may be
 
 
 class AnthropicMeter(Meter):
+    """Counts Anthropic Messages."""
+
+    history_key = "messages"
     framings = ("claude",)
-    seal = (300, 0.12)
+    fees_file = Path(__file__).with_name("fees.json")
+    seal = Seal(envelope_characters=300, tokens_per_character=0.12)
+
+    @staticmethod
+    def read_usage(reply: object) -> Usage | None:
+        """Here `input_tokens` leaves the cache out. OpenAI's field of that name includes it, and comes with details."""
+        usage = _last_pass(lookup(reply, "usage") or reply)
+        if lookup(usage, "input_tokens") is None or lookup(usage, "input_tokens_details", "prompt_tokens") is not None:
+            return None
+        cached = figure(usage, "cache_read_input_tokens")
+        written = figure(usage, "cache_creation_input_tokens")
+        return Usage(prompt=figure(usage, "input_tokens") + cached + written, cached=cached, written=written)
 
     def lapsing(self, message: Wire) -> float:
-        blocks = () if self.model.keeps_reasoning else listed(message.get("content"))
+        """The thinking blocks, unless the model keeps them."""
+        if self.model.keeps_reasoning:
+            return 0
+        blocks = listed(message.get("content"))
         return sum([self._block(block) for block in blocks if mapping(block).get("type") in THINKING])
 
     def _message(self, message: Wire) -> float:
@@ -33,70 +52,102 @@ class AnthropicMeter(Meter):
                 shown = {key: tool[key] for key in ("description", "name", "input_examples") if key in tool}
                 tokens += self.fees["function"] + self._text(shown | {"parameters": tool["input_schema"]})
             else:
-                tokens += _OWN_TOOLS.get(str(tool.get("type")).partition("_")[0], _OTHER_OWN_TOOL)
+                family = str(tool.get("type")).partition("_")[0]
+                tokens += _OWN_TOOLS.get(family, _OTHER_OWN_TOOL)
         return tokens
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
-        fees, model = self.fees, self.model
-        tokens = fees["request"]
-        if system := body.get("system"):
-            tokens += fees["system"] + self._content(system)
-        if (thinking := mapping(body.get("thinking")).get("type")) in ("enabled", "adaptive"):
-            tokens += fees[f"thinking_{thinking}"]
-        if schema := mapping(body.get("output_format") or mapping(body.get("output_config")).get("format")):
-            tokens += fees["schema"] + self._text(schema.get("schema"))
-        if any(map(_cited, (block for each in history if type(c := each.get("content")) is list for block in c))):
+        tokens = self.fees["request"]
+        if body.get("system"):
+            tokens += self.fees["system"] + self._content(body["system"])
+        thinking = mapping(body.get("thinking")).get("type")
+        if thinking in ("enabled", "adaptive"):
+            tokens += self.fees[f"thinking_{thinking}"]
+        output_format = mapping(body.get("output_format") or mapping(body.get("output_config")).get("format"))
+        if output_format:
+            tokens += self.fees["schema"] + self._text(output_format.get("schema"))
+        if _allows_citations(history):
             tokens += _CITATIONS
         if body.get("tools"):
-            choice = mapping(body.get("tool_choice"))
-            if choice.get("type") in ("any", "tool"):
-                tokens += model.forced_preamble - model.tool_preamble + fees["required"]
-            if choice.get("type") == "tool":
-                tokens += fees["named"] + self._text(choice.get("name"))
-            if choice.get("disable_parallel_tool_use"):
-                tokens += fees["serial"]
+            tokens += self._tool_choice(mapping(body.get("tool_choice")))
+        return tokens
+
+    def _tool_choice(self, choice: Wire) -> float:
+        tokens = 0.0
+        if choice.get("type") in ("any", "tool"):
+            tokens += self.model.forced_preamble - self.model.tool_preamble + self.fees["required"]
+        if choice.get("type") == "tool":
+            tokens += self.fees["named"] + self._text(choice.get("name"))
+        if choice.get("disable_parallel_tool_use"):
+            tokens += self.fees["serial"]
         return tokens
 
     def _first_read(self, history: list[Wire]) -> int:
-        for at in reversed(range(len(history))):
-            if history[at].get("role") == "assistant" and type(content := history[at].get("content")) is list:
+        for index in reversed(range(len(history))):
+            content = history[index].get("content")
+            if type(content) is list and history[index].get("role") == "assistant":
                 for block in content:
                     if type(block) is dict and block.get("type") == "compaction" and block.get("content"):
-                        return at
+                        return index
         return 0
 
-    def _asks(self, message: Wire) -> bool:
-        kinds = (mapping(block).get("type") for block in listed(message.get("content")))
-        return message.get("role") == "user" and "tool_result" not in kinds
+    def _user_speaks(self, message: Wire) -> bool:
+        if message.get("role") != "user":
+            return False
+        return "tool_result" not in [mapping(block).get("type") for block in listed(message.get("content"))]
 
     def _content(self, content: Any) -> float:
-        return sum([self._block(block) for block in content]) if type(content) is list else self._text(content)
+        if type(content) is list:
+            return sum([self._block(block) for block in content])
+        return self._text(content)
 
     def _block(self, block: Any) -> float:
-        fees, text = self.fees, self._text
         match mapping(block).get("type"):
             case "text":
-                return text(block.get("text"))
+                return self._text(block.get("text"))
             case "tool_use":
-                arguments = mapping(block.get("input")).items()
-                sizes = [fees["argument"] + text(name) + text(value) for name, value in arguments]
-                return fees["call"] + text(block.get("name")) + sum(sizes)
+                return self._call(block)
             case "tool_result":
-                return fees["result"] + self._content(block.get("content"))
-            case "thinking" | "redacted_thinking":  # the readable text may be only a summary of what is sealed
+                return self.fees["result"] + self._content(block.get("content"))
+            case "thinking" | "redacted_thinking":  # The readable text may be only a summary of what is sealed.
                 sealed = self._sealed(block.get("signature") or block.get("data"))
-                return max(text(block.get("thinking")), sealed)
+                return max(self._text(block.get("thinking")), sealed)
             case "image":
-                return fees["image"] + media.image(self.model, mapping(block.get("source")).get("data"))
+                return self.fees["image"] + media.image(self.model, mapping(block.get("source")).get("data"))
             case "document":
-                source = mapping(block.get("source"))
-                tokens = fees["document"] + text(block.get("title")) + text(block.get("context"))
-                if source.get("type") in ("text", "content"):
-                    return tokens + self._content(source.get("data") or source.get("content"))
-                pages, words = media.document(source.get("data"), self.count)
-                return tokens + pages * fees["page"] + words
+                return self._document(block)
         return self._unknown(block)
 
+    def _call(self, block: Wire) -> float:
+        tokens = self.fees["call"] + self._text(block.get("name"))
+        for name, value in mapping(block.get("input")).items():
+            tokens += self.fees["argument"] + self._text(name) + self._text(value)
+        return tokens
 
-def _cited(block: Any) -> bool:
-    return type(block) is dict and "citations" in block and bool(mapping(block["citations"]).get("enabled"))
+    def _document(self, block: Wire) -> float:
+        source = mapping(block.get("source"))
+        tokens = self.fees["document"] + self._text(block.get("title")) + self._text(block.get("context"))
+        if source.get("type") in ("text", "content"):
+            return tokens + self._content(source.get("data") or source.get("content"))
+        size = media.document(source.get("data"), self.count)
+        return tokens + size.pages * self.fees["page"] + size.text_tokens
+
+
+def _allows_citations(history: list[Wire]) -> bool:
+    for message in history:
+        content = message.get("content")
+        if type(content) is list:
+            for block in content:
+                if type(block) is dict and "citations" in block and mapping(block["citations"]).get("enabled"):
+                    return True
+    return False
+
+
+def _last_pass(usage: object) -> object:
+    """The totals add up every pass that the server made over the prompt, so only the last tells the prompt's size."""
+    iterations = lookup(usage, "iterations")
+    if isinstance(iterations, list):
+        for iteration in reversed(iterations):
+            if lookup(iteration, "type") == "message":
+                return iteration
+    return usage

@@ -6,7 +6,7 @@ import base64
 import io
 import logging
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from assembler.caches import Cache
 from assembler.tokens import Counter, Model
@@ -19,85 +19,131 @@ _SAMPLED_PAGES = 3
 _BYTES_A_TOKEN = 125  # of sound at 32 kbit/s, which is as compressed as speech usually gets, and 32 tokens a second
 
 _QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
-_documents: Cache[tuple[int, int]] = Cache()
+_ENTRY_BYTES = 250  # of a remembered document's key and size
+
+
+class DocumentSize(NamedTuple):
+    """A document's pages, and the tokens of its text."""
+
+    pages: int
+    text_tokens: int
+
+
+_UNSEEN_DOCUMENT = DocumentSize(pages=UNSEEN_PAGES, text_tokens=UNSEEN_PAGES * UNSEEN_PAGE_TEXT)
+_documents: Cache[DocumentSize] = Cache()
 
 
 def image(model: Model, data: Any, detail: Any = None) -> int:
+    """The tokens of an image, by the model's own rule."""
     if model.image == "flat" or (model.image == "tiles" and detail == "low"):
         return model.image_base
-    width, height = _dimensions(data)
+    width, height = _dimensions(content(data)) or _UNSEEN_IMAGE
     if model.image == "crops":
-        side = min(max(min(width, height) / 1.5, 256), 768)
-        crops = 0 if max(width, height) <= 384 else math.ceil(width / side) * math.ceil(height / side)
-        return model.image_base * (1 + crops * bool(model.image_tile))
-    scale = min(1.0, (512 if detail == "low" else model.image_edge) / max(width, height))
+        return _cropped(model, width, height)
+
+    max_edge = 512 if detail == "low" else model.image_edge
+    scale = min(1.0, max_edge / max(width, height))
     if model.image == "tiles":
         scale = min(scale, 768 / min(width, height))
-        return model.image_base + model.image_tile * _cells(width * scale, height * scale, 512)
-    return math.ceil(min(_cells(width * scale, height * scale, model.patch), model.image_budget) * model.image_rate)
+        return model.image_base + model.image_tile * _cells(width * scale, height * scale, side=512)
+    patches = _cells(width * scale, height * scale, side=model.patch)
+    return math.ceil(min(patches, model.image_budget) * model.image_rate)
 
 
-def document(data: Any, count: Counter) -> tuple[int, int]:
-    """A PDF's pages and the tokens of its text, going by a few pages spread through it."""
-    data = data if isinstance(data, str | bytes) else b""
-    key = (count, isinstance(data, str), hash(data), len(data))  # text is base64, yet hashes as its bytes do
-    return _documents.get(key) or _documents.put(key, _read_pdf(content(data), count), 0)
+def document(data: Any, count: Counter) -> DocumentSize:
+    """The size of a PDF, going by a few pages spread through it."""
+    if not isinstance(data, str | bytes):
+        return _UNSEEN_DOCUMENT
+    key = (count, isinstance(data, str), hash(data), len(data))  # Text is base64, yet hashes as its bytes do.
+    size = _documents.get(key)
+    if size is None:
+        size = _documents.put(key, _measure_document(content(data), count), _ENTRY_BYTES)
+    return size
 
 
 def text(data: Any, count: Counter) -> int:
+    """The tokens of an encoded text file."""
     return count(content(data).decode(errors="replace"))
 
 
 def recording(data: Any) -> int:
-    return len(content(data)) // _BYTES_A_TOKEN or UNSEEN_RECORDING
+    """The tokens of sound or video, going by the size of its file."""
+    tokens = len(content(data)) // _BYTES_A_TOKEN
+    if not tokens:
+        return UNSEEN_RECORDING
+    return tokens
 
 
 def unlabelled(model: Model, data: str | bytes, count: Counter) -> int:
     """Base64 of no stated type: a picture or a PDF if it reads as one, and otherwise text that was encrypted."""
     file = content(data)
     if file.startswith(b"%PDF"):
-        pages, words = document(data, count)
-        return pages * image(model, None) + words
-    return image(model, data) if _dimensions(file) is not _UNSEEN_IMAGE else max(len(file), len(data) // 2) // 3
+        size = document(data, count)
+        return size.pages * image(model, None) + size.text_tokens
+    if _dimensions(file):
+        return image(model, data)
+    return max(len(file), len(data) // 2) // 3
 
 
 def content(data: Any) -> bytes:
     """The file behind bytes, base64 or a data URL. It is empty for an address, which is never opened."""
+    if isinstance(data, bytes):
+        return data
     if not isinstance(data, str):
-        return data if isinstance(data, bytes) else b""
-    encoded = data.partition(",")[2] if data.startswith("data:") else data
+        return b""
+    if data.startswith("data:"):
+        data = data.partition(",")[2]
+    if ":" in data[:10]:
+        return b""
     try:
-        return b"" if ":" in encoded[:10] else base64.urlsafe_b64decode(encoded + "==")
+        return base64.urlsafe_b64decode(data + "==")
     except ValueError:
         return b""
 
 
-def _dimensions(data: Any) -> tuple[int, int]:
+def _dimensions(file: bytes) -> tuple[int, int] | None:
     import imagesize
 
     try:
-        width, height = imagesize.get(io.BytesIO(content(data)))
-    except Exception:  # the provider may still read it
-        return _UNSEEN_IMAGE
-    return (width, height) if min(width, height) > 0 else _UNSEEN_IMAGE
+        width, height = imagesize.get(io.BytesIO(file))
+    except Exception:  # The provider may still read it.
+        return None
+    if min(width, height) <= 0:
+        return None
+    return width, height
 
 
-def _cells(width: float, height: float, side: int) -> int:
-    return math.ceil(max(1, round(width)) / side) * math.ceil(max(1, round(height)) / side)
+def _cropped(model: Model, width: int, height: int) -> int:
+    """A large image is billed once whole, and once more for each square that is cropped from it."""
+    if not model.image_tile or max(width, height) <= 384:
+        return model.image_base
+    side = min(max(min(width, height) / 1.5, 256), 768)
+    return model.image_base * (1 + _cells(width, height, side=side))
 
 
-def _read_pdf(file: bytes, count: Counter) -> tuple[int, int]:
+def _cells(width: float, height: float, *, side: float) -> int:
+    columns = math.ceil(max(1, round(width)) / side)
+    rows = math.ceil(max(1, round(height)) / side)
+    return columns * rows
+
+
+def _measure_document(file: bytes, count: Counter) -> DocumentSize:
     if b"%PDF" in file[:1024]:
-        from pypdf import PdfReader
+        return _measure_pdf(file, count)
+    if 0 < len(file) < _UNSEEN_DOCUMENT.text_tokens:
+        # An office file is compressed text, at about a token a byte.
+        return DocumentSize(pages=1, text_tokens=len(file))
+    return _UNSEEN_DOCUMENT
 
-        logging.getLogger("pypdf").addHandler(_QUIET)
-        try:
-            pages = PdfReader(io.BytesIO(file)).pages
-            sample = [page.extract_text() for page in pages[:: math.ceil(len(pages) / _SAMPLED_PAGES)]]
-        except Exception:  # damaged or locked, which is for the provider to say
-            pass
-        else:
-            return len(pages), sum(map(count, sample)) * len(pages) // len(sample)
-    elif 0 < len(file) < UNSEEN_PAGES * UNSEEN_PAGE_TEXT:
-        return 1, len(file)  # an office file is compressed text, at about a token a byte
-    return UNSEEN_PAGES, UNSEEN_PAGES * UNSEEN_PAGE_TEXT
+
+def _measure_pdf(file: bytes, count: Counter) -> DocumentSize:
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").addHandler(_QUIET)
+    try:
+        pages = PdfReader(io.BytesIO(file)).pages
+        stride = math.ceil(len(pages) / _SAMPLED_PAGES)
+        sample = [page.extract_text() for page in pages[::stride]]
+    except Exception:  # It is damaged or locked, which is for the provider to say.
+        return _UNSEEN_DOCUMENT
+    return DocumentSize(pages=len(pages), text_tokens=sum(map(count, sample)) * len(pages) // len(sample))

@@ -5,35 +5,92 @@ from __future__ import annotations
 import json
 import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 from assembler.providers.billing import media
+from assembler.providers.billing.usage import Usage
 from assembler.tokens import Counter, Model
 from assembler.values.messages import Wire
 
-# In the order given, as the model reads it.
+Fees = Mapping[str, float]
+"""The tokens that a provider adds around the text, by what they are added for."""
+
+# Keys stay in the order given, as the model reads them.
 spaced = json.JSONEncoder(ensure_ascii=False, default=repr).encode
 compact = json.JSONEncoder(ensure_ascii=False, default=repr, separators=(",", ":")).encode
 
-_ENCODED = re.compile(r"(?:data:[^,]{,100},)?[A-Za-z0-9+/_-]{1000,}={,2}")
+_ENCODED_FILE = re.compile(r"(?:data:[^,]{,100},)?[A-Za-z0-9+/_-]{1000,}={,2}")
+
+
+class Seal(NamedTuple):
+    """How the length of encrypted reasoning tells the tokens in it."""
+
+    envelope_characters: int
+    tokens_per_character: float
 
 
 class Meter(ABC):
-    """Counts in one API's format. `fees` are the fitted tokens that the provider adds around the text."""
+    """Counts tokens in one API's format."""
 
-    history: ClassVar[str] = "messages"
-    framings: ClassVar[tuple[str, ...]]  # the prompt formats behind this API; the last serves for any other model
-    seal: ClassVar[tuple[int, float]]  # of encrypted reasoning: characters of envelope, then tokens a character
+    history_key: ClassVar[str]
+    framings: ClassVar[tuple[str, ...]]  # The prompt formats behind this API. The last serves for any other model.
+    fees_file: ClassVar[Path]  # It holds the fees that were fitted to recorded bills, by framing.
+    guessed_fees: ClassVar[Mapping[str, Fees]] = {}  # These serve the framings that no bills were recorded for.
+    seal: ClassVar[Seal]
 
-    def __init__(self, model: Model, count: Counter, fees: Mapping[str, float], exact: bool) -> None:
-        self.model, self.count, self.fees, self.exact = model, count, fees, exact
+    def __init__(self, model: Model, count: Counter, *, fees: Fees, exact: bool) -> None:
+        self.model = model
+        self.count = count
+        self.fees = fees
+        self.exact = exact
+
+    @classmethod
+    def for_model(cls, model: Model, count: Counter, *, exact: bool) -> Meter:
+        """The meter of a model, with the fees that ship with the library."""
+        fitted = json.loads(cls.fees_file.read_bytes())
+        return cls(model, count, fees=cls.fees_for(model, fitted), exact=exact)
+
+    @classmethod
+    def layers(cls, model: Model) -> list[str]:
+        """The framings whose fees add up to a model's: its prompt format, then its variant of that."""
+        base = model.framing.partition("/")[0]
+        if base not in cls.framings:
+            return [cls.framings[-1]]
+        if base == model.framing:
+            return [base]
+        return [base, model.framing]
+
+    @classmethod
+    def fees_for(cls, model: Model, fitted: Mapping[str, Fees]) -> Fees:
+        """A model's fees, given those of each framing. A fee that is not listed is 0."""
+        by_framing = {**cls.guessed_fees, **fitted}
+        fees: dict[str, float] = defaultdict(float)
+        for layer in cls.layers(model):
+            for name, tokens in by_framing.get(layer, {}).items():
+                fees[name] += tokens
+        return fees
+
+    @staticmethod
+    @abstractmethod
+    def read_usage(reply: object) -> Usage | None:
+        """The usage in a response, or in its usage alone. It is None if that is not in this API's shape."""
 
     def message(self, message: Wire) -> int:
+        """The size of one message."""
         return round(self._message(message))
 
     def tools(self, tools: list[Wire]) -> int:
-        return round(self._tools(tools)) if tools else 0
+        """The size of a list of tools, with what the provider says to introduce them."""
+        if not tools:
+            return 0
+        return round(self._tools(tools))
+
+    def user_message(self, text: str) -> Wire:
+        """The message that a bare string in a request's history stands for."""
+        return {"role": "user", "content": text}
 
     def lapsing(self, message: Wire) -> float:
         """The reasoning in a message that the server stops billing once the user speaks again."""
@@ -41,14 +98,18 @@ class Meter(ABC):
 
     def request(self, request: Wire, *, tools: int | None = None, messages: Sequence[int | None] | None = None) -> int:
         """The size of a whole request. Sizes that the caller already knows are not counted again."""
-        body = request | (request.get("config") or {}) | (request.get("extra_body") or {})
-        history = [self._said(each) if type(each) is str else each for each in listed(body.get(self.history))]
+        body = self._body(request)
+        history = listed(body.get(self.history_key))
+        history = [self.user_message(entry) if type(entry) is str else entry for entry in history]
         known = messages or [None] * len(history)
         sizes = [self.message(message) if size is None else size for message, size in zip(history, known, strict=True)]
+        if tools is None:
+            tools = self.tools(self._declared_tools(body))
+
         start = self._first_read(history)
-        tools = self.tools(listed(body.get("tools") or body.get("functions"))) if tools is None else tools
         history = history[start:]
-        return tools + sum(sizes[start:]) + round(self._frame(body, history) - self._lapsed(body, history))
+        adjustment = self._frame(body, history) - self._lapsed(body, history)
+        return tools + sum(sizes[start:]) + round(adjustment)
 
     @abstractmethod
     def _message(self, message: Wire) -> float: ...
@@ -60,42 +121,62 @@ class Meter(ABC):
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         """The system text, the settings, and whatever depends on where a message stands."""
 
-    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
-        asked = next((at for at in reversed(range(len(history))) if self._asks(history[at])), 0)
-        return sum(map(self.lapsing, history[:asked]))
+    def _body(self, request: Wire) -> Wire:
+        """What an SDK sends, given its arguments."""
+        return request | (request.get("extra_body") or {})
 
-    def _asks(self, message: Wire) -> bool:
+    def _declared_tools(self, body: Wire) -> list[Wire]:
+        return listed(body.get("tools") or None)
+
+    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+        """The reasoning before the user's latest message, which is sent but not billed."""
+        for index in reversed(range(len(history))):
+            if self._user_speaks(history[index]):
+                return sum(map(self.lapsing, history[:index]))
+        return 0
+
+    def _user_speaks(self, message: Wire) -> bool:
         return message.get("role") == "user"
 
     def _first_read(self, history: list[Wire]) -> int:
         """Where the model starts to read, since the server skips what it has compacted."""
         return 0
 
-    def _said(self, text: str) -> Wire:
-        return {"role": "user", "content": text}
-
     def _text(self, value: Any) -> int:
-        return 0 if value is None else self.count(value if type(value) is str else spaced(value))
+        if value is None:
+            return 0
+        if type(value) is str:
+            return self.count(value)
+        return self.count(spaced(value))
 
     def _unknown(self, value: Any) -> float:
         """Anything that has no rule of its own counts as its JSON, except that an encoded file counts as a file."""
         if type(value) is dict:
-            return 2 + sum([2 + self.count(key) + self._unknown(each) for key, each in value.items()])
+            return 2 + sum([2 + self.count(key) + self._unknown(child) for key, child in value.items()])
         if type(value) is list:
-            return 2 + sum([1 + self._unknown(each) for each in value])
-        if type(value) is bytes or (type(value) is str and _ENCODED.fullmatch(value)):
+            return 2 + sum([1 + self._unknown(child) for child in value])
+        if type(value) is bytes or (type(value) is str and _ENCODED_FILE.fullmatch(value)):
             return media.unlabelled(self.model, value, self.count)
         return self._text(value)
 
     def _sealed(self, data: Any) -> float:
         """Encrypted reasoning, which the provider opens and bills as text. Its length tells how much."""
-        envelope, rate = self.seal
-        return max(0, len(data) - envelope) * rate if isinstance(data, str | bytes) else 0
+        if not isinstance(data, str | bytes):
+            return 0
+        return max(0, len(data) - self.seal.envelope_characters) * self.seal.tokens_per_character
 
 
 def listed(value: Any) -> list[Any]:
-    return value if type(value) is list else [] if value is None else [value]
+    """A value that may be a list, one element or None, as a list."""
+    if type(value) is list:
+        return value
+    if value is None:
+        return []
+    return [value]
 
 
 def mapping(value: Any) -> Wire:
-    return value if type(value) is dict else {}
+    """The value if it is a mapping, and otherwise an empty one, so that any JSON can be counted."""
+    if type(value) is dict:
+        return value
+    return {}

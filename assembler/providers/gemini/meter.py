@@ -4,23 +4,45 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter, listed, mapping
+from assembler.providers.billing.meter import Meter, Seal, listed, mapping
+from assembler.providers.billing.usage import Usage, figure, lookup
 from assembler.values.messages import Wire
 
 _PAGE = {"flat": 560}  # by the model's rule for images; on the others a page costs what a small image does
 
 
 class GeminiMeter(Meter):
-    history = "contents"
+    """Counts Gemini's generateContent."""
+
+    history_key = "contents"
     framings = ("gemini-2", "gemini-2.5", "gemini-3")
-    seal = (100, 0.2)
+    fees_file = Path(__file__).with_name("fees.json")
+    seal = Seal(envelope_characters=100, tokens_per_character=0.2)
+
+    @staticmethod
+    def read_usage(reply: object) -> Usage | None:
+        """The usage metadata, in either spelling."""
+        usage = lookup(reply, "usage", "usage_metadata", "usageMetadata") or reply
+        if lookup(usage, "prompt_token_count", "promptTokenCount") is None:
+            return None
+        return Usage(
+            prompt=figure(usage, "prompt_token_count", "promptTokenCount"),
+            cached=figure(usage, "cached_content_token_count", "cachedContentTokenCount"),
+        )
 
     def lapsing(self, message: Wire) -> float:
-        parts = map(mapping, () if self.model.keeps_reasoning else listed(message.get("parts")))
+        """The thought signatures, unless the model keeps them."""
+        if self.model.keeps_reasoning:
+            return 0
+        parts = map(mapping, listed(message.get("parts")))
         return sum([self._sealed(part.get("thoughtSignature") or part.get("thought_signature")) for part in parts])
+
+    def _body(self, request: Wire) -> Wire:
+        return super()._body(request | (request.get("config") or {}))
 
     def _message(self, message: Wire) -> float:
         return self.fees["message"] + self._parts(message)
@@ -32,90 +54,113 @@ class GeminiMeter(Meter):
                 schema = mapping(function.get("parameters") or function.get("parameters_json_schema"))
                 tokens += self.fees["function"] + self._text(function.get("name"))
                 tokens += self._text(function.get("description")) + self._schema(schema)
-                tokens += self.fees["parameters"] * bool(schema.get("properties"))
+                if schema.get("properties"):
+                    tokens += self.fees["parameters"]
                 tokens += self._text(function.get("response") or function.get("response_json_schema"))
-            tokens += self._unknown(tool) if tool else 0
+            if tool:  # What is left declares a tool that the server runs.
+                tokens += self._unknown(tool)
         return tokens
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         body = _fields(body)
         body |= _fields(body.get("generation_config"))
         tokens = self.fees["request"]
-        if system := body.get("system_instruction"):
+        system = body.get("system_instruction")
+        if system:
             tokens += self.fees["system"] + sum(map(self._parts, listed(system)))
-        if schema := body.get("response_schema") or body.get("response_json_schema"):
+        schema = body.get("response_schema") or body.get("response_json_schema")
+        if schema:
             tokens += self.fees["schema_rate"] * self._schema(mapping(schema))
         return tokens
 
-    def _said(self, text: str) -> Wire:
+    def user_message(self, text: str) -> Wire:
+        """A turn of one text part."""
         return {"role": "user", "parts": [{"text": text}]}
 
-    def _asks(self, message: Wire) -> bool:
-        return message.get("role") != "model" and any("text" in mapping(part) for part in listed(message.get("parts")))
+    def _user_speaks(self, message: Wire) -> bool:
+        if message.get("role") == "model":
+            return False
+        return any("text" in mapping(part) for part in listed(message.get("parts")))
 
     def _parts(self, holder: Any) -> float:
-        return sum([self._part(part) for part in listed(mapping(holder).get("parts", holder))])
+        """A message's parts. The SDK also takes a bare part or a string in place of a message."""
+        parts = mapping(holder).get("parts", holder)
+        return sum([self._part(part) for part in listed(parts)])
 
     def _part(self, given: Any) -> float:
         if type(given) is not dict:
             return self._text(given)
-        part, fees = _fields(given), self.fees
+        part = _fields(given)
         tokens = self._sealed(part.pop("thought_signature", None))
         part.pop("thought", None)
         if "text" in part:
             return tokens + self._text(part["text"])
-        if call := mapping(part.get("function_call")):
-            return tokens + fees["call"] + self._text(call.get("name")) + self._value(call.get("args"))
-        if answer := mapping(part.get("function_response")):
-            tokens += fees["result"] + self._text(answer.get("name")) + self._value(answer.get("response"))
-            return tokens + sum(map(self._part, listed(answer.get("parts"))))
-        if file := _fields(part.get("inline_data") or part.get("file_data")):
-            return tokens + self._file(str(file.get("mime_type")), file.get("data"))
-        return tokens + (self._unknown(part) if part else 0)
 
-    def _file(self, kind: str, data: Any) -> float:
-        if kind.startswith("image/"):
+        call = mapping(part.get("function_call"))
+        if call:
+            return tokens + self.fees["call"] + self._text(call.get("name")) + self._value(call.get("args"))
+        result = mapping(part.get("function_response"))
+        if result:
+            tokens += self.fees["result"] + self._text(result.get("name")) + self._value(result.get("response"))
+            return tokens + sum(map(self._part, listed(result.get("parts"))))
+        file = _fields(part.get("inline_data") or part.get("file_data"))
+        if file:
+            return tokens + self._file(str(file.get("mime_type")), file.get("data"))
+        if part:
+            return tokens + self._unknown(part)
+        return tokens
+
+    def _file(self, mime: str, data: Any) -> float:
+        if mime.startswith("image/"):
             return media.image(self.model, data)
-        if kind.startswith(("audio/", "video/")):
+        if mime.startswith(("audio/", "video/")):
             return media.recording(data)
-        if data and kind != "application/pdf":
+        if data and mime != "application/pdf":
             return media.text(data, self.count)
-        return media.document(data, self.count)[0] * _PAGE.get(self.model.image, self.model.image_base)
+        page_tokens = _PAGE.get(self.model.image, self.model.image_base)
+        return media.document(data, self.count).pages * page_tokens
 
     def _value(self, value: Any) -> float:
+        """The arguments of a call, or a function's response."""
         if type(value) is dict:
-            return sum([self.fees["argument"] + self.count(key) + self._value(each) for key, each in value.items()])
+            return sum([self.fees["argument"] + self.count(key) + self._value(child) for key, child in value.items()])
         if type(value) is list:
-            return sum([self.fees["element"] + self._value(each) for each in value])
+            return sum([self.fees["element"] + self._value(child) for child in value])
         if type(value) is not str:
             return self.fees["number_rate"] * self._text(value)
-        return self.count(value) + self.fees["escape_rate"] * (value.count('"') + value.count("\n"))
+        escapes = value.count('"') + value.count("\n")
+        return self.count(value) + self.fees["escape_rate"] * escapes
 
     def _schema(self, schema: Wire) -> float:
-        fees, tokens = self.fees, 0.0
-        for key, value in schema.items():
-            if key in ("properties", "$defs", "definitions"):
+        fees = self.fees
+        tokens = 0.0
+        for keyword, value in schema.items():
+            if keyword in ("properties", "$defs", "definitions"):
                 for name, child in mapping(value).items():
-                    tokens += fees["property"] + fees["name_rate"] * self.count(name) + self._nested(child)
-            elif key in ("items", "anyOf", "any_of", "oneOf", "allOf", "prefixItems"):
-                tokens += sum([fees["subschema"] + self._nested(child) for child in listed(value)])
-            elif key == "enum":
+                    tokens += fees["property"] + fees["name_rate"] * self.count(name) + self._subschema(child)
+            elif keyword in ("items", "anyOf", "any_of", "oneOf", "allOf", "prefixItems"):
+                tokens += sum([fees["subschema"] + self._subschema(child) for child in listed(value)])
+            elif keyword == "enum":
                 tokens += sum([fees["choice"] + self._text(choice) for choice in listed(value)])
-            elif key == "required":
+            elif keyword == "required":
                 tokens += fees["required_rate"] * sum([1 + self._text(name) for name in listed(value)])
-            elif key == "description":
-                tokens += fees["description"] + self._text(value) if value else 0
-            elif key not in ("type", "additionalProperties", "$schema"):
+            elif keyword == "description":
+                if value:
+                    tokens += fees["description"] + self._text(value)
+            elif keyword not in ("type", "additionalProperties", "$schema"):
                 tokens += fees["keyword_rate"] * (3 + self._text(value))
         return tokens
 
-    def _nested(self, schema: Any) -> float:
-        return self._schema(mapping(schema)) + self.fees["object"] * bool(mapping(schema).get("properties"))
+    def _subschema(self, schema: Any) -> float:
+        tokens = self._schema(mapping(schema))
+        if mapping(schema).get("properties"):
+            tokens += self.fees["object"]
+        return tokens
 
 
 def _fields(value: Any) -> Wire:
     """The fields that are set, under their snake_case names. The API takes either spelling."""
-    return {_snake(key): each for key, each in mapping(value).items() if each is not None}
+    return {_snake(key): child for key, child in mapping(value).items() if child is not None}
 
 
 @lru_cache(maxsize=256)

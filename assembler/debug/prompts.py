@@ -1,0 +1,108 @@
+"""A request with what it takes to compare it, read from a context, a log's record or a bare body."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from assembler.debug.prefix import blocks
+from assembler.debug.record import Record, sent_text
+from assembler.errors import InputError
+from assembler.providers.billing import cache_rules, count_tokens, meter_for
+from assembler.providers.billing.cache import Block
+from assembler.providers.codec import Malformed
+from assembler.providers.registry import CODECS, written_for
+from assembler.tokens import Model, find_model
+from assembler.values.layout import GeneratedTurn
+from assembler.values.messages import Message, Wire
+from assembler.values.plain import duplicate
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A request, with what it takes to compare it."""
+
+    request: Wire
+    api: str
+    model: Model
+    tokens: int
+    blocks: Sequence[Block]
+    step: int | None = None  # It is None for a request that we know only by its body.
+    generated: Sequence[GeneratedTurn] = ()  # What the library wrote into the user's turns.
+
+    def parts_in(self, block: Block) -> set[str]:
+        """Which of the library's own turns a block holds. Neighbouring turns may have been merged into one."""
+        if block.role != "user":
+            return set()
+        return {turn.part for turn in self.generated if turn.text in block.text}
+
+    def message_of(self, block: Block) -> Message | None:
+        """The message that a block is part of, if it is part of one that can be read."""
+        history = self.request[cache_rules()[self.api].history_key]
+        if block.position is None or not isinstance(history, list):
+            return None
+        return decoded(history[block.position], api=self.api)
+
+
+def read_request(request: object, api: str | None = None, model: str | None = None) -> Prompt:
+    """A request from anywhere. Its API is told from its shape, unless it is given."""
+    if not isinstance(request, dict) or not any(key in request for key in history_keys()):
+        *first, last = [f"`{key}`" for key in history_keys()]
+        raise InputError(f"This is not a request: it has no {', '.join(first)} or {last}. Pass a request's body.")
+    name = model or str(request.get("model") or "")
+    try:
+        api = api or _api_of(request, find_model(name))
+        found = find_model(name or cache_rules()[api].usual_model)
+        tokens = count_tokens(request, api=api, model=found.name or "unknown")
+        row = blocks(request, api, meter_for(api, found, found.tokenizer), tokens)
+    except (TypeError, AttributeError, LookupError, RecursionError):
+        raise InputError("This request is malformed. Its messages and its tools must be lists of objects.") from None
+    return Prompt(request=request, api=api, model=found, tokens=tokens, blocks=row)
+
+
+def read_record(record: Record) -> Prompt:
+    """The request in a log's record, which must hold its content."""
+    generated = []
+    for item in record.get("items", ()):
+        text = sent_text(item)
+        if text and item["tier"] == "retrieved":
+            generated.append(GeneratedTurn("documents", text))
+        elif text and item["tier"] == "history" and item["id"] == "summary":
+            generated.append(GeneratedTurn("summary", text))
+    prompt = read_request(record["request"], api=record["api"])
+    return replace(prompt, step=record.get("step"), generated=generated)
+
+
+def history_keys() -> list[str]:
+    """The keys under which a request for any API may keep its history."""
+    return list(dict.fromkeys(rules.history_key for rules in cache_rules().values()))
+
+
+def decoded(wire: Any, *, api: str) -> Message | None:
+    """A message as an API's codec reads it, or None if it is empty or not in that API's format."""
+    if not isinstance(wire, dict):
+        return None
+    codec = CODECS[api]
+    copy = duplicate(wire)
+    try:
+        codec.tidy(copy)
+        return codec.read(copy)
+    except Malformed:
+        return None
+
+
+def _api_of(request: Wire, model: Model) -> str:
+    """The request's own keys decide, then its messages, and then the model's usual API."""
+    candidates = {api: rules for api, rules in cache_rules().items() if rules.history_key in request}
+    for api, rules in candidates.items():
+        if rules.recognises(request):
+            return api
+    first_api, rules = next(iter(candidates.items()))
+    for message in request[rules.history_key]:
+        written = written_for(message)
+        if written:
+            return written
+    if model.api in candidates:
+        return model.api
+    return first_api

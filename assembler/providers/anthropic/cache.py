@@ -1,0 +1,56 @@
+"""Anthropic's prompt cache, which keeps a prefix only at a marker, and looks back only so far from one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from types import MappingProxyType
+
+from assembler.providers.billing.cache import Block, CacheRules, Splitter
+from assembler.values.messages import Wire
+
+_MARKER = "cache_control"
+_LOOK_BACK = 20  # The server searches this many positions from each marker.
+
+
+class AnthropicCache(CacheRules):
+    """The cache rules of Anthropic Messages."""
+
+    history_key = "messages"
+    system_keys = ("system",)
+    setting_keys = ("tool_choice", "thinking", "output_config")
+    lifetimes: Mapping[str, float | None] = MappingProxyType({"5m": None, "1h": 2.0})
+    splitter = Splitter(marker_key=_MARKER, verbatim_keys=("input", "input_schema", "schema"))
+
+    def recognises(self, request: Wire) -> bool:
+        """Its system text, its version and its tools give it away."""
+        if "system" in request or "anthropic_version" in request:
+            return True
+        return any("input_schema" in tool for tool in request.get("tools") or ())
+
+    def message_blocks(self, path: str, message: Wire) -> list[Block]:
+        """One for each content block."""
+        return self.splitter.message(path, message, content_key="content", is_system=message.get("role") == "system")
+
+    def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
+        """The marked blocks. A marker on the request itself marks the last one."""
+        marks = [index for index, block in enumerate(blocks) if block.marked]
+        if request.get(_MARKER):
+            marks.append(len(blocks) - 1)
+        return marks
+
+    def searched(self, blocks: Sequence[Block], marks: Sequence[int]) -> Iterator[int]:
+        """The blocks that lie close enough before a marker."""
+        positions = list(accumulate(map(_takes_a_position, blocks)))
+        for mark in marks:
+            for index in range(mark, -1, -1):
+                if positions[mark] - positions[index] >= _LOOK_BACK:
+                    break
+                yield index
+
+
+def _takes_a_position(block: Block) -> bool:
+    """A run of calls, or of results, takes one position."""
+    if block.role:
+        return True
+    return ("type", "tool_use") not in block.fields and ("type", "tool_result") not in block.fields

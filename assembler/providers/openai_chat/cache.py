@@ -1,0 +1,53 @@
+"""OpenAI's prompt cache. It is automatic, except on the models that take explicit breakpoints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+from assembler.providers.billing.cache import Block, CacheRules, Splitter
+from assembler.providers.billing.meter import mapping
+from assembler.providers.openai_chat.base_meter import SYSTEM_ROLES
+from assembler.providers.openai_chat.codec import BREAKPOINT
+from assembler.values.messages import Wire
+
+
+class OpenAICache(CacheRules):
+    """What the cache rules of OpenAI's two APIs share."""
+
+    splitter = Splitter(marker_key=BREAKPOINT, verbatim_keys=("parameters", "schema"))
+
+    def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
+        """The marked blocks, and the last unless the mode is explicit. Without breakpoints, any prefix is kept."""
+        if not breakpoints:
+            return range(len(blocks))
+        marks = [index for index, block in enumerate(blocks) if block.marked]
+        if mapping(request.get("prompt_cache_options")).get("mode") != "explicit":
+            marks.append(len(blocks) - 1)
+        return marks
+
+
+class ChatCache(OpenAICache):
+    """The cache rules of Chat Completions."""
+
+    history_key = "messages"
+    setting_keys = ("response_format", "reasoning", "reasoning_effort", "verbosity", "parallel_tool_calls")
+    lifetimes: Mapping[str, float | None] = MappingProxyType({"30m": None})
+
+    def recognises(self, request: Wire) -> bool:
+        """Its tools give it away, and so does system text that is the first message and has no key of its own."""
+        if "system" in request:
+            return False
+        if any("function" in tool for tool in request.get("tools") or ()):
+            return True
+        return any(message.get("role") in SYSTEM_ROLES for message in request[self.history_key][:1])
+
+    def message_blocks(self, path: str, message: Wire) -> list[Block]:
+        """Calls follow their message's text, while anything else heads it."""
+        return self.splitter.message(
+            path,
+            message,
+            content_key="content",
+            is_system=message.get("role") in SYSTEM_ROLES,
+            rest_last=message.get("tool_calls") is not None,
+        )

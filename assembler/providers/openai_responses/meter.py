@@ -1,0 +1,67 @@
+"""What OpenAI's Responses API bills."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from assembler.providers.billing.meter import listed, mapping
+from assembler.providers.billing.usage import Usage, lookup
+from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_usage, leading_system
+from assembler.values.messages import Wire
+
+
+class ResponsesMeter(OpenAIMeter):
+    """Counts Responses, where a message is one kind of item among several."""
+
+    history_key = "input"
+    fees_file = Path(__file__).with_name("fees.json")
+
+    @staticmethod
+    def read_usage(reply: object) -> Usage | None:
+        """The usage that has `input_tokens` with details."""
+        usage = lookup(reply, "usage") or reply
+        details = lookup(usage, "input_tokens_details", "prompt_tokens_details")
+        if details is None or lookup(usage, "input_tokens") is None:
+            return None
+        return inclusive_usage(usage, total_key="input_tokens")
+
+    def lapsing(self, message: Wire) -> float:
+        """The whole of a reasoning item."""
+        if message.get("type") == "reasoning":
+            return self.message(message)
+        return 0
+
+    def _message(self, item: Wire) -> float:
+        match item.get("type") or "message":
+            case "message" if "role" in item:
+                return self.fees["message"] + self._content(item.get("content"))
+            case "function_call" | "custom_tool_call":
+                return self._call(item)
+            case "function_call_output" | "custom_tool_call_output" | "computer_call_output":
+                return self.fees["result"] + self._content(listed(item.get("output")))
+            case "reasoning" | "compaction":
+                readable = self._content(listed(item.get("summary")) + listed(item.get("content")))
+                return max(readable, self._sealed(item.get("encrypted_content")))
+            case "additional_tools":
+                return self.fees["more_tools"] + self._tools(listed(item.get("tools")))
+        return self.fees["message"] + self._unknown(item)
+
+    def _frame(self, body: Wire, history: list[Wire]) -> float:
+        response_format = mapping(mapping(body.get("text")).get("format"))
+        instructions = body.get("instructions")
+        if not instructions:
+            return self._settings(body, system=leading_system(history), response_format=response_format)
+        tokens = self._settings(body, system={"content": instructions}, response_format=response_format)
+        return tokens + self.fees["message"] + self._text(instructions)
+
+    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+        context = mapping(body.get("reasoning")).get("context")
+        if context == "all_turns" or (self.model.keeps_reasoning and context != "current_turn"):
+            return 0
+        return super()._lapsed(body, history)
+
+    def _first_read(self, history: list[Wire]) -> int:
+        for index in reversed(range(len(history))):
+            if history[index].get("type") == "compaction":
+                return index
+        return 0
