@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate
 
-from assembler.providers.billing import CacheRules, Meter, cache_rules
+from assembler.providers import provider_for
+from assembler.providers.billing import CacheRules, Meter
 from assembler.providers.billing.cache import Block
 from assembler.providers.billing.meter import listed
 from assembler.tokens import Model
@@ -17,7 +18,7 @@ Known = dict[int, tuple[Wire, list[Block]]]
 
 def blocks(request: Wire, api: str, meter: Meter, total: int, known: Known | None = None) -> list[Block]:
     """The blocks of a request, with its `total` tokens shared out among them. A run of requests may share `known`."""
-    rules = cache_rules()[api]
+    rules = provider_for(api).cache
     if known is None:
         known = {}
     row = _before_history(request, rules, meter)
@@ -36,7 +37,7 @@ class PromptCache:
     """A provider's prompt cache, by its published rules, in which nothing expires."""
 
     def __init__(self, api: str, model: Model) -> None:
-        self._rules = cache_rules()[api]
+        self._rules = provider_for(api).cache
         self._model = model
         self._kept: set[int] = set()
 
@@ -58,10 +59,9 @@ class PromptCache:
 
     def write_price(self, lifetime: str | None) -> float:
         """The price of writing an entry that lasts this long, as a multiple of the price of plain input."""
-        price = self._rules.lifetimes.get(lifetime or "")
-        if price is None:
+        if lifetime is None:
             return self._model.cache_write
-        return price
+        return self._rules.write_prices.get(lifetime, self._model.cache_write)
 
 
 def _before_history(request: Wire, rules: CacheRules, meter: Meter) -> list[Block]:

@@ -9,10 +9,10 @@ from typing import Any
 from assembler.debug.prefix import blocks
 from assembler.debug.record import Record, sent_text
 from assembler.errors import InputError
-from assembler.providers.billing import cache_rules, count_tokens, meter_for
+from assembler.providers import PROVIDERS, detect, provider_for
+from assembler.providers.billing import count_tokens, meter_for
 from assembler.providers.billing.cache import Block
-from assembler.providers.codec import Malformed
-from assembler.providers.registry import CODECS, written_for
+from assembler.providers.wire import Malformed
 from assembler.tokens import Model, find_model
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Message, Wire
@@ -39,7 +39,7 @@ class Prompt:
 
     def message_of(self, block: Block) -> Message | None:
         """The message that a block is part of, if it is part of one that can be read."""
-        history = self.request[cache_rules()[self.api].history_key]
+        history = self.request[provider_for(self.api).cache.history_key]
         if block.position is None or not isinstance(history, list):
             return None
         return decoded(history[block.position], api=self.api)
@@ -53,7 +53,7 @@ def read_request(request: object, api: str | None = None, model: str | None = No
     name = model or str(request.get("model") or "")
     try:
         api = api or _api_of(request, find_model(name))
-        found = find_model(name or cache_rules()[api].usual_model)
+        found = find_model(name or provider_for(api).cache.usual_model)
         tokens = count_tokens(request, api=api, model=found.name or "unknown")
         row = blocks(request, api, meter_for(api, found, found.tokenizer), tokens)
     except (TypeError, AttributeError, LookupError, RecursionError):
@@ -76,33 +76,32 @@ def read_record(record: Record) -> Prompt:
 
 def history_keys() -> list[str]:
     """The keys under which a request for any API may keep its history."""
-    return list(dict.fromkeys(rules.history_key for rules in cache_rules().values()))
+    return list(dict.fromkeys(provider.cache.history_key for provider in PROVIDERS.values()))
 
 
 def decoded(wire: Any, *, api: str) -> Message | None:
     """A message as an API's codec reads it, or None if it is empty or not in that API's format."""
     if not isinstance(wire, dict):
         return None
-    codec = CODECS[api]
+    codec = provider_for(api).codec
     copy = duplicate(wire)
     try:
         codec.tidy(copy)
-        return codec.read(copy)
+        return codec.decode(copy)
     except Malformed:
         return None
 
 
 def _api_of(request: Wire, model: Model) -> str:
     """The request's own keys decide, then its messages, and then the model's usual API."""
-    candidates = {api: rules for api, rules in cache_rules().items() if rules.history_key in request}
-    for api, rules in candidates.items():
-        if rules.recognises(request):
-            return api
-    first_api, rules = next(iter(candidates.items()))
-    for message in request[rules.history_key]:
-        written = written_for(message)
-        if written:
-            return written
-    if model.api in candidates:
+    candidates = [provider for provider in PROVIDERS.values() if provider.cache.history_key in request]
+    for provider in candidates:
+        if provider.cache.recognises(request):
+            return provider.name
+    for message in request[candidates[0].cache.history_key]:
+        detected = detect(message)
+        if detected:
+            return detected.name
+    if PROVIDERS[model.api] in candidates:
         return model.api
-    return first_api
+    return candidates[0].name

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from assembler.debug.prompts import decoded, history_keys
 from assembler.errors import InputError
-from assembler.providers.billing import cache_rules
-from assembler.providers.registry import CODECS, written_for
+from assembler.providers import PROVIDERS, detect
 from assembler.spec import compile_spec
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import plain
@@ -44,7 +43,7 @@ def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Sc
     inputs = {name: value for name, value in recorded.items() if name in spec.inputs} | dict(given)
     inputs.pop(spec.history.input, None)
 
-    api = next(filter(None, map(written_for, history)), spec.api)
+    api = next(filter(None, map(detect, history)), PROVIDERS[spec.api]).name
     fitter = _Fitter(spec, inputs, [_Entry(wire, _read(wire, api)) for wire in history])
     fitter.take_system(recorded)
     fitter.take_task()
@@ -121,14 +120,14 @@ class _Fitter:
 
 def _read(wire: Wire, api: str) -> Message:
     """A recorded message. Any API's format will do, as system text and the task are not sent as they were recorded."""
-    for candidate in (api, *cache_rules()):
+    for candidate in (api, *PROVIDERS):
         message = decoded(wire, api=candidate)
         if message is not None:
             return message
     # It is empty, or malformed, which assembling it will report. An empty reply still stands for a call.
     if "role" in wire:
-        for candidate in cache_rules():
-            spoken = decoded(CODECS[candidate].say("…") | {"role": wire["role"]}, api=candidate)
+        for provider in PROVIDERS.values():
+            spoken = decoded(provider.codec.say("…") | {"role": wire["role"]}, api=provider.name)
             if spoken is not None:
                 return Message(spoken.role)
     return Message("tool")
@@ -137,8 +136,8 @@ def _read(wire: Wire, api: str) -> Message:
 def _system_texts(recorded: Wire) -> list[str]:
     """The system text that a recorded request keeps beside its messages."""
     texts = []
-    for api, rules in cache_rules().items():
-        for key in rules.system_keys:
+    for api, provider in PROVIDERS.items():
+        for key in provider.cache.system_keys:
             if recorded.get(key):
                 content = recorded[key]
                 wire = content if isinstance(content, dict) else {"role": "user", "content": content}

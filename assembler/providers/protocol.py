@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from assembler.providers.billing import CacheRules, Meter
 from assembler.providers.codec import Codec
 from assembler.providers.request import RequestFormat
 from assembler.providers.tools import ToolFormat
@@ -30,3 +31,11 @@ class Provider(Protocol):
     @property
     def tools(self) -> ToolFormat:
         """Reads and writes its tool definitions."""
+
+    @property
+    def meter(self) -> type[Meter]:
+        """Counts what it bills for a request, and reads the usage that it reports."""
+
+    @property
+    def cache(self) -> CacheRules:
+        """Knows how its prompt cache sees a request."""

@@ -19,7 +19,7 @@ class AnthropicCache(CacheRules):
     history_key = "messages"
     system_keys = ("system",)
     setting_keys = ("tool_choice", "thinking", "output_config")
-    lifetimes: Mapping[str, float | None] = MappingProxyType({"5m": None, "1h": 2.0})
+    write_prices: Mapping[str, float] = MappingProxyType({"1h": 2.0})
     splitter = Splitter(marker_key=_MARKER, verbatim_keys=("input", "input_schema", "schema"))
 
     def recognises(self, request: Wire) -> bool:

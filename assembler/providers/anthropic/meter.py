@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from assembler.providers.anthropic.codec import THINKING
+from assembler.providers.anthropic.blocks import THINKING
 from assembler.providers.billing import media
 from assembler.providers.billing.meter import Meter, Seal, listed, mapping
 from assembler.providers.billing.usage import Usage, figure, lookup

@@ -13,7 +13,7 @@ from assembler.providers.billing.usage import Usage
 from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
 from assembler.values.plain import plain
 
-__all__ = ["CacheRules", "Meter", "Usage", "cache_rules", "count_tokens", "meter_for", "meter_types", "read_usage"]
+__all__ = ["CacheRules", "Meter", "Usage", "count_tokens", "meter_for", "meter_types", "read_usage"]
 
 
 def count_tokens(
@@ -58,17 +58,9 @@ def read_usage(usage: object) -> Usage:
 @functools.cache
 def meter_types() -> Mapping[str, type[Meter]]:
     """Each API's kind of meter, by the API's name."""
-    from assembler.providers.billing.tables import METERS  # The APIs' folders import this package.
+    from assembler.providers.registry import PROVIDERS  # The providers import this package.
 
-    return METERS
-
-
-@functools.cache
-def cache_rules() -> Mapping[str, CacheRules]:
-    """Each API's cache rules, by the API's name."""
-    from assembler.providers.billing.tables import CACHE_RULES  # The APIs' folders import this package.
-
-    return CACHE_RULES
+    return {name: provider.meter for name, provider in PROVIDERS.items()}
 
 
 @functools.lru_cache(maxsize=64)

@@ -106,7 +106,7 @@ class CacheRules(Protocol):
     system_keys: tuple[str, ...] = ()
     setting_keys: tuple[str, ...] = ()  # Only those that shape the prompt, and so the cache.
     transport_keys: tuple[str, ...] = ("extra_headers", "extra_query")  # They may hold credentials.
-    lifetimes: Mapping[str, float | None] = {}  # Each has its price of writing, or None for the model's usual one.
+    write_prices: Mapping[str, float] = {}  # By lifetime, for those that cost more than the model's usual price.
     usual_model: str = ""  # It is assumed where the API names the model outside the request's body.
     splitter: Splitter
 

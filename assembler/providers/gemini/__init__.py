@@ -1,6 +1,8 @@
 """Gemini's generateContent, in the shape that its SDK takes."""
 
+from assembler.providers.gemini.cache import GeminiCache
 from assembler.providers.gemini.codec import GeminiCodec
+from assembler.providers.gemini.meter import GeminiMeter
 from assembler.providers.gemini.request import GeminiRequests
 from assembler.providers.gemini.tools import GeminiTools
 
@@ -12,3 +14,5 @@ class Gemini:
     codec = GeminiCodec()
     requests = GeminiRequests()
     tools = GeminiTools()
+    meter = GeminiMeter
+    cache = GeminiCache()

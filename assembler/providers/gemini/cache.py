@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from assembler.providers.billing.cache import Block, CacheRules, Splitter
 from assembler.providers.billing.meter import mapping
+from assembler.providers.gemini.request import GeminiRequests
 from assembler.values.messages import Wire
 
 _DECLARATIONS = ("function_declarations", "functionDeclarations")
@@ -20,7 +21,7 @@ class GeminiCache(CacheRules):
 
     def options(self, request: Wire) -> Wire:
         """The SDK takes them in `config`, while a request's body has them at the top."""
-        return mapping(request.get("config")) or request
+        return mapping(request.get(GeminiRequests.options_key)) or request
 
     def tool_blocks(self, tools: list[Wire]) -> list[Block]:
         """One tool may declare many functions, and each of them is a block."""

@@ -10,6 +10,7 @@ from typing import Any
 from assembler.providers.billing import media
 from assembler.providers.billing.meter import Meter, Seal, listed, mapping
 from assembler.providers.billing.usage import Usage, figure, lookup
+from assembler.providers.gemini.request import GeminiRequests
 from assembler.values.messages import Wire
 
 _PAGE = {"flat": 560}  # by the model's rule for images; on the others a page costs what a small image does
@@ -42,7 +43,7 @@ class GeminiMeter(Meter):
         return sum([self._sealed(part.get("thoughtSignature") or part.get("thought_signature")) for part in parts])
 
     def _body(self, request: Wire) -> Wire:
-        return super()._body(request | (request.get("config") or {}))
+        return super()._body(request | (request.get(GeminiRequests.options_key) or {}))
 
     def _message(self, message: Wire) -> float:
         return self.fees["message"] + self._parts(message)

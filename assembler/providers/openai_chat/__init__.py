@@ -1,6 +1,8 @@
 """OpenAI Chat Completions, and the many servers that copy it."""
 
+from assembler.providers.openai_chat.cache import ChatCache
 from assembler.providers.openai_chat.codec import ChatCodec
+from assembler.providers.openai_chat.meter import ChatMeter
 from assembler.providers.openai_chat.request import ChatRequests
 from assembler.providers.openai_chat.tools import ChatTools
 
@@ -12,3 +14,5 @@ class OpenAIChat:
     codec = ChatCodec()
     requests = ChatRequests()
     tools = ChatTools()
+    meter = ChatMeter
+    cache = ChatCache()

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Sequence
 
 from assembler.providers.billing.cache import Block, CacheRules, Splitter
 from assembler.providers.billing.meter import mapping
@@ -32,7 +31,6 @@ class ChatCache(OpenAICache):
 
     history_key = "messages"
     setting_keys = ("response_format", "reasoning", "reasoning_effort", "verbosity", "parallel_tool_calls")
-    lifetimes: Mapping[str, float | None] = MappingProxyType({"30m": None})
 
     def recognises(self, request: Wire) -> bool:
         """Its tools give it away, and so does system text that is the first message and has no key of its own."""

@@ -10,6 +10,7 @@ from typing import Any
 from assembler.errors import InputError
 from assembler.providers.billing.meter import listed, mapping
 from assembler.providers.openai_chat.meter import ChatMeter
+from assembler.providers.wire import block_text, text_of
 from assembler.tokens.vocabularies import pretrained
 from assembler.values.messages import Wire
 
@@ -47,24 +48,14 @@ class TemplateMeter(ChatMeter):
         tokens = 0.0
         for message in history:
             if type(message.get("content")) is list:
-                tokens += sum([self._part(part) for part in message["content"] if not _is_text(part)])
+                tokens += sum([self._part(part) for part in message["content"] if block_text(part) is None])
         return tokens
-
-
-def _is_text(part: Any) -> bool:
-    return isinstance(part, str) or mapping(part).get("type") in ("text", "input_text", "output_text")
-
-
-def _text_of(content: Any) -> str:
-    texts = []
-    for part in filter(_is_text, listed(content)):
-        texts.append(part if isinstance(part, str) else str(part.get("text", "")))
-    return "\n".join(texts)
 
 
 def _as_served(message: Wire) -> Wire:
     """A message as servers hand it to the template: its text in one string, and its calls' arguments parsed."""
-    served = message | {"content": _text_of(message.get("content"))}
+    text, _ = text_of(message.get("content"))
+    served = message | {"content": text}
     calls = [call for call in listed(message.get("tool_calls")) if "function" in call]
     if calls:
         served["tool_calls"] = [call | {"function": _parsed(call["function"])} for call in calls]

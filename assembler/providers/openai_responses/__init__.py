@@ -1,6 +1,8 @@
 """OpenAI Responses, where one reply is a run of items."""
 
+from assembler.providers.openai_responses.cache import ResponsesCache
 from assembler.providers.openai_responses.codec import ResponsesCodec
+from assembler.providers.openai_responses.meter import ResponsesMeter
 from assembler.providers.openai_responses.request import ResponsesRequests
 from assembler.providers.openai_responses.tools import ResponsesTools
 
@@ -12,3 +14,5 @@ class OpenAIResponses:
     codec = ResponsesCodec()
     requests = ResponsesRequests()
     tools = ResponsesTools()
+    meter = ResponsesMeter
+    cache = ResponsesCache()

@@ -17,7 +17,7 @@ class ResponsesCache(OpenAICache):
     history_key = "input"
     system_keys = ("instructions",)
     setting_keys = ("text", "reasoning", "parallel_tool_calls")
-    lifetimes: Mapping[str, float | None] = MappingProxyType({"30m": None, "12h": 2.0})
+    write_prices: Mapping[str, float] = MappingProxyType({"12h": 2.0})
 
     def message_blocks(self, path: str, message: Wire) -> list[Block]:
         """A call's output is split as a message's content is."""
