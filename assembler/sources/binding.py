@@ -30,10 +30,9 @@ class BoundInputs(NamedTuple):
 
 
 class _PreparedTier(NamedTuple):
-    """A tier's entries, with the items that no input can change."""
+    """The items of a tier that no input can change."""
 
     name: str
-    entries: tuple[Entry, ...]
     fixed: dict[int, Item]  # by the entry's place in the tier
     rules: list[Item]
 
@@ -45,7 +44,7 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None) -> BoundInputs:
     cleaner = Cleaner(count)
     bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[])
     for tier in _prepare(spec):
-        items = _bind_tier(tier, bound, fetch=spec.tools.fetch)
+        items = _bind_tier(spec, tier, bound)
         bound.items[tier.name] = cleaner.clean(items + tier.rules)
     return bound
 
@@ -60,22 +59,22 @@ def _prepare(spec: Spec) -> list[_PreparedTier]:
             if entry.source in FIXED_SOURCES:
                 document = Document(entry.id, entry.value)
                 fixed[order] = make_item(name, entry, document, order=order, fetch=spec.tools.fetch)
-        prepared.append(_PreparedTier(name=name, entries=tier.entries, fixed=fixed, rules=rule_items(name, tier)))
+        prepared.append(_PreparedTier(name=name, fixed=fixed, rules=rule_items(name, tier)))
     return prepared
 
 
-def _bind_tier(tier: _PreparedTier, bound: BoundInputs, *, fetch: bool) -> list[Item]:
+def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs) -> list[Item]:
     """The items of a tier's entries, most relevant first. Excluded entries and memory files are noted in `bound`."""
     items = []
     measures = set()
-    for order, entry in enumerate(tier.entries):
+    for order, entry in enumerate(spec.tiers[tier.name].entries):
         if entry.when is not None and not templates.evaluate(entry.when, bound.values):
             bound.excluded.append(entry.id)
         elif order in tier.fixed:
             items.append(tier.fixed[order])
         else:
             for document in _documents(tier.name, entry, bound):
-                items.append(make_item(tier.name, entry, document, order=order, fetch=fetch))
+                items.append(make_item(tier.name, entry, document, order=order, fetch=spec.tools.fetch))
                 if document.measure:
                     measures.add(document.measure)
 
