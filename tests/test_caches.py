@@ -1,0 +1,138 @@
+"""One budget holds everything that is remembered, and remembering changes no result."""
+
+import gc
+import logging
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+from assembler import AssemblerError, assemble, caches
+from assembler.tokens import counter_for
+from tests.support import runs
+from tests.support.samples import MODELS, chat, prose, spec
+
+BUDGET = 2**19
+
+
+@pytest.fixture(autouse=True)
+def empty_caches(caplog):
+    # pytest keeps every log record, which would count as memory held.
+    caplog.set_level(logging.ERROR, logger="assembler")
+    caches.clear()
+    yield
+    caches.set_budget(caches.DEFAULT_BUDGET)
+
+
+def conversations(seed):
+    api = sorted(MODELS)[seed % len(MODELS)]
+    history = runs.synthetic(api, 20, seed=seed)
+    return assemble(spec(6000, model=MODELS[api], api=api), {"task": "Go.", "messages": history})
+
+
+def documents(seed):
+    retrieved = [prose(10, f"{seed}.{number}") for number in range(100)]
+    return assemble(spec(1500), {"task": "Go.", "retrieved": retrieved})
+
+
+def specs(seed):
+    system = {"content": [{"text": prose(1000, seed)}, {"template": f"Case {seed}: {{{{ task | upper }}}}"}]}
+    inputs = {"task": {"type": "string", "maxLength": 100 + seed}}
+    return assemble(spec(system=system, inputs=inputs), {"task": "Go."})
+
+
+def tool_lists(seed):
+    parameters = {"type": "object", "properties": {"page": {"type": "integer"}}}
+    tools = [
+        {"name": f"read_{n}", "description": prose(30, f"{seed}.{n}"), "parameters": parameters} for n in range(20)
+    ]
+    return assemble(spec(tools={"input": "tools"}), {"task": "Go.", "tools": tools})
+
+
+TRAFFIC = [conversations, documents, specs, tool_lists]
+
+
+def traced_bytes():
+    # The interpreter keeps the names of the attributes that it has looked up, and Jinja makes many of those.
+    if sys.version_info >= (3, 13):
+        sys._clear_internal_caches()
+    else:
+        sys._clear_type_cache()
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0]
+
+
+def test_the_tables_own_overhead_is_counted():
+    caches.set_budget(BUDGET)
+    cache = caches.Cache()
+    count = counter_for(len)
+    tracemalloc.start()
+    try:
+        for number in range(10_000):
+            cache.put((number, number + 1), True, size=0)
+            count(f"{number:300}")
+        held = traced_bytes()
+    finally:
+        tracemalloc.stop()
+    assert caches.used() / 2 < held <= caches.used() <= BUDGET
+
+
+@pytest.mark.parametrize("call", TRAFFIC)
+def test_results_are_the_same_with_a_budget_of_zero(call):
+    def results():
+        contexts = [call(seed) for seed in (0, 1, 2, 3, 0)]
+        return [(context.request, context.tokens, context.shed) for context in contexts]
+
+    remembered = results()
+    caches.set_budget(0)
+    assert results() == remembered
+    assert caches.used() == 0
+
+
+def test_the_least_recently_used_value_goes_first():
+    caches.set_budget(BUDGET)
+    cache = caches.Cache()
+    for key in range(100):
+        cache.put(key, key, size=BUDGET // 10)
+        assert cache.get(0) == 0
+    assert cache.get(1) is None
+    assert cache.take(99) == 99
+    assert cache.get(99) is None
+
+
+def test_a_value_too_large_to_keep_does_not_leave_the_old_one_in_its_place():
+    cache = caches.Cache()
+    cache.put("key", "old", size=10)
+    assert cache.put("key", "new", size=caches.DEFAULT_BUDGET) == "new"
+    assert cache.get("key") is None
+
+
+def test_histories_do_not_push_summaries_out():
+    questions = []
+
+    def summarize(previous, messages, max_tokens):
+        questions.append(messages)
+        return "They talked about the harbour."
+
+    caches.set_budget(BUDGET)
+    inputs = {"task": "Go.", "messages": chat(40)}
+    assemble(spec(2000), inputs, summarize=summarize)
+    assert questions
+    questions.clear()
+
+    for seed in range(40):
+        conversations(seed)
+    assemble(spec(2000), inputs, summarize=summarize)
+    assert not questions
+
+
+@pytest.mark.parametrize("size", [-1, 1.5, "64MB", None, True])
+def test_a_bad_budget_is_refused(size):
+    with pytest.raises(AssemblerError, match="whole number of bytes"):
+        caches.set_budget(size)
+
+
+def test_the_caches_are_an_attribute_that_loads_at_first_use():
+    program = "import assembler, sys; assert 'cachetools' not in sys.modules; assert assembler.caches.used() == 0"
+    subprocess.run([sys.executable, "-c", program], check=True)
