@@ -1,15 +1,18 @@
-"""Renders a spec's templates and evaluates its expressions. Each is compiled once."""
+"""Renders a spec's templates and evaluates its expressions. Each is compiled once.
+
+Jinja is slow to import, so it and the sandbox are imported only by the functions that need them.
+"""
 
 from __future__ import annotations
 
+import marshal
 import re
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from assembler.caches import Cache
+from assembler.caches import Cache, footprint
 from assembler.errors import InputError
 from assembler.values import limits
 from assembler.values.text import nearest
@@ -17,9 +20,9 @@ from assembler.values.text import nearest
 if TYPE_CHECKING:
     from jinja2 import Template, nodes
 
-    from assembler.sources.sandbox import Sandbox
-
-_BYTES_PER_CHARACTER = 40  # of a template's source, once it is a tree or code
+_TEMPLATE_BYTES = 2500  # what a compiled template holds beside its code and its text
+_RESULT = "result_"  # an expression is compiled as a template that assigns its value to this name
+_USE_PYTHON = "Work the value out in Python, and pass it as an input."
 # Python's messages for the usual mistakes, which name types and never values.
 _QUOTES_NO_VALUE = re.compile(
     r"[a-z ]+ by zero"
@@ -34,123 +37,191 @@ _compiled: Cache[Template] = Cache()
 
 
 class TemplateError(InputError):
-    """A template that cannot be compiled. `line` counts from one, and `word` is the name at fault, if any."""
+    """A template that cannot be compiled or run. `line` counts from one, and `word` is the name at fault, if any."""
 
     def __init__(self, message: str, fix: str, line: int = 1, word: str = "") -> None:
         super().__init__(f"{message} {fix}")
-        self.message, self.fix, self.line, self.word = message, fix, line, word
+        self.message = message
+        self.fix = fix
+        self.line = line
+        self.word = word
 
 
 @dataclass(frozen=True, slots=True)
 class Outline:
+    """A template's syntax tree, which its readers share and must not change, and the variables that it needs."""
+
     tree: nodes.Template
-    names: frozenset[str]  # the variables that it needs
+    names: frozenset[str]
 
 
 def render(source: str, variables: Mapping[str, Any]) -> str:
+    """The text of a template. Raises TemplateError."""
     text: str = _run(source, variables, expression=False)
     return text
 
 
 def evaluate(expression: str, variables: Mapping[str, Any]) -> Any:
+    """The value of an expression. Raises TemplateError."""
     return _run(expression, variables, expression=True)
 
 
 def outline(source: str, *, expression: bool = False) -> Outline:
     """What a template is made of. Raises TemplateError."""
+    key = (source, expression)
+    known = _outlines.get(key)
+    if known is not None:
+        return known
+    result = _read_outline(source, expression=expression)
+    return _outlines.put(key, result, size=footprint(key, result))
+
+
+def _read_outline(source: str, *, expression: bool) -> Outline:
     from jinja2 import TemplateSyntaxError, meta, nodes
 
-    from assembler.sources.sandbox import FUNCTIONS
+    from assembler.sources.sandbox import FUNCTIONS, SANDBOX
 
-    if known := _outlines.get((source, expression)):
-        return known
     if len(source) > limits.TEMPLATE_CHARACTERS:
         message = f"The template has more than {limits.TEMPLATE_CHARACTERS:,} characters."
         raise TemplateError(message, "Move its fixed text to a plain file.")
     try:
-        tree = _parse(source, expression)
+        tree = _parse(source, expression=expression)
         _check_names(tree)
-        _sandbox().start(source)  # Jinja works out constant expressions as it goes
+        # Jinja works out constant expressions as it looks for variables, and that work is charged for.
+        SANDBOX.start(source)
         names = meta.find_undeclared_variables(tree)
     except TemplateSyntaxError as error:
+        message = f"This is not valid Jinja: {str(error.message).rstrip('.')}."
         fix = "Correct it, or put text that is not Jinja between {% raw %} and {% endraw %}."
         if expression:
             fix = "Write one expression with no braces around it, such as `plan == 'pro'`."
-        raise TemplateError(f"This is not valid Jinja: {str(error.message).rstrip('.')}.", fix, error.lineno) from None
+        raise TemplateError(message, fix, line=error.lineno) from None
     except (RecursionError, ValueError):
         raise TemplateError("The template is nested too deeply, or holds too long a number.", "Simplify it.") from None
+
     called = {call.node.name for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)}
-    if unknown := sorted((called & names) - FUNCTIONS.keys()):
-        fix = "Work the value out in Python, and pass it as an input."
-        raise TemplateError(f"There is no function `{unknown[0]}`.", fix, word=unknown[0])
-    return _outlines.put((source, expression), Outline(tree, frozenset(names - called)), _size(source))
+    unknown = sorted((called & names) - FUNCTIONS.keys())
+    if unknown:
+        raise TemplateError(f"There is no function `{unknown[0]}`.", _USE_PYTHON, word=unknown[0])
+    # Readers need only the syntax, and without the environment the tree's size is its own.
+    for node in (tree, *tree.find_all(nodes.Node)):
+        node.environment = None
+    return Outline(tree, frozenset(names - called))
 
 
 def _check_names(tree: nodes.Template) -> None:
+    """Refuse other files, unknown filters and tests, and Python's internals."""
     from jinja2 import nodes
+
+    from assembler.sources.sandbox import SANDBOX
 
     for node in tree.find_all(nodes.Node):
         if isinstance(node, nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends):
             fix = "List the other file as a `file` entry of its own."
-            raise TemplateError("A template cannot load another file.", fix, node.lineno)
-        if isinstance(node, nodes.Filter | nodes.Test):
-            kind, known = ("filter", _sandbox().filters) if type(node) is nodes.Filter else ("test", _sandbox().tests)
-            if node.name not in known or node.name.startswith("_"):
-                match = nearest(node.name, known, 0.75)
-                fix = f"Did you mean `{match}`?" if match else "Work the value out in Python, and pass it as an input."
-                raise TemplateError(f"There is no {kind} `{node.name}`.", fix, node.lineno, node.name)
+            raise TemplateError("A template cannot load another file.", fix, line=node.lineno)
+        if isinstance(node, nodes.Filter):
+            _check_known(node, kind="filter", known=SANDBOX.filters)
+        if isinstance(node, nodes.Test):
+            _check_known(node, kind="test", known=SANDBOX.tests)
         if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
             fix = f"If it is a key, write `['{node.attr}']`."
-            raise TemplateError("A template cannot reach Python's internals.", fix, node.lineno, node.attr)
+            raise TemplateError("A template cannot reach Python's internals.", fix, line=node.lineno, word=node.attr)
 
 
-def _parse(source: str, expression: bool) -> nodes.Template:
+def _check_known(node: nodes.Filter | nodes.Test, *, kind: str, known: Mapping[str, Any]) -> None:
+    public = [name for name in known if not name.startswith("_")]
+    if node.name in public:
+        return
+    fix = _USE_PYTHON
+    match = nearest(node.name, public, cutoff=0.75)
+    if match:
+        fix = f"Did you mean `{match}`?"
+    raise TemplateError(f"There is no {kind} `{node.name}`.", fix, line=node.lineno, word=node.name)
+
+
+def _parse(source: str, *, expression: bool) -> nodes.Template:
     from jinja2 import nodes
     from jinja2.parser import Parser
 
+    from assembler.sources.sandbox import SANDBOX
+
     if not expression:
-        return _sandbox().parse(source)
-    parser = Parser(_sandbox(), source, state="variable")
-    body = [nodes.Assign(nodes.Name("result_", "store"), parser.parse_expression(), lineno=1)]
+        return SANDBOX.parse(source)
+    parser = Parser(SANDBOX, source, state="variable")
+    assignment = nodes.Assign(nodes.Name(_RESULT, "store"), parser.parse_expression(), lineno=1)
     if not parser.stream.eos:
         parser.fail("there is more after the expression")
-    tree = nodes.Template(body, lineno=1)
-    tree.set_environment(_sandbox())
+    tree = nodes.Template([assignment], lineno=1)
+    tree.set_environment(SANDBOX)
     return tree
 
 
-def _run(source: str, variables: Mapping[str, Any], expression: bool) -> Any:
-    from jinja2 import Undefined
+def _compile(source: str, *, expression: bool) -> Template:
+    from jinja2 import Template
+
+    from assembler.sources.sandbox import SANDBOX
+
+    outline(source, expression=expression)  # This refuses what a template may not hold.
+    SANDBOX.start(source)
+    # Guarding changes a tree, so it gets one of its own and not the outline's.
+    code = SANDBOX.compile(SANDBOX.guard(_parse(source, expression=expression)))
+    template = Template.from_code(SANDBOX, code, globals=SANDBOX.make_globals(None))
+    # In memory, code takes up to twice the bytes that it does when it is marshalled.
+    size = _TEMPLATE_BYTES + footprint(source) + 2 * len(marshal.dumps(code))
+    return _compiled.put((source, expression), template, size)
+
+
+def _run(source: str, variables: Mapping[str, Any], *, expression: bool) -> Any:
     from jinja2.exceptions import SecurityError
 
-    from assembler.sources.sandbox import FUNCTIONS, ordered
+    from assembler.sources.sandbox import FUNCTIONS, SANDBOX, ordered
 
-    sandbox = _sandbox()
     try:
         template = _compiled.get((source, expression))
         if template is None:
-            outline(source, expression=expression)
-            sandbox.start(source)
-            template = sandbox.from_string(sandbox.guard(_parse(source, expression)))
-            _compiled.put((source, expression), template, _size(source))
-        sandbox.start(source)
+            template = _compile(source, expression=expression)
+        SANDBOX.start(source)
         visible = FUNCTIONS | {name: ordered(value) for name, value in variables.items()}
-        if not expression:
-            return template.render(visible)
-        result = template.make_module(visible).result_  # type: ignore[attr-defined]
-        return str(result) or None if isinstance(result, Undefined) else result
-    except Exception as error:  # a template can fail in any way that the operations in it can
+        if expression:
+            return _value_of(template, visible)
+        return template.render(visible)
+    except Exception as error:  # A template can fail in any way that the operations in it can.
         failure = error
-    start = source if len(source) <= 60 else f"{source[:57]}..."
-    kind = "expression" if expression else "template"
-    message = (
-        f"The {kind} {start!r} failed{_line(failure)}: {_cause(failure)}. Correct the {kind} or the inputs it uses."
-    )
-    # Only our own refusals are chained. Any other error may quote an input.
-    raise InputError(message) from (failure if isinstance(failure, SecurityError | TemplateError) else None)
+
+    # Only our own refusals are chained. Any other error may quote an input, so this is raised outside its handler.
+    cause = None
+    if isinstance(failure, SecurityError | TemplateError):
+        cause = failure
+    raise _run_error(source, failure, expression=expression) from cause
 
 
-def _cause(error: Exception) -> str:
+def _value_of(template: Template, variables: dict[str, Any]) -> Any:
+    from jinja2 import Undefined
+
+    value = getattr(template.make_module(variables), _RESULT)
+    if isinstance(value, Undefined):
+        str(value)  # This raises, except for an inline `if` with no `else`.
+        return None
+    return value
+
+
+def _run_error(source: str, failure: Exception, *, expression: bool) -> TemplateError:
+    kind = "template"
+    if expression:
+        kind = "expression"
+    excerpt = source
+    if len(source) > 60:
+        excerpt = f"{source[:57]}..."
+    frames = traceback.walk_tb(failure.__traceback__)
+    lines = [line for frame, line in frames if "__jinja_exception__" in frame.f_globals]
+    fix = f"Correct the {kind} or the inputs it uses."
+    if not lines:
+        return TemplateError(f"The {kind} {excerpt!r} failed: {_reason(failure)}.", fix)
+    line = lines[-1]
+    return TemplateError(f"The {kind} {excerpt!r} failed on line {line}: {_reason(failure)}.", fix, line=line)
+
+
+def _reason(error: Exception) -> str:
     """Why a template failed, in words that hold no input."""
     from jinja2.exceptions import SecurityError, UndefinedError
 
@@ -159,20 +230,3 @@ def _cause(error: Exception) -> str:
     if isinstance(error, InputError | SecurityError | UndefinedError) or _QUOTES_NO_VALUE.fullmatch(str(error)):
         return str(error).rstrip(".")
     return f"an operation cannot take the value that it was given ({type(error).__name__})"
-
-
-def _line(error: Exception) -> str:
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if "__jinja_exception__" in frame.f_globals]
-    return f" on line {lines[-1]}" if lines else ""
-
-
-def _size(source: str) -> int:
-    return 4096 + _BYTES_PER_CHARACTER * len(source)
-
-
-@cache
-def _sandbox() -> Sandbox:
-    from assembler.sources.sandbox import Sandbox
-
-    return Sandbox()

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from assembler.errors import AssemblerError, ContextOverflowError, Diagnostic, InputError, NeverFitsError, SpecError
 from assembler.providers.billing import meter_for
+from assembler.sources.templates import TemplateError
 from assembler.spec.checks import budgets
 from assembler.spec.checks.advice import advise
-from assembler.spec.checks.bounds import Piece, Ruler, pieces
-from assembler.spec.checks.fit import Fit, Proof
+from assembler.spec.checks.bounds import entry_segments
+from assembler.spec.checks.fit import Fit, FitProof
+from assembler.spec.checks.segments import BoundCounter, Segment
 from assembler.spec.checks.tools import check_tools
 from assembler.spec.loading.loader import Draft, load_spec
 from assembler.spec.loading.settings import UNKNOWN_WINDOW
@@ -21,6 +24,8 @@ from assembler.values.spec import Spec, SpecSource, ToolRules
 
 
 class Report(NamedTuple):
+    """All that checking a spec found."""
+
     draft: Draft
     diagnostics: tuple[Diagnostic, ...]
     fit: Fit | None  # None when other errors leave it open
@@ -46,57 +51,80 @@ def compile_spec(spec: SpecSource, /, **overrides: Any) -> Spec:
 def check_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None, *, warn: bool = True) -> Report:
     """Everything that can be said of a spec. Without `warn`, the checks that only warn or prove are skipped."""
     draft = load_spec(source, **(overrides or {}))
-    fit = overflow = None
-    if spec := draft.spec:
+    outcome = _Outcome()
+    spec = draft.spec
+    if spec is not None:
         if not check_tools(spec, draft):
+            # The other checks carry on without the tools, so that one run reports everything.
             spec = replace(spec, tools=ToolRules())
         if warn:
             advise(spec, draft.root, draft.problems)
         if spec.window != UNKNOWN_WINDOW and spec.limit > 0:
-            fit, overflow = _measure(spec, draft, warn)
+            outcome = _check_sizes(spec, draft, warn=warn)
+    return Report(draft=draft, diagnostics=_diagnostics(draft), fit=outcome.fit, overflow=outcome.overflow)
+
+
+class _Outcome(NamedTuple):
+    fit: Fit | None = None
+    overflow: ContextOverflowError | None = None
+
+
+def _diagnostics(draft: Draft) -> tuple[Diagnostic, ...]:
+    """Each problem once, in the order of the files, without the warnings that the spec ignores."""
     ignored = draft.root.get("ignore", default=())
-    found = (d for d in dict.fromkeys(draft.problems) if d.severity == "error" or d.code not in ignored)
-    diagnostics = sorted(found, key=lambda d: (d.location.path, d.location.line, d.location.column, d.code))
-    return Report(draft, tuple(diagnostics), fit, overflow)
+    distinct = dict.fromkeys(draft.problems)
+    kept = [problem for problem in distinct if problem.severity == "error" or problem.code not in ignored]
+    return tuple(sorted(kept, key=attrgetter("location.path", "location.line", "location.column", "code")))
 
 
-def _measure(spec: Spec, draft: Draft, warn: bool) -> tuple[Fit | None, ContextOverflowError | None]:
-    problems = draft.problems
+def _check_sizes(spec: Spec, draft: Draft, *, warn: bool) -> _Outcome:
+    """Run the checks that count tokens, if tokens can be counted here."""
     if needs_network(spec.tokenizer):
-        return _unprovable(spec, draft, f"the tokenizer {spec.tokenizer} may need the network."), None
+        return _unprovable(spec, draft, f"the tokenizer {spec.tokenizer} may need the network.")
     try:
-        ruler = Ruler.of(spec.tokenizer, meter_for(spec.api, spec.model, spec.tokenizer).count)
-        proof = Proof(spec, draft.root, _pieces(spec, draft, ruler), ruler)
-        budgets.check_defaults(proof, problems)
-        budgets.check_floors(proof, problems)
-        if overflow := proof.refute(problems):
-            message = next(problem.message for problem in problems if problem.code == "never-fits")
-            return Fit("never-fits", message, spec.limit), overflow
-        if not warn or problems.failed:
-            return None, None
-        budgets.check_room(proof, problems)
-        budgets.check_prefix(proof, problems)
-        return proof.verdict(problems), None
-    except InputError as error:  # the provider's format cannot be made of this spec, whatever the inputs
-        problems.add("bad-value", draft.root.closest("request").heading, "No request can be built.", str(error))
-        return None, None
-    except AssemblerError as error:  # such as a tokenizer's extra, which a hook's own environment lacks
-        return _unprovable(spec, draft, f"tokens cannot be counted here. {error}"), None
+        return _prove(spec, draft, warn=warn)
+    except InputError as error:
+        # The provider's format cannot be made of this spec, whatever the inputs.
+        draft.problems.add("bad-value", draft.root.closest("request").heading, "No request can be built.", str(error))
+        return _Outcome()
+    except AssemblerError as error:
+        # A pre-commit hook's own environment, for one, may lack the tokenizer's extra.
+        return _unprovable(spec, draft, f"tokens cannot be counted here. {error}")
 
 
-def _pieces(spec: Spec, draft: Draft, ruler: Ruler) -> dict[str, list[Piece]]:
+def _prove(spec: Spec, draft: Draft, *, warn: bool) -> _Outcome:
+    problems = draft.problems
+    meter = meter_for(spec.api, spec.model, spec.tokenizer)
+    counter = BoundCounter.of(spec.tokenizer, meter.count)
+    proof = FitProof(spec=spec, root=draft.root, segments=_segments_by_id(spec, draft, counter), counter=counter)
+    budgets.check_defaults(proof, problems)
+    budgets.check_floors(proof, problems)
+    overflow = proof.refute(problems)
+    if overflow is not None:
+        message = next(problem.message for problem in problems if problem.code == "never-fits")
+        return _Outcome(Fit("never-fits", message, spec.limit), overflow)
+    if not warn or problems.failed:
+        return _Outcome()
+    budgets.check_room(proof, problems)
+    budgets.check_prefix(proof, problems)
+    return _Outcome(proof.verdict(problems))
+
+
+def _segments_by_id(spec: Spec, draft: Draft, counter: BoundCounter) -> dict[str, list[Segment]]:
     """The content of each entry in tiers 1 and 2, and of each other one that no input changes."""
-    found = {}
+    segments = {}
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
-            if entry.source != "memory" and (name in PROTECTED or not entry.uses):
-                try:
-                    found[entry.id] = pieces(entry, spec, ruler)
-                except InputError as error:
-                    message, _, _ = str(error).rpartition(" Correct")
-                    draft.problems.add("bad-template", entry.location, message, "It fails whatever the inputs are.")
-    return found
+            if entry.source == "memory" or (entry.uses and name not in PROTECTED):
+                continue
+            try:
+                segments[entry.id] = entry_segments(entry, spec, counter)
+            except TemplateError as error:
+                draft.problems.add("bad-template", entry.location, error.message, "It fails whatever the inputs are.")
+    return segments
 
 
-def _unprovable(spec: Spec, draft: Draft, reason: str) -> Fit | None:
-    return None if draft.problems.failed else Fit("unprovable", f"The fit is not provable: {reason}", spec.limit)
+def _unprovable(spec: Spec, draft: Draft, reason: str) -> _Outcome:
+    if draft.problems.failed:
+        return _Outcome()
+    return _Outcome(Fit("unprovable", f"The fit is not provable: {reason}", spec.limit))

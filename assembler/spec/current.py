@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from assembler.caches import Cache
+from assembler.caches import Cache, footprint
 from assembler.spec.compiler import check_spec, compile_spec
 from assembler.spec.loading.files import working_folder
 from assembler.values.spec import Spec, SpecSource
@@ -17,22 +17,24 @@ _compiled: Cache[Spec] = Cache()
 
 
 def current_spec(source: SpecSource) -> Spec:
+    """The compiled spec for a source as it is now. Its warnings are not looked for."""
     if isinstance(source, Spec):
         return source
     try:
-        text = json.dumps(source, default=_stand_in)
+        source_json = json.dumps(source, default=_json_value)
     except (TypeError, ValueError, RecursionError):
-        return compile_spec(source)  # which says what is wrong with it
-    key: Hashable = working_folder(), text
+        # It cannot be a key, and the compiler says what is wrong with it.
+        return compile_spec(source)
+    key = (working_folder(), source_json)
     spec = _compiled.get(key)
-    if spec is None or spec.origin is None or not spec.origin.files.unchanged():
-        spec = check_spec(source, warn=False).spec()
-        # A file's text is held once or twice, and a spec's own text many times over as a tree.
-        _compiled.put(key, spec, 64_000 + 50 * len(text) + 2 * (spec.origin.files.size if spec.origin else 0))
-    return spec
+    if spec is not None and spec.origin is not None and spec.origin.files.unchanged():
+        return spec
+    spec = check_spec(source, warn=False).spec()
+    return _compiled.put(key, spec, size=footprint(key, spec))
 
 
-def _stand_in(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
+    """What stands in a cache key for a value that JSON lacks."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, os.PathLike):
@@ -40,5 +42,6 @@ def _stand_in(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()
     if callable(value):
-        return {"\0": id(value)}  # the compiled spec keeps a tokenizer alive, so no other object can take its id
+        # The compiled spec keeps a tokenizer alive, so no other object can take its id.
+        return {"\0": id(value)}
     raise TypeError

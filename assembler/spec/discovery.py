@@ -9,40 +9,65 @@ from assembler.spec.compiler import Report, check_spec
 from assembler.spec.loading.files import absolute, portable, shown, working_folder
 from assembler.spec.loading.loader import Draft
 
-_SUFFIXES = (".context.yaml", ".context.yml")
-_FOREIGN = {"node_modules", "site-packages", "__pycache__", ".git", ".hg", ".tox", ".nox", ".cache"}
+_SPEC_SUFFIXES = (".context.yaml", ".context.yml")
+_YAML_SUFFIXES = (".yaml", ".yml")
+_REQUIRED_KEYS = frozenset({"version", "model", "tiers"})
+_SKIPPED_FOLDERS = {"node_modules", "site-packages", "__pycache__", ".git", ".hg", ".tox", ".nox", ".cache"}
 
 
 def check_all(paths: Sequence[str]) -> dict[str, Report]:
     """A report on each file in `paths`, and on the specs in each folder. With no paths, on those in the working one."""
-    here = working_folder()
-    named = {absolute(here, portable(path)) for path in paths if not os.path.isdir(path)}
-    folders = [path for path in paths if os.path.isdir(path)] if paths else [os.curdir]
-    found = {absolute(here, portable(path)) for folder in folders for path in _search(folder, given=bool(paths))}
+    named = set()
+    found: set[str] = set()
+    for path in paths:
+        if os.path.isdir(path):
+            is_specs_folder = os.path.basename(os.path.abspath(path)) == "specs"
+            found.update(_search(path, is_specs_folder=is_specs_folder))
+        else:
+            named.add(_absolute(path))
+    if not paths:
+        found.update(_search(os.curdir, is_specs_folder=False))
+
     reports = {path: check_spec(path) for path in sorted(named | found)}
-    included = {file for path, report in reports.items() for file in report.draft.files.texts if file != path}
-
-    def is_spec(path: str, draft: Draft) -> bool:
-        keys = draft.keys
-        if path in included and not keys >= {"version", "model", "tiers"}:
-            # A part is checked with each spec that includes it. Specs in a cycle all include one another.
-            return any(problem.code == "extends-cycle" for problem in draft.problems)
-        # Other YAML in specs/, such as sample inputs, is passed over.
-        return path in named or path.endswith(_SUFFIXES) or not keys or bool(keys & {"version", "model", "tiers"})
-
-    return {shown(path): report for path, report in reports.items() if is_spec(path, report.draft)}
+    included: set[str] = set()
+    for path, report in reports.items():
+        included.update(report.draft.files.texts.keys() - {path})
+    return {
+        shown(path): report
+        for path, report in reports.items()
+        if _is_spec(path, report.draft, named=path in named, included=path in included)
+    }
 
 
-def _search(top: str, given: bool) -> Iterator[str]:
-    for folder, inner, files in os.walk(top):
-        if folder != top and ("pyvenv.cfg" in files or "conda-meta" in inner):
-            inner.clear()
+def _is_spec(path: str, draft: Draft, *, named: bool, included: bool) -> bool:
+    """Whether a file is a spec in its own right."""
+    if included and not _REQUIRED_KEYS.issubset(draft.keys):
+        # A part is checked with each spec that includes it. Specs in a cycle all include one another.
+        return any(problem.code == "extends-cycle" for problem in draft.problems)
+    if named or path.endswith(_SPEC_SUFFIXES):
+        return True
+    # Other YAML in specs/, such as sample inputs, is passed over. A file with no keys may be a broken spec.
+    return not draft.keys or not _REQUIRED_KEYS.isdisjoint(draft.keys)
+
+
+def _search(top: str, *, is_specs_folder: bool) -> Iterator[str]:
+    """The absolute paths of the files under `top` that may be specs."""
+    folders_of_specs = {os.path.join(top, "specs")}
+    if is_specs_folder:
+        folders_of_specs.add(top)
+    for folder, subfolders, files in os.walk(top):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in subfolders
+        if is_environment and folder != top:
+            subfolders.clear()
             continue
-        inner[:] = [name for name in inner if name not in _FOREIGN]
-        any_yaml = folder == os.path.join(top, "specs") or (given and folder == top and _named_specs(top))
-        suffixes = (".yaml", ".yml") if any_yaml else _SUFFIXES
-        yield from (os.path.join(folder, name) for name in files if name.endswith(suffixes))
+        subfolders[:] = [name for name in subfolders if name not in _SKIPPED_FOLDERS]
+        suffixes = _SPEC_SUFFIXES
+        if folder in folders_of_specs:
+            suffixes = _YAML_SUFFIXES
+        for name in files:
+            if name.endswith(suffixes):
+                yield _absolute(os.path.join(folder, name))
 
 
-def _named_specs(folder: str) -> bool:
-    return os.path.basename(os.path.abspath(folder)) == "specs"
+def _absolute(path: str) -> str:
+    return absolute(working_folder(), portable(path))

@@ -3,82 +3,102 @@
 from __future__ import annotations
 
 from assembler.spec.checks.advice import prefix_entries
-from assembler.spec.checks.fit import Proof
-from assembler.spec.checks.sketch import sent
+from assembler.spec.checks.fit import FitProof
+from assembler.spec.checks.samples import request_text
 from assembler.spec.problems import Problems
 from assembler.values.items import SHEDDABLE
 from assembler.values.text import as_text
 
 
-def check_floors(proof: Proof, problems: Problems) -> None:
-    spec, least = proof.spec, proof.least
-    # History's default floor is not the author's claim, so it is left out.
-    nodes = {name: node for name in spec.tiers if (node := proof.root.find("tiers", name, "budget", "min"))}
-    floors = {name: spec.tiers[name].budget.floor for name in nodes}
-    if not floors:
+def check_floors(proof: FitProof, problems: Problems) -> None:
+    """Report floors that cannot all be met beside the protected content."""
+    spec = proof.spec
+    # History's default floor is not the author's claim, so only the floors that are written count.
+    floors = {}
+    for name, tier in spec.tiers.items():
+        if proof.root.find("tiers", name, "budget", "min"):
+            floors[name] = tier.budget.floor
+    if not floors or proof.fixed_tokens > spec.limit:
         return
-    # What a tier always holds counts toward its own floor.
-    held = {
-        name: sum(proof.ruler.count(sent(item)) for item in least.items.get(name, ()) if item.pinned) for name in floors
-    }
-    fixed = _fixed(proof)
-    needed = fixed + sum(max(0, floor - held[name]) for name, floor in floors.items())
-    if needed > spec.limit >= fixed:
-        listed = ", ".join(f"{name} {floor:,}" for name, floor in floors.items())
-        message = (
-            f"The floors ({listed}) and protected content need {needed:,} tokens, and the limit is {spec.limit:,}."
-        )
-        fix = f"Lower the floors by {needed - spec.limit:,} tokens in all, or raise `window`."
-        problems.add("floors-too-high", nodes[max(floors, key=floors.__getitem__)].location, message, fix)
+
+    needed = proof.fixed_tokens
+    for name, floor in floors.items():
+        # What a tier always holds counts toward its own floor.
+        pinned = [item for item in proof.smallest.items.get(name, ()) if item.pinned]
+        held = sum(proof.counter.count(request_text(item)) for item in pinned)
+        needed += max(0, floor - held)
+    if needed <= spec.limit:
+        return
+
+    listed = ", ".join(f"{name} {floor:,}" for name, floor in floors.items())
+    message = f"The floors ({listed}) and protected content need {needed:,} tokens, and the limit is {spec.limit:,}."
+    fix = f"Lower the floors by {needed - spec.limit:,} tokens in all, or raise `window`."
+    highest = max(floors, key=lambda name: floors[name])
+    problems.add("floors-too-high", proof.root.closest("tiers", highest, "budget", "min").location, message, fix)
 
 
-def check_defaults(proof: Proof, problems: Problems) -> None:
-    for name, rule in proof.spec.inputs.items():
-        if rule.max_tokens and rule.default is not None:
-            tokens = proof.ruler.count(as_text(rule.default))
-            if tokens > rule.max_tokens:
-                message = (
-                    f"The default of `{name}` has {tokens:,} tokens, over its `max_tokens` of {rule.max_tokens:,}."
-                )
-                at = proof.root.closest("inputs", name, "default").location
-                problems.add("bad-input", at, message, "Shorten the default, or raise the bound.")
+def check_defaults(proof: FitProof, problems: Problems) -> None:
+    """Report each input whose default is over its own bound."""
+    for name, declared in proof.spec.inputs.items():
+        max_tokens = declared.max_tokens
+        if not max_tokens or declared.default is None:
+            continue
+        tokens = proof.counter.count(as_text(declared.default))
+        if tokens > max_tokens:
+            message = f"The default of `{name}` has {tokens:,} tokens, over its `max_tokens` of {max_tokens:,}."
+            location = proof.root.closest("inputs", name, "default").location
+            problems.add("bad-input", location, message, "Shorten the default, or raise the bound.")
 
 
-def check_room(proof: Proof, problems: Problems) -> None:
-    spec, fixed = proof.spec, _fixed(proof)
+def check_room(proof: FitProof, problems: Problems) -> None:
+    """Warn of each entry that is larger than its tier can ever be."""
     for name in SHEDDABLE:
-        tier = spec.tiers[name]
-        room = max(0, spec.trigger - fixed, min(tier.budget.floor, spec.limit - fixed))
-        room = room if tier.budget.ceiling is None else min(room, tier.budget.ceiling)
-        entries = {entry.id: entry for entry in tier.entries}
-        for item in proof.most.items[name]:
+        room = _max_room(proof, name)
+        entries = {entry.id: entry for entry in proof.spec.tiers[name].entries}
+        for item in proof.largest.items[name]:
             entry = entries.get(item.id)
-            # A skill that is named and described can be fetched, which is how large skills are meant to work.
-            if not entry or item.pinned or item.cited or (entry.source == "skill" and spec.tools.fetch):
+            if entry is None or item.pinned or item.cited:
                 continue
-            if (tokens := proof.ruler.count(item.whole)) > room:
+            # A skill that is named and described can be fetched, which is how large skills are meant to work.
+            if entry.source == "skill" and proof.spec.tools.fetch:
+                continue
+            tokens = proof.counter.count(item.whole)
+            if tokens > room:
                 message = f"{item.id} has {tokens:,} tokens, and the {name} tier never has room for more than {room:,}."
                 fix = "Split it, give the tier more room, or offer it on demand with `cite: true` and `tools.fetch`."
                 problems.add("never-included", entry.location, message, fix)
 
 
-def check_prefix(proof: Proof, problems: Problems) -> None:
-    spec, most = proof.spec, proof.most
-    # History lengthens the prefix as it grows, and what an input adds is not known here.
-    if not (spec.cache and spec.model.known) or spec.history or spec.tools.input:
+def _max_room(proof: FitProof, tier: str) -> int:
+    spec = proof.spec
+    budget = spec.tiers[tier].budget
+    under_trigger = spec.trigger - proof.fixed_tokens
+    guaranteed = min(budget.floor, spec.limit - proof.fixed_tokens)
+    room = max(0, under_trigger, guaranteed)
+    if budget.ceiling is None:
+        return room
+    return min(room, budget.ceiling)
+
+
+def check_prefix(proof: FitProof, problems: Problems) -> None:
+    """Warn when the stable prefix is too short for the provider to cache."""
+    spec = proof.spec
+    if not spec.cache or not spec.model.known:
+        return
+    # History lengthens the prefix as it grows, and the size of inputs and of shortened tools is not known here.
+    if spec.history or spec.tools.input or spec.tools.shorten:
         return
     if any(entry.uses or entry.source == "memory" for entry in prefix_entries(spec)):
         return
-    items = (item for name in most.items if name not in ("task", "retrieved") for item in most.items[name])
-    tokens = most.tools.tokens + sum(proof.ruler.count(sent(item)) for item in items)
-    if 0 < tokens < spec.model.cache_minimum and not spec.tools.shorten:
+
+    tokens = proof.largest.tools.tokens
+    for name, items in proof.largest.items.items():
+        if name not in ("task", "retrieved"):
+            tokens += sum(proof.counter.count(request_text(item)) for item in items)
+    if 0 < tokens < spec.model.cache_minimum:
         message = f"The stable prefix has {tokens:,} tokens, under the cache minimum of {spec.model.cache_minimum:,}."
         fix = "Move stable content into the system tier, or set `cache: false`."
-        problems.add(
-            "short-prefix", (proof.root.find("cache") or proof.root.closest("tiers", "system")).heading, message, fix
-        )
-
-
-def _fixed(proof: Proof) -> int:
-    """The tokens that every request spends on protected content."""
-    return proof.lower(proof.least.tokens, [hole for holes in proof.least.holes.values() for hole in holes])
+        node = proof.root.find("cache")
+        if node is None:
+            node = proof.root.closest("tiers", "system")
+        problems.add("short-prefix", node.heading, message, fix)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from assembler.errors import ContextOverflowError, Location
-from assembler.spec.checks.bounds import Hole, Piece, Ruler
-from assembler.spec.checks.sketch import Sketch, sent, sketch
+from assembler.spec.checks.samples import SampleRequest, request_text, sample_request
+from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment, unbounded_in
 from assembler.spec.loading.nodes import Node
 from assembler.spec.problems import Problems
-from assembler.values.items import PROTECTED, SHEDDABLE
-from assembler.values.spec import Spec
+from assembler.values.items import PROTECTED, SHEDDABLE, TIERS
+from assembler.values.spec import Entry, Spec
+
+_FILLER_TOKENS = 2  # the most that a sample spends on one placeholder
 
 
 class Fit(NamedTuple):
+    """The verdict on a spec. `validate --json` prints these fields by name."""
+
     verdict: Literal["fits", "never-fits", "may-overflow", "unprovable"]
     message: str
     limit: int
@@ -25,137 +29,230 @@ class Fit(NamedTuple):
     inputs: tuple[str, ...] = ()  # to blame
 
 
-class _Claim(NamedTuple):
-    """One bound that protected content must keep to."""
+class _Constraint(NamedTuple):
+    """One limit that protected content must keep to, and what a sample spends against it."""
 
-    what: str
-    tiers: tuple[str, ...]
-    tokens: int  # with stand-ins for the holes
-    holes: list[Hole]
+    subject: str  # as a message names it
+    scope: str  # "request", "tools", or the name of a tier
+    tokens: int  # with filler for the placeholders
+    placeholders: list[Placeholder]
     available: int
-    key: tuple[str, ...]  # where the spec sets the bound
+    key_path: tuple[str, ...]  # where the spec sets the limit
     remedy: str
 
 
-class Proof:
-    def __init__(self, spec: Spec, root: Node, pieces: Mapping[str, list[Piece]], ruler: Ruler) -> None:
-        self.spec, self.root, self.pieces, self.ruler = spec, root, pieces, ruler
-        self.least = sketch(spec, pieces, fullest=False)
+class FitProof:
+    """Holds the smallest and the largest request that a spec allows against each of its limits."""
+
+    def __init__(self, spec: Spec, root: Node, segments: Mapping[str, list[Segment]], counter: BoundCounter) -> None:
+        self.spec = spec
+        self.root = root
+        self.segments = segments
+        self.counter = counter
+        self.smallest = sample_request(spec, segments, largest=False)
 
     @cached_property
-    def most(self) -> Sketch:
-        spec = self.spec
-        varies = any(entry.when for tier in spec.tiers.values() for entry in tier.entries)
-        is_same = not (varies or spec.tools.input or any(self.least.holes.values()))
-        return self.least if is_same else sketch(spec, self.pieces, fullest=True)
+    def largest(self) -> SampleRequest:
+        """The sample in which every `when` is true."""
+        has_conditions = any(entry.when for entry in self._entries())
+        if has_conditions or self.spec.tools.input or self.smallest.all_placeholders():
+            return sample_request(self.spec, self.segments, largest=True)
+        return self.smallest
 
-    def lower(self, tokens: int, holes: list[Hole]) -> int:
-        """What a sketch's size comes to with its holes empty."""
-        return max(0, tokens - len(holes) * (2 * self.ruler.seam + 2))
+    @property
+    def fixed_tokens(self) -> int:
+        """The tokens that every request spends on protected content."""
+        return self._lower_bound(self._window_constraint(self.smallest))
 
     def refute(self, problems: Problems) -> ContextOverflowError | None:
-        """Reports each bound that no input could keep to, and returns the overflow for the first."""
+        """Report each limit that no input could keep to, and return the overflow for the first."""
         first = None
-        for claim in self._claims(self.least):
-            if (needed := self.lower(claim.tokens, claim.holes)) <= claim.available:
-                continue
-            parts = self._parts(self.least, claim)
-            scope = claim.tiers[0] if len(claim.tiers) == 1 else "request"
-            overflow = ContextOverflowError(claim.what, needed, claim.available, parts, claim.remedy, scope=scope)
-            largest = ", ".join(f"{name} ({tokens:,})" for name, tokens in overflow.largest[:3])
-            message = f"{claim.what} can never fit: it needs {needed:,} tokens, and {claim.available:,} are available."
-            fix = f"{claim.remedy} Largest parts: {largest}." if largest else claim.remedy
-            at = self._place(overflow.largest[0][0] if largest else "", claim)
-            problems.add("never-fits", at, message, fix, self._bound(claim))
-            first = first or overflow
+        for constraint in self._constraints(self.smallest):
+            needed = self._lower_bound(constraint)
+            if needed > constraint.available:
+                overflow = self._report_never_fits(constraint, needed, problems)
+                if first is None:
+                    first = overflow
         return first
 
     def verdict(self, problems: Problems) -> Fit:
         """The verdict on a spec that `refute` found nothing in."""
-        spec, claims = self.spec, list(self._claims(self.most))
-        for claim in claims:
-            if (needed := self._upper(claim)) > claim.available:
-                return self._overflow(claim, needed, problems)
-        holes = [hole for hole in claims[-1].holes if hole.tokens is None]
-        if spec.tools.input and spec.tools.ceiling is None:
-            holes.append(Hole(spec.tools.input, None, f"the tools in `{spec.tools.input}` have no `tools.budget`"))
-        if holes:
-            reasons = "; ".join(dict.fromkeys(hole.reason for hole in holes))
-            names = tuple(dict.fromkeys(hole.input for hole in holes if hole.input))
-            return Fit("unprovable", f"The fit is not provable: {reasons}.", spec.limit, inputs=names)
-        most = self._upper(claims[-1])
-        covered = "Tiers 1-2 and the tools" if self.most.tools.tokens else "Tiers 1-2"
-        message = f"{covered} always fit: at most {most:,} of {spec.limit:,} tokens. Headroom: {spec.limit - most:,}"
-        message += f", for {' and '.join(rest)}." if (rest := self._beyond()) else "."
-        return Fit("fits", message, spec.limit, most, spec.limit - most)
+        for constraint in self._constraints(self.largest):
+            needed = self._upper_bound(constraint)
+            if needed > constraint.available:
+                return self._report_may_overflow(constraint, needed, problems)
+        unbounded = self._unbounded()
+        if not unbounded:
+            return self._fits()
+        reasons = "; ".join(dict.fromkeys(placeholder.reason for placeholder in unbounded))
+        inputs = tuple(dict.fromkeys(placeholder.input for placeholder in unbounded if placeholder.input))
+        return Fit("unprovable", f"The fit is not provable: {reasons}.", self.spec.limit, inputs=inputs)
 
-    def _beyond(self) -> list[str]:
+    def _unbounded(self) -> list[Placeholder]:
+        unbounded = unbounded_in(self.largest.all_placeholders())
+        tools = self.spec.tools
+        if tools.input and tools.ceiling is None:
+            reason = f"the tools in `{tools.input}` have no `tools.budget`"
+            unbounded.append(Placeholder(tools.input, max_tokens=None, reason=reason))
+        return unbounded
+
+    def _fits(self) -> Fit:
+        limit = self.spec.limit
+        max_tokens = self._upper_bound(self._window_constraint(self.largest))
+        headroom = limit - max_tokens
+        covered = "Tiers 1-2"
+        if self.largest.tools.tokens:
+            covered += " and the tools"
+        message = f"{covered} always fit: at most {max_tokens:,} of {limit:,} tokens. Headroom: {headroom:,}"
+        uncovered = self._uncovered()
+        if uncovered:
+            message += f", for {' and '.join(uncovered)}"
+        return Fit(verdict="fits", message=f"{message}.", limit=limit, most=max_tokens, headroom=headroom)
+
+    def _uncovered(self) -> list[str]:
         """What else is protected, and has no bound in the spec."""
-        entries = [entry for name in SHEDDABLE for entry in self.spec.tiers[name].entries]
-        may_pin = any(entry.source == "input" or (entry.pin and entry.id not in self.pieces) for entry in entries)
-        return ["the latest messages"] * bool(self.spec.history) + ["anything pinned at run time"] * may_pin
+        uncovered = []
+        if self.spec.history:
+            uncovered.append("the latest messages")
+        entries = self._entries(SHEDDABLE)
+        has_inputs = any(entry.source == "input" for entry in entries)
+        has_unmeasured_pins = any(entry.pin and entry.id not in self.segments for entry in entries)
+        if has_inputs or has_unmeasured_pins:
+            uncovered.append("anything pinned at run time")
+        return uncovered
 
-    def _overflow(self, claim: _Claim, needed: int, problems: Problems) -> Fit:
+    def _report_never_fits(self, constraint: _Constraint, needed: int, problems: Problems) -> ContextOverflowError:
+        available = constraint.available
+        overflow = ContextOverflowError(
+            what=constraint.subject,
+            scope=constraint.scope,
+            needed=needed,
+            available=available,
+            parts=self._part_sizes(self.smallest, constraint),
+            remedy=constraint.remedy,
+        )
+        message = f"{constraint.subject} can never fit: it needs {needed:,} tokens, and {available:,} are available."
+        fix = constraint.remedy
+        if overflow.largest:
+            listed = ", ".join(f"{name} ({tokens:,})" for name, tokens in overflow.largest[:3])
+            fix += f" Largest parts: {listed}."
+        location = self._locate_largest_part(self.smallest, constraint)
+        problems.add("never-fits", location, message, fix, related=self._locate_limit(constraint))
+        return overflow
+
+    def _report_may_overflow(self, constraint: _Constraint, needed: int, problems: Problems) -> Fit:
         sizes: Counter[str] = Counter()
-        for hole in claim.holes:
-            sizes[hole.input] += hole.tokens or 0
-        names = tuple(name for name, size in sizes.most_common() if name and size)
-        message = f"{claim.what} can overflow: up to {needed:,} tokens, and {claim.available:,} are available."
-        if names:
-            message += f" The input `{names[0]}` accounts for {sizes[names[0]]:,}."
-            fix = f"Tighten the bound on `{names[0]}`, or make room for {needed - claim.available:,} more tokens."
-            at = self.root.closest("inputs", names[0], "max_tokens").heading
+        for placeholder in constraint.placeholders:
+            sizes[placeholder.input] += placeholder.max_tokens or 0
+        inputs = tuple(name for name, size in sizes.most_common() if name and size)
+        available = constraint.available
+        message = f"{constraint.subject} can overflow: up to {needed:,} tokens, and {available:,} are available."
+        if inputs:
+            largest = inputs[0]
+            message += f" The input `{largest}` accounts for {sizes[largest]:,}."
+            fix = f"Tighten the bound on `{largest}`, or make room for {needed - available:,} more tokens."
+            location = self.root.closest("inputs", largest, "max_tokens").heading
         else:
-            fix, at = (
-                claim.remedy,
-                self._place(max(self._parts(self.most, claim), key=lambda p: p[1], default=("",))[0], claim),
-            )
-        problems.add("may-overflow", at, message, fix, self._bound(claim))
-        return Fit("may-overflow", message, self.spec.limit, inputs=names)
+            fix = constraint.remedy
+            location = self._locate_largest_part(self.largest, constraint)
+        problems.add("may-overflow", location, message, fix, related=self._locate_limit(constraint))
+        return Fit("may-overflow", message, self.spec.limit, inputs=inputs)
 
-    def _upper(self, claim: _Claim) -> int:
-        tier = self.spec.tiers.get(claim.tiers[0]) if len(claim.tiers) == 1 else None
-        if (
-            tier
-            and [(e.source, e.each) for e in tier.entries] == [("input", None)]
-            and len(self.most.items[claim.tiers[0]]) == 1
-        ):
-            return claim.holes[0].tokens or 0  # one input, joined to nothing
-        return claim.tokens + self.ruler.weigh(claim.holes)
+    def _lower_bound(self, constraint: _Constraint) -> int:
+        """The tokens spent when every placeholder is empty."""
+        per_placeholder = 2 * self.counter.join_margin + _FILLER_TOKENS
+        return max(0, constraint.tokens - len(constraint.placeholders) * per_placeholder)
 
-    def _claims(self, sketch: Sketch) -> Iterator[_Claim]:
-        spec = self.spec
+    def _upper_bound(self, constraint: _Constraint) -> int:
+        """The tokens spent when every placeholder is full."""
+        if self._is_lone_input(constraint):
+            return constraint.placeholders[0].max_tokens or 0
+        return constraint.tokens + self.counter.upper_bound(constraint.placeholders)
+
+    def _is_lone_input(self, constraint: _Constraint) -> bool:
+        """Whether it covers one input that is joined to nothing, and so needs no margin."""
+        name = constraint.scope
+        if name not in PROTECTED:
+            return False
+        entries = self.spec.tiers[name].entries
+        if len(entries) != 1 or len(self.largest.items[name]) != 1:
+            return False
+        return entries[0].source == "input" and entries[0].each is None
+
+    def _constraints(self, sample: SampleRequest) -> list[_Constraint]:
+        constraints = []
         for name in PROTECTED:
-            if (ceiling := spec.tiers[name].budget.ceiling) is not None:
-                remedy = "Shorten it, raise its budget, or move a part to a tier that may be shed."
-                key = "tiers", name, "budget"
-                yield _Claim(f"The {name} tier", (name,), sketch.tiers[name], sketch.holes[name], ceiling, key, remedy)
-        if spec.tools.ceiling is not None:
-            remedy = "Use fewer tools, or raise `tools.budget`" + (
-                "." if spec.tools.shorten else ", or set `shorten: true`."
-            )
-            yield _Claim(
-                "The tool list", ("tools",), sketch.tools.tokens, [], spec.tools.ceiling, ("tools", "budget"), remedy
-            )
-        holes = [hole for name in PROTECTED for hole in sketch.holes[name]]
-        remedy = "Shorten it, raise `window`, or lower `reserve_output`."
-        yield _Claim(
-            "Protected content", (*sketch.items, "tools"), sketch.tokens, holes, spec.limit, ("window",), remedy
+            ceiling = self.spec.tiers[name].budget.ceiling
+            if ceiling is not None:
+                constraints.append(self._tier_constraint(sample, name, ceiling))
+        if self.spec.tools.ceiling is not None:
+            constraints.append(self._tools_constraint(sample, self.spec.tools.ceiling))
+        constraints.append(self._window_constraint(sample))
+        return constraints
+
+    def _tier_constraint(self, sample: SampleRequest, name: str, ceiling: int) -> _Constraint:
+        return _Constraint(
+            subject=f"The {name} tier",
+            scope=name,
+            tokens=sample.tier_tokens[name],
+            placeholders=sample.placeholders[name],
+            available=ceiling,
+            key_path=("tiers", name, "budget"),
+            remedy="Shorten it, raise its budget, or move a part to a tier that may be shed.",
         )
 
-    def _parts(self, sketch: Sketch, claim: _Claim) -> list[tuple[str, int]]:
-        if claim.tiers == ("tools",):
-            return [(name, size) for name, _, size in sketch.tools.parts]
-        items = (item for name in claim.tiers for item in sketch.items.get(name, ()) if item.pinned)
-        tools = [("tools", sketch.tools.tokens)] if "tools" in claim.tiers and sketch.tools.tokens else []
-        return [*((item.id, self.ruler.count(sent(item))) for item in items), *tools]
+    def _tools_constraint(self, sample: SampleRequest, ceiling: int) -> _Constraint:
+        remedy = "Use fewer tools, or raise `tools.budget`"
+        if not self.spec.tools.shorten:
+            remedy += ", or set `shorten: true`"
+        return _Constraint(
+            subject="The tool list",
+            scope="tools",
+            tokens=sample.tools.tokens,
+            placeholders=[],
+            available=ceiling,
+            key_path=("tools", "budget"),
+            remedy=f"{remedy}.",
+        )
 
-    def _place(self, part: str, claim: _Claim) -> Location:
-        if claim.tiers == ("tools",) or part == "tools":
+    def _window_constraint(self, sample: SampleRequest) -> _Constraint:
+        return _Constraint(
+            subject="Protected content",
+            scope="request",
+            tokens=sample.tokens,
+            placeholders=sample.all_placeholders(),
+            available=self.spec.limit,
+            key_path=("window",),
+            remedy="Shorten it, raise `window`, or lower `reserve_output`.",
+        )
+
+    def _part_sizes(self, sample: SampleRequest, constraint: _Constraint) -> list[tuple[str, int]]:
+        """The id and the tokens of each thing that counts against a constraint."""
+        if constraint.scope == "tools":
+            return [(name, tokens) for name, _, tokens in sample.tools.parts]
+        sizes = []
+        for name, items in sample.items.items():
+            if constraint.scope in (name, "request"):
+                sizes += [(item.id, self.counter.count(request_text(item))) for item in items if item.pinned]
+        if constraint.scope == "request" and sample.tools.tokens:
+            sizes.append(("tools", sample.tools.tokens))
+        return sizes
+
+    def _locate_largest_part(self, sample: SampleRequest, constraint: _Constraint) -> Location:
+        part_id, _ = max(self._part_sizes(sample, constraint), key=lambda part: part[1], default=("", 0))
+        if constraint.scope == "tools" or part_id == "tools":
             return self.root.closest("tools", "file").location
-        places = (entry.location for tier in self.spec.tiers.values() for entry in tier.entries if entry.id == part)
-        return next(places, None) or self.root.closest("tiers", *part.split(".")).heading  # such as system.constraints
+        for entry in self._entries():
+            if entry.id == part_id:
+                return entry.location
+        # The id of a list of rules is its key path, such as system.constraints.
+        return self.root.closest("tiers", *part_id.split(".")).heading
 
-    def _bound(self, claim: _Claim) -> Location | None:
-        node = self.root.find(*claim.key)
-        return node.heading if node else None
+    def _locate_limit(self, constraint: _Constraint) -> Location | None:
+        node = self.root.find(*constraint.key_path)
+        if node is None:
+            return None
+        return node.heading
+
+    def _entries(self, tiers: tuple[str, ...] = TIERS) -> list[Entry]:
+        return [entry for name in tiers for entry in self.spec.tiers[name].entries]

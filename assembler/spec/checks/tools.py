@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from typing import Any
 
 from assembler.errors import InputError, Location
 from assembler.providers.definitions import read_tool
@@ -15,43 +16,64 @@ from assembler.values.tools import Function
 
 
 def check_tools(spec: Spec, draft: Draft) -> bool:
-    """Whether they are sound."""
-    problems, before = draft.problems, len(draft.problems)
+    """Report each tool that cannot be sent, and return whether all of them can."""
+    problems_before = len(draft.problems)
     seen: dict[str, Function] = {}
-    for position, tool in enumerate(spec.tools.definitions):
+    for index, tool in enumerate(spec.tools.definitions):
         try:
-            functions = [part for part in read_tool(tool, spec.api, f"tools[{position}]") if isinstance(part, Function)]
+            parts = list(read_tool(tool, spec.api, f"tools[{index}]"))
         except InputError as error:
-            message, _, fix = str(error).rpartition(". ")
-            inner = tool.get("function", tool) if isinstance(tool, dict) else None
-            name = inner.get("name") if isinstance(inner, dict) else None
-            if isinstance(name, str):
-                # A run-time error quotes no input, but this name comes from the spec's own file.
-                message = f"The tool {name!r} cannot be sent: {message}"
-            problems.add("bad-tool", _place(draft, name), f"{message}.", fix)
+            _report_unreadable(tool, error, draft)
             continue
+        functions = [part for part in parts if isinstance(part, Function)]
         for function in functions:
-            name = function.name
-            if seen.setdefault(name, function) != function:
-                message = f"Two different tools are named `{name}`."
-                problems.add("bad-tool", _place(draft, name, -1), message, "Rename one of them.", _place(draft, name))
-            # Providers read patterns as JavaScript does, so those are not held to Python's rules.
-            if function.schema and (fault := schema_fault(json.dumps(function.schema), patterns=False)):
-                path, message, fix = fault
-                where = ".".join(map(str, path))
-                problems.add(
-                    "bad-tool", _place(draft, name), f"In the parameters of `{name}`, at {where}: {message}.", fix
-                )
-    return len(problems) == before
+            if seen.setdefault(function.name, function) != function:
+                _report_clash(function.name, draft)
+            _check_parameters(function, draft)
+    return len(draft.problems) == problems_before
 
 
-def _place(draft: Draft, name: object, which: int = 0) -> Location:
-    """Where the file gives a tool this name."""
+def _report_unreadable(tool: Any, error: InputError, draft: Draft) -> None:
+    message, _, fix = str(error).rpartition(". ")
+    name = None
+    if isinstance(tool, dict):
+        function = tool.get("function", tool)
+        if isinstance(function, dict):
+            name = function.get("name")
+    if isinstance(name, str):
+        # A run-time error quotes no input, but this name comes from the spec's own file.
+        message = f"The tool {name!r} cannot be sent: {message}"
+    draft.problems.add("bad-tool", _name_locations(name, draft)[0], f"{message}.", fix)
+
+
+def _report_clash(name: str, draft: Draft) -> None:
+    locations = _name_locations(name, draft)
+    message = f"Two different tools are named `{name}`."
+    draft.problems.add("bad-tool", locations[-1], message, "Rename one of them.", related=locations[0])
+
+
+def _check_parameters(function: Function, draft: Draft) -> None:
+    if not function.schema:
+        return
+    # Providers read patterns as JavaScript does, so those are not held to Python's rules.
+    fault = schema_fault(json.dumps(function.schema), patterns=False)
+    if fault is None:
+        return
+    path, reason, fix = fault
+    dotted_path = ".".join(map(str, path))
+    message = f"In the parameters of `{function.name}`, at {dotted_path}: {reason}."
+    draft.problems.add("bad-tool", _name_locations(function.name, draft)[0], message, fix)
+
+
+def _name_locations(name: object, draft: Draft) -> list[Location]:
+    """Each place where the tools' file gives a tool this name, or else the place where the spec names that file."""
     node = draft.root.closest("tools", "file")
     source = draft.files.read(absolute(node.source.folder, node.value), node.location)
     pattern = re.compile(rf"""\bname["']?\s*:\s*["']?({re.escape(str(name))})(?![\w.-])""")
-    matches = [(number, match) for number, line in enumerate(source.lines) for match in pattern.finditer(line)]
-    if not matches:
-        return node.location
-    number, match = matches[which]
-    return source.at(number, match.start(1), len(match[1]))
+    locations = []
+    for number, line in enumerate(source.lines):
+        for match in pattern.finditer(line):
+            locations.append(source.at(number, match.start(1), len(match[1])))
+    if not locations:
+        return [node.location]
+    return locations

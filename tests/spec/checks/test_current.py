@@ -1,11 +1,15 @@
 """A path or a mapping is compiled once, and every change is seen."""
 
+import gc
+import json
 import os
 import time
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
+from assembler import caches
 from assembler.errors import SpecError
 from assembler.spec import compile_spec, current_spec
 from assembler.spec.loading import files
@@ -80,3 +84,26 @@ def test_a_mappings_paths_follow_the_working_folder(tmp_path, monkeypatch):
 def test_a_compiled_spec_passes_through():
     spec = compile_spec({"version": 1, "model": "gpt-4o", "tiers": {}})
     assert current_spec(spec) is spec
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"text": "word " * 20_000}],
+        [{"text": f"rule {number}"} for number in range(200)],
+        [{"template": "{{ a | upper }} " * 200}],
+    ],
+    ids=["long text", "many entries", "template"],
+)
+def test_the_caches_know_what_a_compiled_spec_holds(content):
+    mapping = {"version": 1, "model": "gpt-4o", "tiers": {"system": {"content": content}}}
+    current_spec(mapping)  # loads the vocabulary and the modules
+    caches.clear()
+    tracemalloc.start()
+    try:
+        current_spec(json.loads(json.dumps(mapping)))
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 0.6 * held < caches.used() < 1.6 * held
