@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from jinja2 import Template, nodes
 
 _TEMPLATE_BYTES = 2500  # what a compiled template holds beside its code and its text
+_NODE_BYTES = 56  # the slots of a node's attributes, which `footprint` cannot see
 _RESULT = "result_"  # an expression is compiled as a template that assigns its value to this name
 _USE_PYTHON = "Work the value out in Python, and pass it as an input."
 # Python's messages for the usual mistakes, which name types and never values.
@@ -72,8 +73,12 @@ def outline(source: str, *, expression: bool = False) -> Outline:
     known = _outlines.get(key)
     if known is not None:
         return known
+
+    from jinja2 import nodes
+
     result = _read_outline(source, expression=expression)
-    return _outlines.put(key, result, size=footprint(key, result))
+    node_count = len(list(result.tree.find_all(nodes.Node)))
+    return _outlines.put(key, result, size=footprint(key, result) + _NODE_BYTES * node_count)
 
 
 def _read_outline(source: str, *, expression: bool) -> Outline:
@@ -166,8 +171,9 @@ def _compile(source: str, *, expression: bool) -> Template:
     # Guarding changes a tree, so it gets one of its own and not the outline's.
     code = SANDBOX.compile(SANDBOX.guard(_parse(source, expression=expression)))
     template = Template.from_code(SANDBOX, code, globals=SANDBOX.make_globals(None))
-    # In memory, code takes up to twice the bytes that it does when it is marshalled.
-    size = _TEMPLATE_BYTES + footprint(source) + 2 * len(marshal.dumps(code))
+    # Literal text is held in the code and again in the source. Instructions take twice their marshalled size.
+    code_bytes = len(marshal.dumps(code))
+    size = _TEMPLATE_BYTES + code_bytes + max(code_bytes, footprint(source))
     return _compiled.put((source, expression), template, size)
 
 
