@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from jinja2 import nodes
 
-from assembler.sources.templates import outline
+from assembler.errors import InputError
+from assembler.sources.templates import TemplateError, outline
 from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment, unbounded_in
 from assembler.spec.checks.variables import SCALAR_TOKENS, Scope, Variable, unbounded_loop
 from assembler.values.text import as_text
@@ -74,7 +75,7 @@ class _TreeReader:
         if isinstance(node, nodes.TemplateData):
             return [node.data]
         if isinstance(node, nodes.Const):
-            return [as_text(node.value)]
+            return [_constant_text(node)]
         if isinstance(node, nodes.CondExpr):
             return self._any_of([node.expr1, node.expr2], scope)
         if isinstance(node, nodes.Or | nodes.And):
@@ -134,6 +135,13 @@ class _TreeReader:
             else:
                 placeholders.append(segment)
         return placeholders
+
+
+def _constant_text(node: nodes.Const) -> str:
+    try:
+        return as_text(node.value)
+    except InputError as error:  # such as 1e999, which is infinite
+        raise TemplateError(str(error), "Correct the template.", line=node.lineno) from None
 
 
 def _assigned_names(tree: nodes.Template) -> set[str]:
