@@ -12,7 +12,7 @@ from assembler.debug import record
 from assembler.debug.record import ItemReport
 from assembler.errors import InputError
 from assembler.providers.billing import Meter, meter_for, read_usage
-from assembler.providers.codec import dumps
+from assembler.providers.wire import dumps
 from assembler.select.pages import page_of
 from assembler.sources import memory
 from assembler.values.items import Item

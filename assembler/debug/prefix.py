@@ -8,7 +8,7 @@ from itertools import accumulate
 from assembler.providers import provider_for
 from assembler.providers.billing import CacheRules, Meter
 from assembler.providers.billing.cache import Block
-from assembler.providers.billing.meter import listed
+from assembler.providers.wire import listed
 from assembler.tokens import Model
 from assembler.values.messages import Wire
 

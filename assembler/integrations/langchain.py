@@ -11,7 +11,8 @@ from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnCon
 from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Kept
 from assembler.providers import provider_for
-from assembler.providers.codec import NO_RESULT, dumps
+from assembler.providers.codec import NO_RESULT
+from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import GeneratedTurn

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from assembler.integrations.pieces import Change, Media, Piece, Use, mended
 from assembler.integrations.transcript import Messages
-from assembler.providers.codec import dumps, with_text
+from assembler.providers.wire import dumps, with_text
 from assembler.values.messages import Role, Wire
 from assembler.values.plain import parsed
 

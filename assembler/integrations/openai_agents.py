@@ -16,7 +16,7 @@ from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece
 from assembler.integrations.transcript import Messages
 from assembler.providers import prepare, provider_for
-from assembler.providers.codec import Malformed, dumps
+from assembler.providers.wire import Malformed, dumps
 from assembler.spec import current_spec
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL

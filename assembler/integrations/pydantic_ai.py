@@ -15,7 +15,8 @@ from assembler.integrations.hosting import Host
 from assembler.integrations.pieces import Change, Kept, Media, Piece, mended
 from assembler.integrations.transcript import Messages
 from assembler.providers import provider_for
-from assembler.providers.codec import NO_RESULT, dumps
+from assembler.providers.codec import NO_RESULT
+from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire

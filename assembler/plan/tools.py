@@ -9,10 +9,10 @@ from assembler.caches import Cache
 from assembler.errors import InputError
 from assembler.plan.shortening import SHORTENINGS, shortened
 from assembler.providers.billing import meter_for
-from assembler.providers.codec import dumps
 from assembler.providers.definitions import read_tool
 from assembler.providers.registry import provider_for
 from assembler.providers.tools import describe
+from assembler.providers.wire import dumps
 from assembler.sources.history.snapshots import snapshot
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
 from assembler.values.plain import plain

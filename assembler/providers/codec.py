@@ -7,10 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
-from assembler.providers.wire import Malformed as Malformed
-from assembler.providers.wire import dumps as dumps
-from assembler.providers.wire import text_of as text_of
-from assembler.providers.wire import with_text as with_text
+from assembler.providers.wire import user_turn
 from assembler.tokens import Model
 from assembler.values.messages import Call, Edit, Message, Result, Wire
 
@@ -77,7 +74,7 @@ class Codec(ABC):
 
     def say(self, text: str) -> Wire:
         """A user turn of plain text, in its shortest form."""
-        return {"role": "user", "content": text}
+        return user_turn(text)
 
     @abstractmethod
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:

@@ -52,11 +52,3 @@ def detect_tool(tool: Wire) -> Provider | None:
         if provider.tools.recognises(tool):
             return provider
     return None
-
-
-def written_for(wire: Wire) -> str | None:
-    """The name of the API that a message is written for."""
-    provider = detect(wire)
-    if provider is None:
-        return None
-    return provider.name

@@ -29,13 +29,15 @@ class BoundReasoning(NamedTuple):
 class RequestFormat(ABC):
     """One API's requests. The defaults suit an API that has none of these features."""
 
+    history_key: ClassVar[str]  # the argument that holds the messages
+    assembled_arguments: ClassVar[Mapping[str, str]]  # the arguments that we write, each with its part of the spec
     options_key: ClassVar[str | None] = None  # the key under which the SDK nests its further arguments
     forced_call: ClassVar[Mapping[str, Any]] = {}  # the arguments that force a call, if they change what is billed
     answers_system_alone: ClassVar[bool] = False  # a request may hold nothing but system text
     prefill_may_end_in_space: ClassVar[bool] = True
     serves_chat_templates: ClassVar[bool] = False  # other servers copy the API, and render it with a model's template
     max_markers: ClassVar[int] = 0  # how many cache markers a request may carry
-    cache_lifetimes: ClassVar[tuple[str, ...]] = ()
+    cache_lifetimes: ClassVar[tuple[str, ...]] = ()  # those that a spec may ask for
 
     @abstractmethod
     def write(self, spec: Spec, body: Body) -> Wire:
@@ -60,6 +62,10 @@ class RequestFormat(ABC):
     def mark(self, spec: Spec, wire: Wire) -> bool:
         """Put a cache marker on the last block of a message that takes one. False if there is none."""
         return False
+
+    def reasoning_budget(self, options: Wire) -> int:
+        """The tokens that a spec's further arguments let the model spend on reasoning, or 0 if they do not say."""
+        return 0
 
     def bind_reasoning(self, spec: Spec, thinking: Wire | None) -> BoundReasoning | None:
         """The caller's reasoning setting, changed so that the history may be edited. None if it needs no change."""

@@ -41,6 +41,27 @@ def optional_field(block: Any, key: str) -> str:
     return ""
 
 
+def listed(value: Any) -> list[Any]:
+    """A value that may be a list, one element or None, as a list."""
+    if type(value) is list:
+        return value
+    if value is None:
+        return []
+    return [value]
+
+
+def mapping(value: Any) -> Wire:
+    """The value if it is a mapping, and otherwise an empty one, so that any JSON can be counted."""
+    if type(value) is dict:
+        return value
+    return {}
+
+
+def user_turn(text: str) -> Wire:
+    """A user turn of plain text."""
+    return {"role": "user", "content": text}
+
+
 def blocks_of(wire: Wire, key: str = "content") -> list[Wire]:
     """The blocks of a message, whose content must be text or a list."""
     content = wire.get(key)

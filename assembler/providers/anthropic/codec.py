@@ -6,8 +6,14 @@ import json
 import re
 from collections.abc import Iterable
 
-from assembler.providers.anthropic.blocks import THINKING as THINKING
-from assembler.providers.anthropic.blocks import blocks_of_type, decode_block, encode_part, encode_result
+from assembler.providers.anthropic.blocks import (
+    MARKER,
+    THINKING,
+    blocks_of_type,
+    decode_block,
+    encode_part,
+    encode_result,
+)
 from assembler.providers.codec import Codec, Links, unanswered
 from assembler.providers.wire import Malformed, as_blocks, blocks_of, field, with_text
 from assembler.values.messages import Call, Message, Opaque, Part, Result, Role, Text, Wire
@@ -159,7 +165,7 @@ def _tidy_blocks(holder: Wire) -> bool:
         holder["content"] = kept
         had_blank = len(kept) < len(given)
         for block in kept:
-            block.pop("cache_control", None)
+            block.pop(MARKER, None)
             if block.get("type") in ("tool_result", "search_result"):
                 had_blank |= _tidy_blocks(block)
             elif block.get("type") == "document" and isinstance(block.get("source"), dict):

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from assembler.providers.anthropic.blocks import THINKING, blocks_of_type
+from assembler.providers.anthropic.blocks import MARKER, THINKING, blocks_of_type
 from assembler.providers.markers import mark_message
 from assembler.providers.options import mapping_in, options_of, refused
 from assembler.providers.request import Body, BoundReasoning, RequestFormat
+from assembler.providers.wire import mapping
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
 
@@ -35,6 +36,14 @@ _SYSTEM_SETTING_BETAS = {
 class AnthropicRequests(RequestFormat):
     """The arguments of `client.messages.create`."""
 
+    history_key = "messages"
+    assembled_arguments: ClassVar[Mapping[str, str]] = {
+        "model": "model",
+        history_key: "history",
+        "system": "system",
+        "tools": "tools",
+        "max_tokens": "reserve_output",
+    }
     forced_call: ClassVar[Mapping[str, Any]] = {"tool_choice": {"type": "any"}}  # it has a longer preamble
     prefill_may_end_in_space = False
     max_markers = 4
@@ -67,11 +76,18 @@ class AnthropicRequests(RequestFormat):
         control = {"type": "ephemeral"}
         if spec.cache_ttl:
             control["ttl"] = spec.cache_ttl
-        return {"cache_control": control}
+        return {MARKER: control}
 
     def mark(self, spec: Spec, wire: Wire) -> bool:
         """Nearly any block takes a marker, but thinking does not."""
         return mark_message(wire, self.marker(spec), takes_marker=lambda block: block["type"] not in _UNMARKABLE)
+
+    def reasoning_budget(self, options: Wire) -> int:
+        """The `budget_tokens` of its thinking."""
+        budget = mapping(options.get("thinking")).get("budget_tokens")
+        if isinstance(budget, int):
+            return budget
+        return 0
 
     def bind_reasoning(self, spec: Spec, thinking: Wire | None) -> BoundReasoning | None:
         """Ask the server to drop the thinking that an edit has made invalid, since only it knows which that is."""
@@ -102,7 +118,7 @@ class AnthropicRequests(RequestFormat):
             _order_edits(spec, extra_body)
         if spec.cache:
             # It would be a fifth marker, in a place where we have already put one.
-            options.pop("cache_control", None)
+            options.pop(MARKER, None)
 
         bound = self.bind_reasoning(spec, thinking)
         if bound:

@@ -8,8 +8,9 @@ from typing import Any
 
 from assembler.errors import InputError
 from assembler.providers.billing.cache import CacheRules
-from assembler.providers.billing.meter import Meter, listed
+from assembler.providers.billing.meter import Meter
 from assembler.providers.billing.usage import Usage
+from assembler.providers.wire import listed
 from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
 from assembler.values.plain import plain
 

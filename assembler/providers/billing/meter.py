@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from assembler.providers.billing import media
 from assembler.providers.billing.usage import Usage
+from assembler.providers.wire import listed, user_turn
 from assembler.tokens import Counter, Model
 from assembler.values.messages import Wire
 
@@ -90,7 +91,7 @@ class Meter(ABC):
 
     def user_message(self, text: str) -> Wire:
         """The message that a bare string in a request's history stands for."""
-        return {"role": "user", "content": text}
+        return user_turn(text)
 
     def lapsing(self, message: Wire) -> float:
         """The reasoning in a message that the server stops billing once the user speaks again."""
@@ -164,19 +165,3 @@ class Meter(ABC):
         if not isinstance(data, str | bytes):
             return 0
         return max(0, len(data) - self.seal.envelope_characters) * self.seal.tokens_per_character
-
-
-def listed(value: Any) -> list[Any]:
-    """A value that may be a list, one element or None, as a list."""
-    if type(value) is list:
-        return value
-    if value is None:
-        return []
-    return [value]
-
-
-def mapping(value: Any) -> Wire:
-    """The value if it is a mapping, and otherwise an empty one, so that any JSON can be counted."""
-    if type(value) is dict:
-        return value
-    return {}

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from assembler.providers.billing.cache import Block, CacheRules, Splitter
-from assembler.providers.billing.meter import mapping
 from assembler.providers.gemini.request import GeminiRequests
+from assembler.providers.gemini.tools import DECLARATIONS
+from assembler.providers.wire import mapping
 from assembler.values.messages import Wire
-
-_DECLARATIONS = ("function_declarations", "functionDeclarations")
 
 
 class GeminiCache(CacheRules):
     """The cache rules of generateContent."""
 
-    history_key = "contents"
+    history_key = GeminiRequests.history_key
     system_keys = ("system_instruction", "systemInstruction")
     transport_keys = ("http_options",)
     usual_model = "gemini-2.5-flash"
@@ -27,7 +26,7 @@ class GeminiCache(CacheRules):
         """One tool may declare many functions, and each of them is a block."""
         blocks = []
         for index, tool in enumerate(tools):
-            key = next((key for key in _DECLARATIONS if key in tool), None)
+            key = next((key for key in DECLARATIONS if key in tool), None)
             if key:
                 blocks += self.splitter.content("tools", f"tools[{index}].{key}", tool[key])
             else:

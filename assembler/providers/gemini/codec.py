@@ -15,11 +15,11 @@ from assembler.providers.gemini.parts import (
     decode_part,
     encode_part,
     encode_result,
-    listed,
     only_key,
     spelled,
+    user_turn,
 )
-from assembler.providers.wire import Malformed
+from assembler.providers.wire import Malformed, listed
 from assembler.tokens import Model
 from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Wire
 
@@ -96,7 +96,7 @@ class GeminiCodec(Codec):
 
     def say(self, text: str) -> Wire:
         """A user turn with one text part."""
-        return {"role": "user", "parts": [{"text": text}]}
+        return user_turn(text)
 
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
         """The new responses go last."""

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter, Seal, listed, mapping
+from assembler.providers.billing.meter import Meter, Seal
 from assembler.providers.billing.usage import Usage, figure, lookup
+from assembler.providers.gemini.parts import SIGNATURE, spelled, user_turn
 from assembler.providers.gemini.request import GeminiRequests
+from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 
 _PAGE = {"flat": 560}  # by the model's rule for images; on the others a page costs what a small image does
@@ -19,7 +21,7 @@ _PAGE = {"flat": 560}  # by the model's rule for images; on the others a page co
 class GeminiMeter(Meter):
     """Counts Gemini's generateContent."""
 
-    history_key = "contents"
+    history_key = GeminiRequests.history_key
     framings = ("gemini-2", "gemini-2.5", "gemini-3")
     fees_file = Path(__file__).with_name("fees.json")
     seal = Seal(envelope_characters=100, tokens_per_character=0.2)
@@ -40,7 +42,7 @@ class GeminiMeter(Meter):
         if self.model.keeps_reasoning:
             return 0
         parts = map(mapping, listed(message.get("parts")))
-        return sum([self._sealed(part.get("thoughtSignature") or part.get("thought_signature")) for part in parts])
+        return sum([self._sealed(spelled(part, SIGNATURE)) for part in parts])
 
     def _body(self, request: Wire) -> Wire:
         return super()._body(request | (request.get(GeminiRequests.options_key) or {}))
@@ -76,7 +78,7 @@ class GeminiMeter(Meter):
 
     def user_message(self, text: str) -> Wire:
         """A turn of one text part."""
-        return {"role": "user", "parts": [{"text": text}]}
+        return user_turn(text)
 
     def _user_speaks(self, message: Wire) -> bool:
         if message.get("role") == "model":

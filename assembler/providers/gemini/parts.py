@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from assembler.providers.wire import Malformed, arguments_object, dumps, field, in_base64, optional_field
+from assembler.providers.wire import Malformed, arguments_object, dumps, field, in_base64, listed, optional_field
 from assembler.values.messages import Call, Media, Opaque, Part, Reasoning, Result, Text, Wire
 
 Spellings = tuple[str, str]
@@ -12,9 +12,9 @@ Spellings = tuple[str, str]
 CALL = ("functionCall", "function_call")
 RESPONSE = ("functionResponse", "function_response")
 SIGNATURE = ("thoughtSignature", "thought_signature")
-INLINE_DATA = ("inlineData", "inline_data")
-FILE_DATA = ("fileData", "file_data")
-MIME_TYPE = ("mimeType", "mime_type")
+_INLINE_DATA = ("inlineData", "inline_data")
+_FILE_DATA = ("fileData", "file_data")
+_MIME_TYPE = ("mimeType", "mime_type")
 _FILE_URI = ("fileUri", "file_uri")
 _DISPLAY_NAME = ("displayName", "display_name")
 
@@ -28,11 +28,9 @@ def spelled(holder: Any, spellings: Spellings) -> Any:
     return ""
 
 
-def listed(value: Any) -> list[Any]:
-    """The SDK takes a single value wherever it takes a list."""
-    if isinstance(value, list):
-        return value
-    return [value]
+def user_turn(text: str) -> Wire:
+    """A user turn with one text part."""
+    return {"role": "user", "parts": [{"text": text}]}
 
 
 def only_key(response: Any) -> str | None:
@@ -133,7 +131,7 @@ def _decode_result(answer: Wire) -> Result:
 
 
 def _decode_attachment(part: Any) -> Media | Opaque:
-    for spellings in (INLINE_DATA, FILE_DATA):
+    for spellings in (_INLINE_DATA, _FILE_DATA):
         source = spelled(part, spellings)
         if source:
             return _decode_media(spellings[0], source)
@@ -141,11 +139,11 @@ def _decode_attachment(part: Any) -> Media | Opaque:
 
 
 def _decode_media(key: str, source: Any) -> Media | Opaque:
-    mime = str(spelled(source, MIME_TYPE))
+    mime = str(spelled(source, _MIME_TYPE))
     name = str(spelled(source, _DISPLAY_NAME))
-    if key in FILE_DATA:
+    if key in _FILE_DATA:
         return Media(mime=mime, url=str(spelled(source, _FILE_URI)), name=name)
-    if key in INLINE_DATA and isinstance(source, dict):
+    if key in _INLINE_DATA and isinstance(source, dict):
         data = source.get("data")
         if not isinstance(data, bytes):
             data = optional_field(source, "data")

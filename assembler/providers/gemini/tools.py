@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from assembler.errors import InputError
-from assembler.providers.gemini.parts import listed
 from assembler.providers.schemas import sort_keywords
 from assembler.providers.tools import ToolFormat, Unpacked, describe
+from assembler.providers.wire import listed
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
 

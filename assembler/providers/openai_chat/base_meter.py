@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from assembler.providers.billing import media
-from assembler.providers.billing.meter import Fees, Meter, Seal, compact, listed, mapping
+from assembler.providers.billing.meter import Fees, Meter, Seal, compact
 from assembler.providers.billing.usage import Usage, figure, lookup
-from assembler.providers.openai_chat.codec import ROLES
+from assembler.providers.openai_chat.codec import SYSTEM_ROLES
 from assembler.providers.openai_chat.typescript import namespace
+from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 
-SYSTEM_ROLES = tuple(name for name, role in ROLES.items() if role == "system")
 _SERVER_TOOL = 4500  # Web search, the largest tool that the server has been seen to run, costs about this.
 
 

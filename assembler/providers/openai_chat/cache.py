@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from assembler.providers.billing.cache import Block, CacheRules, Splitter
-from assembler.providers.billing.meter import mapping
-from assembler.providers.openai_chat.base_meter import SYSTEM_ROLES
-from assembler.providers.openai_chat.codec import BREAKPOINT
+from assembler.providers.openai_chat.codec import BREAKPOINT, SYSTEM_ROLES
+from assembler.providers.openai_chat.request import ChatRequests
+from assembler.providers.openai_chat.tools import ChatTools
+from assembler.providers.wire import mapping
 from assembler.values.messages import Wire
 
 
@@ -29,14 +30,14 @@ class OpenAICache(CacheRules):
 class ChatCache(OpenAICache):
     """The cache rules of Chat Completions."""
 
-    history_key = "messages"
+    history_key = ChatRequests.history_key
     setting_keys = ("response_format", "reasoning", "reasoning_effort", "verbosity", "parallel_tool_calls")
 
     def recognises(self, request: Wire) -> bool:
         """Its tools give it away, and so does system text that is the first message and has no key of its own."""
         if "system" in request:
             return False
-        if any("function" in tool for tool in request.get("tools") or ()):
+        if any(map(ChatTools().recognises, request.get("tools") or ())):
             return True
         return any(message.get("role") in SYSTEM_ROLES for message in request[self.history_key][:1])
 

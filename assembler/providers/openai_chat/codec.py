@@ -25,6 +25,7 @@ from assembler.values.messages import Call, Media, Message, Opaque, Part, Reason
 
 BREAKPOINT = "prompt_cache_breakpoint"
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+SYSTEM_ROLES = tuple(name for name, role in ROLES.items() if role == "system")
 REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
 _LEGACY_CALL = "function_call"
 

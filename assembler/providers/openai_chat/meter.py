@@ -5,9 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter, listed, mapping
+from assembler.providers.billing.meter import Meter
 from assembler.providers.billing.usage import Usage, lookup
 from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_usage, leading_system
+from assembler.providers.openai_chat.codec import REASONING_KEYS
+from assembler.providers.openai_chat.request import ChatRequests
+from assembler.providers.wire import listed, mapping
 from assembler.tokens import Counter, Model
 from assembler.values.messages import Wire
 
@@ -17,7 +20,7 @@ _PLAIN_KEYS = {"role", "content", "tool_call_id"}
 class ChatMeter(OpenAIMeter):
     """Counts Chat Completions."""
 
-    history_key = "messages"
+    history_key = ChatRequests.history_key
     fees_file = Path(__file__).with_name("fees.json")
 
     @classmethod
@@ -46,7 +49,7 @@ class ChatMeter(OpenAIMeter):
             tokens += self.fees["name"] + self._text(message["name"])
         if message.get("audio"):
             tokens += media.UNSEEN_RECORDING
-        for key in ("refusal", "reasoning", "reasoning_content"):
+        for key in ("refusal", *REASONING_KEYS):
             tokens += self._text(message.get(key))
         return tokens + self._calls(message)
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from assembler.providers.markers import mark_message
 from assembler.providers.openai_chat.codec import BREAKPOINT
 from assembler.providers.options import mapping_in, options_of, refused
@@ -52,6 +55,15 @@ class OpenAIRequests(RequestFormat):
 class ChatRequests(OpenAIRequests):
     """The arguments of `client.chat.completions.create`."""
 
+    history_key = "messages"
+    assembled_arguments: ClassVar[Mapping[str, str]] = {
+        "model": "model",
+        history_key: "history",
+        "tools": "tools",
+        "functions": "tools",
+        "max_tokens": "reserve_output",
+        "max_completion_tokens": "reserve_output",
+    }
     answers_system_alone = True
     serves_chat_templates = True
     cache_lifetimes = ("30m",)

@@ -8,9 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from assembler.errors import InputError
-from assembler.providers.billing.meter import listed, mapping
 from assembler.providers.openai_chat.meter import ChatMeter
-from assembler.providers.wire import block_text, text_of
+from assembler.providers.wire import block_text, listed, mapping, text_of
 from assembler.tokens.vocabularies import pretrained
 from assembler.values.messages import Wire
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from assembler.providers.billing.meter import compact, listed, mapping
+from assembler.providers.billing.meter import compact
+from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 
 _PLAIN = {"integer": "number", "number": "number", "string": "string", "boolean": "boolean", "null": "null"}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from assembler.providers.markers import mark_message
 from assembler.providers.openai_chat.request import SHARED_ARGUMENTS, OpenAIRequests
 from assembler.providers.request import Body
@@ -17,6 +20,14 @@ SDK_ARGUMENTS = SHARED_ARGUMENTS | (
 class ResponsesRequests(OpenAIRequests):
     """The arguments of `client.responses.create`."""
 
+    history_key = "input"
+    assembled_arguments: ClassVar[Mapping[str, str]] = {
+        "model": "model",
+        history_key: "history",
+        "instructions": "system",
+        "tools": "tools",
+        "max_output_tokens": "reserve_output",
+    }
     cache_lifetimes = ("30m", "12h")
 
     def write(self, spec: Spec, body: Body) -> Wire:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from assembler.errors import InputError
 from assembler.providers import codec_for, prepare
 from assembler.providers.billing import Meter
-from assembler.providers.codec import Codec, Malformed
+from assembler.providers.codec import Codec
+from assembler.providers.wire import Malformed
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.units import Grouper
 from assembler.values.messages import Message, Result, Unit, Wire

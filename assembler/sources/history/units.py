@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from assembler.errors import InputError
 from assembler.providers.billing import Meter
-from assembler.providers.codec import NO_RESULT, Codec, Links, Malformed
+from assembler.providers.codec import NO_RESULT, Codec, Links
+from assembler.providers.wire import Malformed
 from assembler.values.messages import Call, Message, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
