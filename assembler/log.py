@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from assembler.debug.record import Record, heading
@@ -39,57 +40,88 @@ def muted() -> Iterator[None]:
 
 
 def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool) -> None:
+    """Log a call that made a request. Its shedding is a warning only if it is news."""
     if _muted.get():
         return
-    spec, level = context.spec, logging.WARNING if is_news else logging.INFO
-    if context.shed and logger.isEnabledFor(level):
-        counts = Counter([(record.tier, record.action) for record in context.shed])
-        what = ", ".join(f"{tier} {number} {action}" for (tier, action), number in counts.items())
-        details = {"spec": spec.name, "shed": context.shed, "tokens": context.tokens, "limit": context.limit}
-        message = "%s: %d of %d tokens after shedding (%s)"
-        logger.log(level, message, spec.name, context.tokens, context.limit, what, extra=details)
+    if context.shed:
+        _report_shedding(context, logging.WARNING if is_news else logging.INFO)
+    spec = context.spec
     if spec.log:
-        _append(spec, spec.log, inputs, context.to_dict(content=spec.log_content))
+        _write_record(context.to_dict(content=spec.log_content), path=spec.log, spec=spec, inputs=inputs)
 
 
 def overflow(spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError) -> None:
-    if spec.log and not _muted.get():
-        largest = [{"id": name, "tokens": tokens} for name, tokens in error.largest]
-        found = {"what": error.what, "needed": error.needed, "available": error.available, "largest": largest}
-        _append(spec, spec.log, inputs, heading(spec) | {"overflow": found})
+    """Log a call that made no request, because its protected content did not fit."""
+    if _muted.get() or not spec.log:
+        return
+    record = heading(spec)
+    record["overflow"] = {
+        "what": error.what,
+        "scope": error.scope,
+        "needed": error.needed,
+        "available": error.available,
+        "largest": [{"id": name, "tokens": tokens} for name, tokens in error.largest],
+    }
+    _write_record(record, path=spec.log, spec=spec, inputs=inputs)
 
 
-def _append(spec: Spec, path: str, inputs: Mapping[str, Any], record: Record) -> None:
-    from filelock import FileLock
+def _report_shedding(context: Context, level: int) -> None:
+    if not logger.isEnabledFor(level):
+        return
+    name = context.spec.name
+    counts = Counter([(record.tier, record.action) for record in context.shed])
+    summary = ", ".join(f"{tier} {count} {action}" for (tier, action), count in counts.items())
+    details = {"spec": name, "shed": context.shed, "tokens": context.tokens, "limit": context.limit}
+    message = "%s: %d of %d tokens after shedding (%s)"
+    logger.log(level, message, name, context.tokens, context.limit, summary, extra=details)
 
+
+def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str, Any]) -> None:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    record = {"version": record["version"], "time": time, **record, "inputs": _sizes(spec, inputs)}
+    # The version and the time come first, because the commands know a log by how it starts.
+    line = _json_line({"version": record["version"], "time": time, **record, "inputs": _input_sizes(spec, inputs)})
+    # A new file of users' text is for its owner alone.
+    permissions = 0o600 if spec.log_content else 0o666
+    try:
+        _append(path, line, permissions=permissions)
+    except (OSError, ValueError) as error:
+        # The request is worth more than its record, so the call goes on.
+        message = "%s: the log %s could not be written (%s). Check its path and permissions."
+        logger.error(message, spec.name, path, error)
+
+
+def _json_line(record: Record) -> bytes:
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
     for character in _LINE_BREAKS:
         text = text.replace(character, f"\\u{ord(character):04x}")
-    line, (folder, name) = f"{text}\n".encode(errors="replace"), os.path.split(path)
-    mode = 0o600 if spec.log_content else 0o666  # a new file of users' text is for its owner alone
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with (
-            FileLock(os.path.join(folder, f".{name}.lock")).acquire(_LOCK_SECONDS, 0.002),
-            open(path, "a+b", opener=lambda path, flags: os.open(path, flags, mode)) as file,
-        ):
-            if file.tell():
-                file.seek(-1, os.SEEK_END)
-                line = line if file.read(1) == b"\n" else b"\n" + line  # a killed writer left its line torn
-            file.write(line)
-    except (OSError, ValueError) as error:  # the request is worth more than its record
-        logger.error(
-            "%s: the log %s could not be written (%s). Check its path and permissions.", spec.name, path, error
-        )
+    return f"{text}\n".encode(errors="replace")
 
 
-def _sizes(spec: Spec, inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _append(path: str, line: bytes, *, permissions: int) -> None:
+    from filelock import FileLock
+
+    folder, name = os.path.split(path)
+    os.makedirs(folder, exist_ok=True)
+    lock = FileLock(os.path.join(folder, f".{name}.lock"))
+    opener = partial(os.open, mode=permissions)
+    with lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.002), open(path, "a+b", opener=opener) as file:
+        if file.tell() > 0:
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":
+                # A writer was killed and left its line torn. This one must not be joined to it.
+                line = b"\n" + line
+        file.write(line)
+
+
+def _input_sizes(spec: Spec, inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The tier and size of each input that content is made of, so that `stats` can tell which one to split."""
-    count, sizes = meter_for(spec.api, spec.model, spec.tokenizer).count, dict[str, dict[str, Any]]()
+    count = meter_for(spec.api, spec.model, spec.tokenizer).count
+    sizes: dict[str, dict[str, Any]] = {}
     for tier_name, tier in spec.tiers.items():
-        for name in sorted({name for entry in tier.entries for name in entry.uses} & inputs.keys() - sizes.keys()):
-            with suppress(AssemblerError):  # a template may take an object that has no JSON form
+        used_names = {name for entry in tier.entries for name in entry.uses}
+        for name in sorted(used_names):
+            if name not in inputs or name in sizes:
+                continue
+            with suppress(AssemblerError):  # A template may take an object that has no JSON form.
                 sizes[name] = {"tier": tier_name, "tokens": count(as_text(inputs[name]))}
     return sizes

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from assembler.debug.migration import migrate
 from assembler.debug.record import VERSION, Record
 from assembler.errors import InputError
 
@@ -15,7 +17,13 @@ _HEADING = {"spec": str, "model": str, "api": str, "tokenizer": str, "window": i
 _SIZES = {"tokens": int, "tokens_before": int}
 _ANY_CALL = {**_HEADING, "time?": str, "inputs?": {"*": {"tier": str, "tokens": int}}}
 _OVERFLOW = _ANY_CALL | {
-    "overflow": {"what": str, "needed": int, "available": int, "largest": [{"id": str, "tokens": int}]}
+    "overflow": {
+        "what": str,
+        "scope?": str,
+        "needed": int,
+        "available": int,
+        "largest": [{"id": str, "tokens": int}],
+    }
 }
 _REQUEST = _ANY_CALL | {
     "tokens": int,
@@ -33,30 +41,43 @@ class Log:
     """A log file. Iterating gives each line's number and record, and notes in `skipped` the lines that hold none."""
 
     def __init__(self, path: str | os.PathLike[str], line: int | None = None) -> None:
-        self.path, self.line = os.fspath(path), line
+        self.path = os.fspath(path)
+        self.line = line  # If a line is named, it is the only one that is read.
         self.skipped: list[int] = []
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
-        self.skipped, found = [], False
-        try:
-            with open(self.path, "rb") as file:  # as bytes, because a line may be torn inside a character
-                for number, line in enumerate(file, 1):
-                    if self.line not in (None, number) or line.isspace():
-                        continue
-                    if record := self._read(line, number):
-                        found = True
-                        yield number, record
-                    else:
-                        self.skipped.append(number)
-        except OSError as error:
-            raise InputError(f"{self.path} cannot be read: {error.strerror}. Check the path.") from None
-        if not found:
-            where = self.path if self.line is None else f"Line {self.line} of {self.path}"
+        self.skipped = []
+        has_records = False
+        for number, line in self._lines():
+            record = self._parse(line, number)
+            if record is None:
+                self.skipped.append(number)
+            else:
+                has_records = True
+                yield number, record
+        if not has_records:
+            where = self.path
+            if self.line is not None:
+                where = f"Line {self.line} of {self.path}"
             raise InputError(f"{where} holds no record. Name the file that a spec's `log` writes: UTF-8 JSON lines.")
 
-    def _read(self, line: bytes, number: int) -> Record | None:
+    def last(self) -> tuple[int, Record]:
+        """The last record, after the number of its line."""
+        return deque(self, maxlen=1).pop()
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        """The lines are bytes, because one may be torn inside a character."""
         try:
-            record = json.loads(line.decode("utf-8-sig"))
+            with open(self.path, "rb") as file:
+                for number, line in enumerate(file, start=1):
+                    if self.line in (None, number) and not line.isspace():
+                        yield number, line
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be read: {error.strerror}. Check the path.") from None
+
+    def _parse(self, line: bytes, number: int) -> Record | None:
+        try:
+            record: Record = json.loads(line.decode("utf-8-sig"))
         except (ValueError, RecursionError):
             return None
         if not _conforms(record, {"version": int, "spec": str}):
@@ -64,25 +85,40 @@ class Log:
         if record["version"] > VERSION:
             message = f"Line {number} of {self.path} is in version {record['version']} of the log's format."
             raise InputError(f"{message} Upgrade context-assembler to read it.")
-        if "overflow" in record:
-            return record if _conforms(record, _OVERFLOW) else None
-        sound = _conforms(record, _REQUEST) and all(
-            at < len(record["shed"]) for item in record["items"] for at in item.get("shed", ())
-        )
-        return record if sound else None
+        if not _is_well_formed(record):
+            return None
+        migrate(record)
+        return record
+
+
+def _is_well_formed(record: Record) -> bool:
+    if "overflow" in record:
+        return _conforms(record, _OVERFLOW)
+    if not _conforms(record, _REQUEST):
+        return False
+    shed_indexes = [index for item in record["items"] for index in item.get("shed", ())]
+    return all(index < len(record["shed"]) for index in shed_indexes)
 
 
 def _conforms(value: Any, shape: Any) -> bool:
     """A JSON Schema would say the same, but takes far too long over a day's log."""
     if type(shape) is list:
         return type(value) is list and all(_conforms(child, shape[0]) for child in value)
-    if type(shape) is not dict:
-        return isinstance(value, shape) and (type(value) is not int or 0 <= value < 2**63)
-    if type(value) is not dict:
+    if type(shape) is dict:
+        return type(value) is dict and _fields_conform(value, shape)
+    if type(value) is int and not 0 <= value < 2**63:
         return False
+    return isinstance(value, shape)
+
+
+def _fields_conform(fields: dict[str, Any], shape: dict[str, Any]) -> bool:
     if "*" in shape:
-        return all(_conforms(child, shape["*"]) for child in value.values())
-    return all(
-        _conforms(value[name], inner) if (name := key.rstrip("?")) in value else name != key
-        for key, inner in shape.items()
-    )
+        return all(_conforms(child, shape["*"]) for child in fields.values())
+    for key, field_shape in shape.items():
+        name = key.removesuffix("?")
+        if name in fields:
+            if not _conforms(fields[name], field_shape):
+                return False
+        elif not key.endswith("?"):
+            return False
+    return True

@@ -11,29 +11,34 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from assembler.debug.record import Record, fate, sent_text
+from assembler.debug.record import Record, counting_method, fate, sent_text
 from assembler.values.plain import mend
 
 _HEADING = ("model", "api", "window", "limit", "trigger")
+_TURN_KEYS = ("messages", "sent", "everything", "step", "stepped", "overflow")
 
 
 def explain_page(record: Record) -> str:
+    """The page for one call, which is drawn as a run of one turn."""
     tables = _Tables()
-    run = {"name": record["spec"], **{key: record[key] for key in _HEADING}, "turns": [tables.view(record)]}
-    return tables.page([run])
+    heading = {key: record[key] for key in _HEADING}
+    run = {"name": record["spec"], **heading, "turns": [tables.add_call(record)]}
+    return _page([run], tables)
 
 
 def replay_page(replays: Iterable[tuple[Record, Iterable[Record | None]]]) -> str:
     """The page for replays, each given as its `to_dict()` and its `records()`."""
-    tables, runs = _Tables(), []
+    tables = _Tables()
+    runs = []
     for replay, records in replays:
-        turns = [
-            {key: turn[key] for key in ("messages", "sent", "everything", "step", "stepped", "overflow")}
-            | (tables.view(record) if record else {})
-            for turn, record in zip(replay["turns"], records, strict=True)
-        ]
-        runs.append(replay | {"turns": turns})
-    return tables.page(runs)
+        turns = []
+        for turn, record in zip(replay["turns"], records, strict=True):
+            view = {key: turn[key] for key in _TURN_KEYS}
+            if record:
+                view.update(tables.add_call(record))
+            turns.append(view)
+        runs.append({**replay, "turns": turns})
+    return _page(runs, tables)
 
 
 def embedded(page: str) -> str:
@@ -49,31 +54,66 @@ class _Tables:
         self.texts: dict[str, int] = {}
         self.items: dict[tuple[Any, ...], int] = {}
 
-    def view(self, record: Record) -> Record:
-        runs: list[list[int]] = []  # of consecutive numbers, each as its first and its length
-        for item in record["items"]:
-            what, reason = fate(item, record)
-            texts = (reason, item.get("text", ""), sent_text(item))
-            numbers = (self.texts.setdefault(text, len(self.texts)) for text in texts)
-            row = item["tier"], item["id"], item.get("role", ""), item["tokens_before"], item["tokens"], what, *numbers
-            number = self.items.setdefault(row, len(self.items))
-            if runs and sum(runs[-1]) == number:
-                runs[-1][1] += 1
-            else:
-                runs.append([number, 1])
-        tiers = [[name, use["tokens"], use["tokens_before"], use["budget"]] for name, use in record["tiers"].items()]
-        counting = f"{'counted' if record['exact'] else 'estimated'} with {record['tokenizer']}"
-        used = [tier for tier in tiers if tier[1] or tier[2]]
-        return {"tokens": record["tokens"], "counting": counting, "tiers": used, "items": runs}
+    def add_call(self, record: Record) -> Record:
+        """Store the items of a call, and give what the page shows of it."""
+        item_numbers = [self._add_item(item, record) for item in record["items"]]
+        tiers = [
+            [name, use["tokens"], use["tokens_before"], use["budget"]]
+            for name, use in record["tiers"].items()
+            if use["tokens"] or use["tokens_before"]
+        ]
+        return {
+            "tokens": record["tokens"],
+            "counting": counting_method(record),
+            "tiers": tiers,
+            "items": _ranges(item_numbers),
+        }
 
-    def page(self, runs: list[Record]) -> str:
-        data = {"runs": runs, "items": list(self.items), "texts": list(self.texts)}
-        page, style, script = (
-            Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".html", ".css", ".js")
+    def _add_item(self, item: Record, record: Record) -> int:
+        action, reason = fate(item, record)
+        # page.js reads these fields by position.
+        row = (
+            item["tier"],
+            item["id"],
+            item.get("role", ""),
+            item["tokens_before"],
+            item["tokens"],
+            action,
+            self._add_text(reason),
+            self._add_text(item.get("text", "")),
+            self._add_text(sent_text(item)),
         )
-        return Template(page).substitute(
-            style=style,
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            data=mend(json.dumps(data, ensure_ascii=False, separators=(",", ":"))).replace("<", "\\u003c"),
-        )
+        return self.items.setdefault(row, len(self.items))
+
+    def _add_text(self, text: str) -> int:
+        return self.texts.setdefault(text, len(self.texts))
+
+
+def _ranges(numbers: Iterable[int]) -> list[list[int]]:
+    """Each stretch of consecutive numbers, as its first number and its length."""
+    ranges: list[list[int]] = []
+    expected = None
+    for number in numbers:
+        if number == expected:
+            ranges[-1][1] += 1
+        else:
+            ranges.append([number, 1])
+        expected = number + 1
+    return ranges
+
+
+def _page(runs: list[Record], tables: _Tables) -> str:
+    data = {"runs": runs, "items": list(tables.items), "texts": list(tables.texts)}
+    data_json = mend(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    script = _asset("page.js")
+    script_digest = hashlib.sha256(script.encode()).digest()
+    return Template(_asset("page.html")).substitute(
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(script_digest).decode(),
+        data=data_json.replace("<", "\\u003c"),  # No user's text may close the element that holds it.
+    )
+
+
+def _asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -35,40 +35,86 @@ class ItemReport(NamedTuple):
     shed: tuple[Shed, ...] = ()
 
 
+class Fate(NamedTuple):
+    """What became of an item, in a word, and why."""
+
+    action: str  # "kept", "excluded", or an action of the shed log
+    reason: str
+
+
 def heading(spec: Spec) -> Record:
     """What every record begins with."""
-    tokenizer = meter_for(spec.api, spec.model, spec.tokenizer).count.name
-    names = {"spec": spec.name, "model": spec.model.name, "api": spec.api, "tokenizer": tokenizer}
-    return {"version": VERSION, **names, "window": spec.window, "limit": spec.limit, "trigger": spec.trigger}
+    meter = meter_for(spec.api, spec.model, spec.tokenizer)
+    return {
+        "version": VERSION,
+        "spec": spec.name,
+        "model": spec.model.name,
+        "api": spec.api,
+        "tokenizer": meter.count.name,
+        "window": spec.window,
+        "limit": spec.limit,
+        "trigger": spec.trigger,
+    }
 
 
-def items(parts: Iterable[ItemReport], shed: Sequence[Shed], content: bool) -> list[Record]:
-    """Each part as data. A key that would say nothing is left out, as a long history has many of these."""
-    places, found = {record: at for at, record in enumerate(shed)}, []
-    for part in parts:
-        item: Record = {"tier": part.tier, "id": part.id, "tokens_before": part.tokens_before, "tokens": part.tokens}
-        item["hash"] = fingerprint(part.text)
-        flags = {"role": part.role, "excluded": part.excluded, "lacked_room": part.lacked_room}
-        optional = flags | {"shed": [places[record] for record in part.shed]}
-        item |= {key: value for key, value in optional.items() if value}
-        if content:
-            item |= {"text": part.text} if part.sent == part.text else {"text": part.text, "sent": part.sent}
-        found.append(item)
-    return found
+def items(reports: Iterable[ItemReport], shed: Sequence[Shed], content: bool) -> list[Record]:
+    """Each report as data, which names its shed records by their indexes in `shed`."""
+    shed_indexes = {record: index for index, record in enumerate(shed)}
+    return [_item(report, shed_indexes, content=content) for report in reports]
+
+
+def _item(report: ItemReport, shed_indexes: dict[Shed, int], *, content: bool) -> Record:
+    """A key that would say nothing is left out, as a long history has many items."""
+    item: Record = {
+        "tier": report.tier,
+        "id": report.id,
+        "tokens_before": report.tokens_before,
+        "tokens": report.tokens,
+        "hash": fingerprint(report.text),
+    }
+    if report.role:
+        item["role"] = report.role
+    if report.excluded:
+        item["excluded"] = True
+    if report.lacked_room:
+        item["lacked_room"] = True
+    if report.shed:
+        item["shed"] = [shed_indexes[record] for record in report.shed]
+    if content:
+        item["text"] = report.text
+        if report.sent != report.text:
+            item["sent"] = report.sent
+    return item
 
 
 def sent_text(item: Record) -> str:
-    return str(item.get("sent", item.get("text", "")))
+    """What the model read of an item. It is empty in a record that holds no content."""
+    original = item.get("text", "")
+    return str(item.get("sent", original))
 
 
-def fate(item: Record, record: Record) -> tuple[str, str]:
-    """What became of an item, in a word, and why."""
+def fate(item: Record, record: Record) -> Fate:
+    """What became of one of a record's items. A loss says more than a repair, so the last loss names it."""
     if item.get("excluded"):
-        return "excluded", "its `when` condition was false"
-    shed = [record["shed"][at] for at in item.get("shed", ())]
-    losses = [each for each in shed if each["action"] != "repaired"]
-    action = (losses or shed or [{"action": "kept"}])[-1]["action"]
-    return action, "; ".join(dict.fromkeys(each["reason"] for each in shed))
+        return Fate("excluded", "its `when` condition was false")
+    if not item.get("shed"):
+        return Fate("kept", "")
+    action = "repaired"
+    reasons = []
+    for index in item["shed"]:
+        shed = record["shed"][index]
+        if shed["action"] != "repaired":
+            action = shed["action"]
+        if shed["reason"] not in reasons:
+            reasons.append(shed["reason"])
+    return Fate(action, "; ".join(reasons))
+
+
+def counting_method(record: Record) -> str:
+    """A phrase that says how far the record's counts can be trusted."""
+    if record["exact"]:
+        return f"counted with {record['tokenizer']}"
+    return f"estimated with {record['tokenizer']}"
 
 
 def as_json(request: Wire) -> Wire:
@@ -87,8 +133,12 @@ def prompt_of(request: Wire) -> Wire:
 
 
 def fingerprint(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    """A short hash, by which a log without content can still show that a text changed."""
+    digest = hashlib.sha256(text.encode(errors="replace"))
+    return digest.hexdigest()[:16]
 
 
 def _encode(value: object) -> str:
-    return base64.b64encode(value).decode() if isinstance(value, bytes) else repr(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return repr(value)

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from assembler.assembly import trial
-from assembler.context import Context
 from assembler.debug.prefix import Known, PromptCache, blocks
 from assembler.debug.record import Record
-from assembler.debug.transcripts import Script, read_transcript
+from assembler.debug.transcripts import Script
 from assembler.errors import ContextOverflowError, InputError
 from assembler.providers.billing import meter_for
-from assembler.spec import current_spec
 from assembler.values.shed import Shed
-from assembler.values.spec import Budget, HistoryRules, Spec, SpecSource
+from assembler.values.spec import Budget, HistoryRules, Spec
+
+if TYPE_CHECKING:
+    from assembler.context import Context
+
+Preview = Callable[[Spec, Mapping[str, Any]], "Context"]  # assembles a spec's inputs, and logs nothing
+Progress = Callable[[int, int], None]  # takes the number of turns done, and of all turns
 
 _ENDLESS = 10**9
-_LONG_LIFETIMES, _LONG_WRITE = ("1h", "12h"), 2.0  # what both providers charge to keep an entry that long
+_LONG_LIFETIMES = ("1h", "12h")
+_LONG_WRITE = 2.0  # what both providers charge to keep an entry that long
 
 
 @dataclass(frozen=True, slots=True)
 class Bill:
+    """What one request costs."""
+
     tokens: int = 0
     cached: int = 0
     cost: float = 0.0  # in tokens at the plain input price
@@ -42,15 +48,23 @@ class Turn:
     shed: tuple[Shed, ...] = ()  # only what the call before had not shed
     overflow: str = ""  # why there was no request
 
+    def to_dict(self) -> dict[str, Any]:
+        """The turn as plain JSON data."""
+        return {**asdict(self), "shed": [record._asdict() for record in self.shed]}
+
 
 @dataclass(frozen=True, repr=False)
 class Replay:
+    """The calls that a spec would have made in a recorded conversation."""
+
     name: str
     turns: tuple[Turn, ...]
     _script: Script
+    _preview: Preview
 
     @property
     def spec(self) -> Spec:
+        """The spec, as it was fitted to the recording."""
         return self._script.spec
 
     @property
@@ -61,15 +75,18 @@ class Replay:
     @property
     def totals(self) -> dict[str, Any]:
         """The figures to compare specs by. A turn that overflowed adds to neither cost."""
-        turns, tokens = self.turns, sum(turn.sent.tokens for turn in self.turns)
+        turns = self.turns
+        tokens = sum(turn.sent.tokens for turn in turns)
+        cached = sum(turn.sent.cached for turn in turns)
+        items_shed = {(record.tier, record.id) for turn in turns for record in turn.shed}
         return {
             "turns": len(turns),
             "overflows": sum(bool(turn.overflow) for turn in turns),
             "steps": sum(turn.stepped for turn in turns),
             "peak": max(turn.sent.tokens for turn in turns),
             "tokens": tokens,
-            "cached_share": round(sum(turn.sent.cached for turn in turns) / (tokens or 1), 4),
-            "items_shed": len({(each.tier, each.id) for turn in turns for each in turn.shed}),
+            "cached_share": round(cached / max(1, tokens), 4),
+            "items_shed": len(items_shed),
             "cost": round(sum(turn.sent.cost for turn in turns)),
             "everything_cost": round(sum(turn.everything.cost for turn in turns)),
             "everything_peak": max(turn.everything.tokens for turn in turns),
@@ -79,56 +96,82 @@ class Replay:
         """The context of a turn, counted from 1. It is assembled again, so a replay holds no requests."""
         if not 1 <= number <= len(self.turns):
             raise InputError(f"There is no turn {number}. Choose one from 1 to {len(self.turns)}.")
-        return _assemble(self._script, self.spec, self.turns[number - 1].messages)
+        turn = self.turns[number - 1]
+        return self._preview(self.spec, _inputs(self._script, turn.messages))
 
-    def records(self, progress: Callable[[int, int], None] | None = None) -> Iterator[Record | None]:
+    def records(self, progress: Progress | None = None) -> Iterator[Record | None]:
         """Each turn's `to_dict(content=True)`, one at a time, or None where it overflowed."""
         for turn in self.turns:
-            yield None if turn.overflow else self.context(turn.number).to_dict(content=True)
+            if turn.overflow:
+                yield None
+            else:
+                yield self.context(turn.number).to_dict(content=True)
             if progress:
                 progress(turn.number, len(self.turns))
 
     def to_dict(self) -> dict[str, Any]:
-        turns = [asdict(turn) | {"shed": [each._asdict() for each in turn.shed]} for turn in self.turns]
-        limits = {"window": self.spec.window, "limit": self.spec.limit, "trigger": self.spec.trigger}
-        names = {"name": self.name, "model": self.spec.model.name, "api": self.spec.api}
-        return names | limits | {"notes": list(self.notes), "totals": self.totals, "turns": turns}
+        """The replay as plain JSON data."""
+        return {
+            "name": self.name,
+            "model": self.spec.model.name,
+            "api": self.spec.api,
+            "window": self.spec.window,
+            "limit": self.spec.limit,
+            "trigger": self.spec.trigger,
+            "notes": list(self.notes),
+            "totals": self.totals,
+            "turns": [turn.to_dict() for turn in self.turns],
+        }
 
     def __repr__(self) -> str:
         return f"<Replay {self.name!r}: {len(self.turns)} turns>"
 
 
-def replay(
-    spec: SpecSource,
-    transcript: Any,
-    inputs: Mapping[str, Any] | None = None,
-    *,
-    name: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
-) -> Replay:
-    """Assemble the request before each recorded reply. No model is called, and nothing is logged.
-
-    `transcript` is a list of messages, or a mapping with one under `messages`. `inputs` are the spec's other inputs.
-    `progress` is called with the number of turns done, and of all turns.
-    """
-    script = read_transcript(current_spec(spec), transcript, inputs or {})
-    ours, endless = _Account(script.spec), _Account(_endless(script.spec))
-    turns, step, known = list[Turn](), 0, set[tuple[str, str, str]]()
-    for number, length in enumerate(script.turns, 1):
-        try:
-            context = _assemble(script, ours.spec, length)
-        except ContextOverflowError as error:
-            turns.append(Turn(number, length, step=step, overflow=str(error)))
-        else:
-            bills = ours.bill(context), endless.bill(_assemble(script, endless.spec, length))
-            tiers = {tier: context.tiers[tier].tokens for tier in ("tools", *ours.spec.tiers)}
-            new = tuple(each for each in context.shed if each[:3] not in known)
-            stepped = context.step != step or any(each.action == "summarised" for each in new)
-            turns.append(Turn(number, length, *bills, tiers, context.step, stepped, new))
-            step, known = context.step, {each[:3] for each in context.shed}
+def run_replay(script: Script, preview: Preview, *, name: str, progress: Progress | None = None) -> Replay:
+    """Assemble and bill each call of a script."""
+    player = _Player(script, preview)
+    turns = []
+    for number, messages in enumerate(script.turns, start=1):
+        turns.append(player.play(number, messages))
         if progress:
             progress(number, len(script.turns))
-    return Replay(name or script.spec.name, tuple(turns), script)
+    return Replay(name=name, turns=tuple(turns), _script=script, _preview=preview)
+
+
+class _Player:
+    """Plays turns in order, and remembers enough of the last request to tell what is new in the next."""
+
+    def __init__(self, script: Script, preview: Preview) -> None:
+        self.script = script
+        self.preview = preview
+        self.account = _Account(script.spec)
+        self.endless_account = _Account(_endless(script.spec))
+        self.step = 0
+        self.already_shed: set[tuple[str, str, str]] = set()
+
+    def play(self, number: int, messages: int) -> Turn:
+        spec = self.script.spec
+        inputs = _inputs(self.script, messages)
+        try:
+            context = self.preview(spec, inputs)
+        except ContextOverflowError as error:
+            return Turn(number=number, messages=messages, step=self.step, overflow=str(error))
+        everything = self.preview(self.endless_account.spec, inputs)
+
+        newly_shed = tuple(record for record in context.shed if _shed_key(record) not in self.already_shed)
+        stepped = context.step != self.step or any(record.action == "summarised" for record in newly_shed)
+        self.step = context.step
+        self.already_shed = {_shed_key(record) for record in context.shed}
+        return Turn(
+            number=number,
+            messages=messages,
+            sent=self.account.bill(context),
+            everything=self.endless_account.bill(everything),
+            tiers={tier: context.tiers[tier].tokens for tier in ("tools", *spec.tiers)},
+            step=context.step,
+            stepped=stepped,
+            shed=newly_shed,
+        )
 
 
 class _Account:
@@ -146,9 +189,14 @@ class _Account:
         return Bill(context.tokens, read, round(cost, 1))
 
 
-def _assemble(script: Script, spec: Spec, length: int) -> Context:
-    assert spec.history
-    return trial(spec, {**script.inputs, spec.history.input: script.history[:length]})
+def _shed_key(record: Shed) -> tuple[str, str, str]:
+    return record.tier, record.id, record.action
+
+
+def _inputs(script: Script, messages: int) -> dict[str, Any]:
+    """The inputs of the call that was made when the history had this many messages."""
+    assert script.spec.history
+    return {**script.inputs, script.spec.history.input: script.history[:messages]}
 
 
 def _endless(spec: Spec) -> Spec:

@@ -13,6 +13,7 @@ from assembler.debug.record import Record, fate, sent_text
 from assembler.errors import InputError
 
 _AROUND = 60  # characters on each side of a match
+_GAP = r"(?:\s|\\[nrt])+"  # white space, as it is or as JSON escapes it
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +41,21 @@ class Found:
 
     @property
     def verdict(self) -> str:
+        """The answer in one sentence."""
         if self.sent:
             return "It was sent."
-        return "It was not sent." if self.matches else "It was not sent, and no item held it."
+        if self.matches:
+            return "It was not sent."
+        return "It was not sent, and no item held it."
 
     def __str__(self) -> str:
-        places = (f"{m.id} ({m.tier}) was {m.action}{m.reason and ': '}{m.reason}." for m in self.matches)
-        return "\n".join([self.verdict, *places])
+        lines = [self.verdict]
+        for match in self.matches:
+            line = f"{match.id} ({match.tier}) was {match.action}"
+            if match.reason:
+                line += f": {match.reason}"
+            lines.append(f"{line}.")
+        return "\n".join(lines)
 
 
 def find(record: Record, text: str) -> Found:
@@ -55,37 +64,71 @@ def find(record: Record, text: str) -> Found:
         raise InputError("There is no text to look for. Give a word or a phrase.")
     if "request" not in record:
         raise InputError("This log holds no content to search. Set `log: {path: ..., content: true}` in the spec.")
-    pattern, matches = _pattern(text), []
-    for item in record["items"]:
-        sent = pattern.search(sent_text(item))
-        if found := sent or pattern.search(item.get("text", "")):
-            matches.append(Match(item["tier"], item["id"], bool(sent), *fate(item, record), _excerpt(found)))
+    pattern = _pattern(text)
+    matches = list(_matches_in_items(record, pattern))
     if not any(match.sent for match in matches):
         # It may span two items, or be in a part of the request that is no item, such as a response schema.
-        found = next(filter(None, map(pattern.search, _texts(record["request"]))), None)
-        matches += [Match("request", "request", True, "kept", "", _excerpt(found))] if found else []
-    return Found(text, any(match.sent for match in matches), tuple(matches))
+        request_match = _match_in_request(record["request"], pattern)
+        if request_match:
+            matches.append(request_match)
+    return Found(text=text, sent=any(match.sent for match in matches), matches=tuple(matches))
+
+
+def _matches_in_items(record: Record, pattern: re.Pattern[str]) -> Iterator[Match]:
+    for item in record["items"]:
+        hit = pattern.search(sent_text(item))
+        was_sent = hit is not None
+        if not was_sent:
+            hit = pattern.search(item.get("text", ""))
+        if hit:
+            action, reason = fate(item, record)
+            yield Match(
+                tier=item["tier"], id=item["id"], sent=was_sent, action=action, reason=reason, excerpt=_excerpt(hit)
+            )
+
+
+def _match_in_request(request: Record, pattern: re.Pattern[str]) -> Match | None:
+    for text in _texts(request):
+        hit = pattern.search(text)
+        if hit:
+            return Match(tier="request", id="request", sent=True, action="kept", reason="", excerpt=_excerpt(hit))
+    return None
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    def spellings(word: str) -> str:
-        forms = {word, unicodedata.normalize("NFC", word), unicodedata.normalize("NFD", word)}
-        forms |= {json.dumps(form, ensure_ascii=escaped)[1:-1] for form in forms for escaped in (False, True)}
-        return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
-
-    return re.compile(r"(?:\s|\\[nrt])+".join(map(spellings, text.split())), re.IGNORECASE)
+    words = [_word_pattern(word) for word in text.split()]
+    return re.compile(_GAP.join(words), re.IGNORECASE)
 
 
-def _excerpt(found: re.Match[str]) -> tuple[str, str, str]:
-    text, (start, end) = found.string, found.span()
-    before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
-    return "…" * (start > _AROUND) + before, found[0], after + "…" * (end + _AROUND < len(text))
+def _word_pattern(word: str) -> str:
+    """Matches a word with its accents composed or not, and as JSON would escape it."""
+    spellings = set()
+    for form in (word, unicodedata.normalize("NFC", word), unicodedata.normalize("NFD", word)):
+        spellings.add(form)
+        spellings.add(json.dumps(form, ensure_ascii=False)[1:-1])
+        spellings.add(json.dumps(form, ensure_ascii=True)[1:-1])
+    choices = "|".join(re.escape(spelling) for spelling in sorted(spellings))
+    return f"(?:{choices})"
+
+
+def _excerpt(hit: re.Match[str]) -> tuple[str, str, str]:
+    text = hit.string
+    start, end = hit.span()
+    before = text[max(0, start - _AROUND) : start]
+    if start > _AROUND:
+        before = f"…{before}"
+    after = text[end : end + _AROUND]
+    if end + _AROUND < len(text):
+        after = f"{after}…"
+    return before, hit[0], after
 
 
 def _texts(value: Any) -> Iterator[str]:
     """The strings that the model reads. A short word turns up by chance in ids, signatures and encoded media."""
-    if isinstance(value, str):
-        yield from [value] if " " in value.strip() else []
-    elif isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, str) and " " in value.strip():
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list):
+        for child in value:
             yield from _texts(child)

@@ -6,141 +6,148 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from assembler.debug.advice import Adviser
 from assembler.debug.logs import Log
 from assembler.debug.record import Record
 
-_CONSISTENT_SHARE, _CONSISTENT_CALLS = 0.5, 3
-_MOST_SHED = 10
+_MAX_SHED_ROWS = 10
+_POSITION = re.compile(r"\[\d+\](\.\d+)?$")
 
 
 def stats(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A summary of each spec in a log, as plain data. Lines that hold no record are listed under `skipped`."""
-    log, specs = Log(path), defaultdict[str, _Tally](_Tally)
+    log = Log(path)
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
     for _, record in log:
-        specs[record["spec"]].add(record)
-    return {"specs": [{"spec": name} | tally.summary() for name, tally in specs.items()], "skipped": log.skipped}
+        tallies[record["spec"]].add(record)
+    summaries = [{"spec": name, **tally.summary()} for name, tally in tallies.items()]
+    return {"specs": summaries, "skipped": log.skipped}
+
+
+class _Loss(NamedTuple):
+    """A kind of shedding that can be counted over calls."""
+
+    tier: str
+    id: str
+    action: str
+
+
+class _TierTally:
+    """The sizes of one tier, call by call."""
+
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.tokens_before: list[int] = []
+        self.budget: int | None = None
+        self.calls_that_shed = 0
+
+    def add(self, use: Record, *, has_shed: bool) -> None:
+        self.tokens.append(use["tokens"])
+        self.tokens_before.append(use["tokens_before"])
+        self.budget = use["budget"]
+        if has_shed:
+            self.calls_that_shed += 1
+
+    def was_used(self) -> bool:
+        return any(self.tokens) or any(self.tokens_before)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "tokens": _spread(self.tokens),
+            "tokens_before": _spread(self.tokens_before),
+            "budget": self.budget,
+            "calls_that_shed": self.calls_that_shed,
+        }
 
 
 class _Tally:
-    """Keeps numbers and no records, so that a log may be far larger than memory."""
+    """The calls of one spec. It keeps numbers and no whole records, so that a log may be far larger than memory."""
 
     def __init__(self) -> None:
-        self.calls = self.over_threshold = self.shedding = 0
+        self.calls = 0
+        self.calls_over_threshold = 0
+        self.calls_that_shed = 0
         self.limits: dict[str, int] = {}
-        self.times: list[str] = []
+        self.period: list[str] = []
         self.tokens: list[int] = []
-        self.tiers: dict[str, list[tuple[int, int, bool]]] = defaultdict(list)
-        self.budgets: dict[str, int | None] = {}
-        self.shed_calls, self.shed_tokens = Counter[tuple[str, str, str]](), Counter[tuple[str, str, str]]()
+        self.tiers: dict[str, _TierTally] = defaultdict(_TierTally)
+        self.calls_by_loss: Counter[_Loss] = Counter()
+        self.tokens_by_loss: Counter[_Loss] = Counter()
         self.overflows: dict[str, list[Record]] = defaultdict(list)
-        self.culprits: dict[str | None, list[int]] = defaultdict(list)
+        self.adviser = Adviser()
 
     def add(self, record: Record) -> None:
         self.calls += 1
         self.limits = {key: record[key] for key in ("window", "limit", "trigger")}
-        if times := self.times + ([record["time"]] if "time" in record else []):
-            self.times = [min(times), max(times)]
-        if blamed := _blame(record):
-            self.culprits[blamed[0]].append(blamed[1])
+        if "time" in record:
+            times = [*self.period, record["time"]]
+            self.period = [min(times), max(times)]
+        self.adviser.add(record)
         if "overflow" in record:
-            self.overflows[record["overflow"]["what"]].append(record["overflow"])
-            return
+            overflow = record["overflow"]
+            self.overflows[overflow["what"]].append(overflow)
+        else:
+            self._add_request(record)
+
+    def _add_request(self, record: Record) -> None:
         self.tokens.append(record["tokens"])
-        self.over_threshold += record["over_threshold"]
-        self.shedding += bool(record["shed"])
-        lost = Counter[tuple[str, str, str]]()
-        for each in record["shed"]:
-            name = re.sub(r"\[\d+\](\.\d+)?$", "[*]", each["id"])  # a position means nothing from call to call
-            lost[each["tier"], name, each["action"]] += each["tokens_before"] - each["tokens_after"]
-        self.shed_calls.update(lost.keys())
-        self.shed_tokens.update(lost)
-        for name, tier in record["tiers"].items():
-            self.tiers[name].append((tier["tokens"], tier["tokens_before"], any(key[0] == name for key in lost)))
-            self.budgets[name] = tier["budget"]
+        if record["over_threshold"]:
+            self.calls_over_threshold += 1
+        if record["shed"]:
+            self.calls_that_shed += 1
+        losses = _losses(record)
+        self.calls_by_loss.update(losses.keys())
+        self.tokens_by_loss.update(losses)
+        tiers_that_shed = {loss.tier for loss in losses}
+        for name, use in record["tiers"].items():
+            self.tiers[name].add(use, has_shed=name in tiers_that_shed)
 
     def summary(self) -> dict[str, Any]:
-        tiers = {
-            name: {
-                "tokens": _spread([tokens for tokens, _, _ in uses]),
-                "tokens_before": _spread([before for _, before, _ in uses]),
-                "budget": self.budgets[name],
-                "calls_that_shed": sum(shed for _, _, shed in uses),
-            }
-            for name, uses in self.tiers.items()
-            if any(tokens or before for tokens, before, _ in uses)
-        }
         most_shed = [
-            dict(zip(("tier", "id", "action"), key, strict=True)) | {"calls": self.shed_calls[key], "tokens": tokens}
-            for key, tokens in self.shed_tokens.most_common(_MOST_SHED)
-        ]
-        overflows = [
-            {"what": what, "calls": len(found), "needed": _spread([each["needed"] for each in found])}
-            | {"available": found[-1]["available"]}
-            for what, found in self.overflows.items()
+            {**loss._asdict(), "calls": self.calls_by_loss[loss], "tokens": tokens}
+            for loss, tokens in self.tokens_by_loss.most_common(_MAX_SHED_ROWS)
         ]
         return {
             "calls": self.calls,
-            "period": self.times,
+            "period": self.period,
             **self.limits,
             "tokens": _spread(self.tokens),
-            "calls_that_shed": self.shedding,
-            "over_threshold": self.over_threshold,
-            "tiers": tiers,
+            "calls_that_shed": self.calls_that_shed,
+            "over_threshold": self.calls_over_threshold,
+            "tiers": {name: tier.summary() for name, tier in self.tiers.items() if tier.was_used()},
             "most_shed": most_shed,
-            "overflows": overflows,
-            "advice": self._advice(),
+            "overflows": [_overflow_summary(overflows) for overflows in self.overflows.values()],
+            "advice": self.adviser.advice(),
         }
 
-    def _advice(self) -> dict[str, Any] | None:
-        over = sum(map(len, self.culprits.values()))
-        if over < max(_CONSISTENT_CALLS, self.calls * _CONSISTENT_SHARE):
-            return None
-        name, sizes = max(self.culprits.items(), key=lambda culprit: len(culprit[1]))
-        fact = f"This task was over its budget on {over:,} of {self.calls:,} calls."
-        if name is None:
-            remedy = "No input can be split. Raise `window` or the budget, or shorten what is protected"
-            largest = Counter(
-                part["id"] for found in self.overflows.values() for each in found for part in each["largest"][:1]
-            )
-            remedy += f", above all {largest.most_common(1)[0][0]}." if largest else "."
-        else:
-            remedy = (
-                f"Split the input {name!r}, typically {_spread(sizes)['median']:,} tokens on those calls, "
-                f"with decompose(spec, inputs, over={name!r})."
-            )
-        return {"decompose": name, "message": f"{fact} {remedy}"}
+
+def _losses(record: Record) -> Counter[_Loss]:
+    """The tokens that one call lost. A position means nothing from call to call, so ids are counted without it."""
+    losses: Counter[_Loss] = Counter()
+    for shed in record["shed"]:
+        loss = _Loss(shed["tier"], _POSITION.sub("[*]", shed["id"]), shed["action"])
+        losses[loss] += shed["tokens_before"] - shed["tokens_after"]
+    return losses
 
 
-def _blame(record: Record) -> tuple[str | None, int] | None:
-    """For a call that was over its budget, the input whose splitting would help most, and its size.
-
-    History is meant to fold and background to go, so shedding counts only in the tiers between them.
-    """
-    inputs, tiers, excess = record.get("inputs", {}), {"system", "task"}, 0
-    if overflow := record.get("overflow"):
-        largest = overflow["largest"][0]["id"].partition("[")[0] if overflow["largest"] else ""
-        if largest in inputs:
-            return largest, inputs[largest]["tokens"]
-        if overflow["what"] != "Protected content":  # one tier, or the tools, passed its own ceiling
-            tiers &= set(overflow["what"].split())
-        excess = overflow["needed"] - overflow["available"]
-    elif record["over_threshold"]:
-        excess = record["tokens"] - record["trigger"]
-    else:
-        lost = {item["tier"] for item in record["items"] if item.get("lacked_room")} & {"skills", "retrieved"}
-        if not lost:
-            return None
-        # A tier that is held to its own ceiling was not crowded out by the task.
-        uses = [record["tiers"][name] for name in lost & record["tiers"].keys()]
-        crowded = any(use["budget"] is None or use["tokens_before"] <= use["budget"] for use in uses)
-        tiers = tiers | lost if crowded else lost
-        excess = sum(use["tokens_before"] - use["tokens"] for use in uses) // 2
-    sizes = {name: use["tokens"] for name, use in inputs.items() if use["tier"] in tiers and use["tokens"] >= excess}
-    return max(sizes.items(), key=lambda size: size[1], default=(None, 0))
+def _overflow_summary(overflows: Sequence[Record]) -> dict[str, Any]:
+    latest = overflows[-1]
+    return {
+        "what": latest["what"],
+        "calls": len(overflows),
+        "needed": _spread([overflow["needed"] for overflow in overflows]),
+        "available": latest["available"],
+    }
 
 
 def _spread(numbers: Sequence[int]) -> dict[str, int]:
-    ordered = sorted(numbers) or [0]
-    return {"median": ordered[len(ordered) // 2], "p95": ordered[len(ordered) * 95 // 100], "max": ordered[-1]}
+    if not numbers:
+        return {"median": 0, "p95": 0, "max": 0}
+    ordered = sorted(numbers)
+    return {
+        "median": ordered[len(ordered) // 2],
+        "p95": ordered[len(ordered) * 95 // 100],
+        "max": ordered[-1],
+    }

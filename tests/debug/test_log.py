@@ -2,6 +2,7 @@ import json
 import logging
 import multiprocessing
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from assembler.inspect import stats
 from tests.support.samples import prose, spec
 
 SECRET = "the vault code is 7-7-1"
+RELEASED = Path(__file__).with_name("released")  # a log that commit 0f1a013 wrote, and the stats that it gave
 
 
 def call(path, task="Go.", **log):
@@ -73,3 +75,24 @@ def test_a_log_from_a_later_release_or_of_something_else_is_refused(tmp_path):
         (path := tmp_path / "log.jsonl").write_text(text)
         with pytest.raises(InputError, match=remedy):
             stats(path)
+
+
+def test_an_overflow_is_logged_with_its_scope(tmp_path):
+    path = tmp_path / "log.jsonl"
+    call(path, prose(2000))
+    assert json.loads(path.read_text())["overflow"]["scope"] == "request"
+
+
+def test_a_log_of_the_first_release_gives_the_stats_that_it_gave_then():
+    assert stats(RELEASED / "log.jsonl") == json.loads((RELEASED / "stats.json").read_text())
+
+
+def test_a_log_of_the_first_release_opens_whole_with_the_keys_that_it_lacks():
+    path = RELEASED / "log.jsonl"
+    shedding, *overflows = [record for _, record in Log(path)]
+    scopes = {record["spec"]: record["overflow"]["scope"] for record in overflows}
+    assert scopes == {"request": "request", "tier": "task", "input": "input", "tools": "tools"}
+
+    written = json.loads(path.read_text().splitlines()[0])
+    assert written["shed"]
+    assert shedding == {**written, "shed": [{**shed, "code": "", "refers_to": ""} for shed in written["shed"]]}
