@@ -8,38 +8,51 @@ import os
 import sys
 from collections.abc import Sequence
 
-from assembler.cli import diff, explain, replay, stats, validate
+from assembler.cli import diff, explain, render, replay, stats, validate, why
 from assembler.cli.arguments import Misuse
+from assembler.cli.diagnostics import show_diagnostics
 from assembler.cli.terminal import plain
 from assembler.errors import AssemblerError, SpecError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # the same bytes in any locale
 
-    parser = argparse.ArgumentParser(prog="assembler", description="Decide what goes into an LLM's context window.")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (validate, explain, diff, replay, stats):
-        module.register(commands)
-    words = sys.argv[1:] if argv is None else list(argv)
-    args, rest = parser.parse_known_args(words)
-    if rest:  # an option may stand between a command's files
-        command = commands.choices.get(words[0])
-        args = command.parse_intermixed_args(words[1:]) if command else parser.parse_args(words)
+    if argv is None:
+        argv = sys.argv[1:]
+    args = _parse(list(argv))
     try:
         code: int = args.run(args)
         sys.stdout.flush()
     except SpecError as error:
-        validate.show_diagnostics(error.diagnostics)
+        show_diagnostics(error.diagnostics)
         return 1
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (AssemblerError, OSError) as error:
         print(f"error: {plain(str(error))}", file=sys.stderr)
-        return 2 if isinstance(error, Misuse | OSError) else 1
+        if isinstance(error, Misuse | OSError):
+            return 2
+        return 1
     except KeyboardInterrupt:
         return 130
     return code
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="assembler", description="Decide what goes into an LLM's context window.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (validate, render, explain, why, diff, replay, stats):
+        module.register(commands)
+    args, unknown = parser.parse_known_args(words)
+    if not unknown:
+        return args
+    # An option may stand between a command's files, which only the command's own parser can sort out.
+    command: argparse.ArgumentParser | None = commands.choices.get(words[0])
+    if command is None:
+        return parser.parse_args(words)
+    return command.parse_intermixed_args(words[1:])

@@ -15,7 +15,9 @@ Styled = list[tuple[str, str]]  # pieces of text, each with its style
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow"}
 _GUTTER = "bold blue"
-_BEFORE, _WIDTH = 60, 140  # how much of a long line is shown
+# A long line is shown in part, from a little before the marked column.
+_MAX_LINE_LENGTH = 140
+_LENGTH_BEFORE_MARK = 60
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
@@ -25,28 +27,36 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
 
 
 def write(pieces: Styled, stream: TextIO) -> None:
+    """Print a line, in colour if the stream is a terminal."""
     if stream.isatty() or os.environ.get("FORCE_COLOR"):
         from rich.text import Text
 
-        console(stream is sys.stderr).print(Text.assemble(*pieces), soft_wrap=True)
-    else:  # importing rich would take longer than checking the spec did
+        console(stderr=stream is sys.stderr).print(Text.assemble(*pieces), soft_wrap=True)
+    else:  # Importing rich would take longer than checking the spec did.
         print("".join(text for text, _ in pieces), file=stream)
 
 
 def full(diagnostic: Diagnostic) -> Styled:
-    colour, related = _COLOURS[diagnostic.severity], diagnostic.related
-    margin = len(str(max(diagnostic.location.line, related.line if related else 0)))
-    return [
+    """The message, the marked line of source, and the fix."""
+    colour = _COLOURS[diagnostic.severity]
+    related = diagnostic.related
+    last_line = diagnostic.location.line
+    if related:
+        last_line = max(last_line, related.line)
+    margin = len(str(last_line))
+    pieces = [
         (f"{diagnostic.severity}[{diagnostic.code}]", colour),
         (f": {one_line(diagnostic.message)}\n", "bold"),
-        *_excerpt(diagnostic.location, margin, "-->", "^", colour),
-        *(_excerpt(related, margin, ":::", "-", _GUTTER) if related else ()),
-        ("help", "bold cyan"),
-        (f": {one_line(diagnostic.fix)}\n", ""),
     ]
+    pieces += _excerpt(diagnostic.location, margin=margin, arrow="-->", mark="^", colour=colour)
+    if related:
+        pieces += _excerpt(related, margin=margin, arrow=":::", mark="-", colour=_GUTTER)
+    pieces += [("help", "bold cyan"), (f": {one_line(diagnostic.fix)}\n", "")]
+    return pieces
 
 
 def concise(diagnostic: Diagnostic) -> Styled:
+    """The place, the message and the fix on one line."""
     return [
         (f"{one_line(str(diagnostic.location))}: ", "bold"),
         (f"{diagnostic.severity}[{diagnostic.code}]", _COLOURS[diagnostic.severity]),
@@ -55,48 +65,77 @@ def concise(diagnostic: Diagnostic) -> Styled:
 
 
 def github(diagnostic: Diagnostic) -> Styled:
-    at = diagnostic.location
-    properties = {"title": diagnostic.code, "file": at.path}
-    if at.line:
-        span = {"line": at.line, "col": at.column, "endLine": at.line, "endColumn": at.column + at.width}
-        properties |= {key: str(value) for key, value in span.items()}
-    listed = ",".join(f"{key}={_escape(value, '%:,')}" for key, value in properties.items())
-    return [(f"::{diagnostic.severity} {listed}::{_escape(diagnostic.message)}%0A{_escape(diagnostic.fix)}", "")]
+    """A workflow command, which GitHub shows beside the line."""
+    location = diagnostic.location
+    properties: dict[str, str | int] = {"title": diagnostic.code, "file": location.path}
+    if location.line:
+        properties["line"] = location.line
+        properties["col"] = location.column
+        properties["endLine"] = location.line
+        properties["endColumn"] = location.column + location.width
+    listed = ",".join(f"{key}={_escape_property(str(value))}" for key, value in properties.items())
+    message = f"{_escape(diagnostic.message)}%0A{_escape(diagnostic.fix)}"
+    return [(f"::{diagnostic.severity} {listed}::{message}", "")]
 
 
 def as_data(diagnostic: Diagnostic) -> dict[str, Any]:
-    def place(at: Location) -> dict[str, Any]:
-        return {"file": at.path, "line": at.line, "column": at.column, "width": at.width, "source": at.source}
-
+    """The diagnostic as plain JSON data."""
+    related = None
+    if diagnostic.related:
+        related = _location_data(diagnostic.related)
     return {
         "code": diagnostic.code,
         "severity": diagnostic.severity,
         "message": diagnostic.message,
         "fix": diagnostic.fix,
-        **place(diagnostic.location),
-        "related": diagnostic.related and place(diagnostic.related),
+        **_location_data(diagnostic.location),
+        "related": related,
     }
 
 
 def one_line(text: str) -> str:
+    """The text with its line breaks and control characters made visible."""
     return plain(text).replace("\n", "\\n")
 
 
-def _excerpt(at: Location, margin: int, arrow: str, mark: str, colour: str) -> Styled:
-    pieces = [(f"{'':{margin}}{arrow} ", _GUTTER), (f"{one_line(str(at))}\n", "")]
-    if not at.line:
+def _location_data(location: Location) -> dict[str, Any]:
+    return {
+        "file": location.path,
+        "line": location.line,
+        "column": location.column,
+        "width": location.width,
+        "source": location.source,
+    }
+
+
+def _excerpt(location: Location, *, margin: int, arrow: str, mark: str, colour: str) -> Styled:
+    blank = " " * margin
+    pieces = [(f"{blank}{arrow} ", _GUTTER), (f"{one_line(str(location))}\n", "")]
+    if not location.line:
         return pieces
-    column = at.column - 1
-    start = max(0, column - _BEFORE) if len(at.source) > _WIDTH else 0
-    line = at.source[start : start + _WIDTH]
-    before, marked = line[: column - start], line[column - start :][: at.width]
-    lead, tail = "…" * bool(start), "…" * (len(at.source) > start + _WIDTH)
+
+    column = location.column - 1
+    start = 0
+    if len(location.source) > _MAX_LINE_LENGTH:
+        start = max(0, column - _LENGTH_BEFORE_MARK)
+    end = start + _MAX_LINE_LENGTH
+    line = location.source[start:end]
+    before = line[: column - start]
+    marked = line[column - start :][: location.width]
+    if start > 0:
+        line = f"…{line}"
+        before = f"…{before}"
+    if end < len(location.source):
+        line = f"{line}…"
+
+    indent = " " * _cells(before)
+    underline = mark * max(1, _cells(marked))
     return [
         *pieces,
-        (f"{'':{margin}} |\n{at.line:{margin}} | ", _GUTTER),
-        (f"{lead}{_shown(line)}{tail}\n", ""),
-        (f"{'':{margin}} | ", _GUTTER),
-        (f"{'':{_cells(lead + before)}}{mark * max(1, _cells(marked))}\n", colour),
+        (f"{blank} |\n{location.line:{margin}} | ", _GUTTER),
+        (f"{_shown(line)}\n", ""),
+        (f"{blank} | ", _GUTTER),
+        (f"{indent}{underline}\n", colour),
     ]
 
 
@@ -106,9 +145,20 @@ def _shown(text: str) -> str:
 
 def _cells(text: str) -> int:
     """The columns that a text takes in a terminal."""
-    visible = [character for character in _shown(text) if unicodedata.category(character) not in ("Mn", "Me", "Cf")]
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in visible)
+    return sum(_character_cells(character) for character in _shown(text))
 
 
-def _escape(text: str, special: str = "%") -> str:
-    return "".join(f"%{ord(character):02X}" if character in special else character for character in one_line(text))
+def _character_cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    if unicodedata.east_asian_width(character) in ("W", "F"):
+        return 2
+    return 1
+
+
+def _escape(text: str) -> str:
+    return one_line(text).replace("%", "%25")
+
+
+def _escape_property(text: str) -> str:
+    return _escape(text).replace(":", "%3A").replace(",", "%2C")

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 import argparse
-from collections import deque
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.arguments import Misuse, add_settings, command, inputs_of, log_of, read, spec_of
+from assembler.cli.arguments import Misuse, add_command, add_settings
+from assembler.cli.calls import preview
 from assembler.cli.drawing import say, show, table
+from assembler.cli.files import log_of, read
 from assembler.cli.terminal import print_json
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
     from assembler.debug.diff import Diff, Prompt
+    from assembler.debug.logs import Log
 
+_WRAPPER_KEYS = ("request", "body", "params")  # where batch files and recorders keep a request
 _VISIBLE = str.maketrans({"\n": "\\n", "\t": "\\t"})
 
 
 def register(commands: Any) -> None:
-    parser = command(commands, "diff", "find where two requests' cached prefix breaks", "monday.json tuesday.json")
+    """Add `diff`."""
+    parser = add_command(
+        commands, "diff", summary="find where two requests' cached prefix breaks", example="monday.json tuesday.json"
+    )
     parser.add_argument("earlier", metavar="A", help="the earlier request: a file, or LOG:LINE in a log with content")
     parser.add_argument("later", metavar="B", help="the later request")
     parser.add_argument("--spec", help="take A and B as files of inputs to this spec")
-    add_settings(parser, "change a key of that spec, such as window=8k")
-    parser.set_defaults(run=run)
+    add_settings(parser, with_help="change a key of that spec, such as window=8k")
+    parser.set_defaults(run=_run)
 
 
-def run(args: argparse.Namespace) -> int:
+def _run(args: argparse.Namespace) -> int:
     from assembler.debug.diff import diff
 
     if not args.spec and (args.set or args.overrides):
@@ -41,39 +47,69 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _prompt(source: str, args: argparse.Namespace) -> Prompt:
-    from assembler.assembly import trial
     from assembler.debug.diff import read_request
 
     if args.spec:
-        spec = spec_of(args.spec, args.overrides)
-        return trial(spec, inputs_of(spec, source, args.set)).prompt
-    if log := log_of(source):
-        line, record = deque(log, maxlen=1)[0]
-        if "request" not in record:
-            remedy = "That call overflowed." if "overflow" in record else "Set `log.content: true` in the spec."
-            raise InputError(f"Line {line} of {log.path} holds no request. {remedy}")
-        request, api = record["request"], record["api"]
+        return preview(args, source).prompt
+    log = log_of(source)
+    if log:
+        request, api = _logged_request(log)
     else:
-        request, api = read(source), None
-        if isinstance(request, dict):  # batch files and recorders wrap the body
-            request = next((request[key] for key in ("request", "body", "params") if key in request), request)
+        request = _unwrapped(read(source))
+        api = None
     try:
         return read_request(request, api)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
+def _logged_request(log: Log) -> tuple[Any, str | None]:
+    """The request of the log's last call, and its API."""
+    line, record = log.last()
+    if "request" in record:
+        return record["request"], record["api"]
+    remedy = "Set `log.content: true` in the spec."
+    if "overflow" in record:
+        remedy = "That call overflowed."
+    raise InputError(f"Line {line} of {log.path} holds no request. {remedy}")
+
+
+def _unwrapped(data: Any) -> Any:
+    if isinstance(data, dict):
+        for key in _WRAPPER_KEYS:
+            if key in data:
+                return data[key]
+    return data
+
+
 def _print(found: Diff) -> None:
     if found.path:
-        lead = found.common.translate(_VISIBLE), "dim"
-        texts = table("=", "")
-        for name, text, colour in (("A", found.before, "red"), ("B", found.after, "green")):
-            texts.add_row(say(f"  {name}"), say(lead, (text.translate(_VISIBLE) or "⟨end⟩", f"bold {colour}")))
-        show(say("The prefix breaks in ", (found.path, "bold"), f", at byte {found.offset:,}."), "", texts, "")
+        _print_break(found)
+    cause = say((found.cause, "bold green"))
+    lost = say("none")
+    if found.lost:
+        cause = say((found.cause, "bold yellow"))
+        lost = say((f"about {found.lost:,}", "bold"))
+    earlier_tokens, later_tokens = found.tokens
     rows = table("=", "")
-    rows.add_row(say(("cause", "dim")), say((found.cause, "bold yellow" if found.lost else "bold green")))
+    rows.add_row(say(("cause", "dim")), cause)
     rows.add_row("", say(found.explanation))
-    rows.add_row(say(("size", "dim")), f"{found.tokens[0]:,} tokens, then {found.tokens[1]:,}")
+    rows.add_row(say(("size", "dim")), f"{earlier_tokens:,} tokens, then {later_tokens:,}")
     rows.add_row(say(("shared", "dim")), f"about {found.shared:,}, of which the cache can serve {found.cached:,}")
-    rows.add_row(say(("lost", "dim")), say((f"about {found.lost:,}", "bold") if found.lost else "none"))
+    rows.add_row(say(("lost", "dim")), lost)
     show(rows)
+
+
+def _print_break(found: Diff) -> None:
+    common = (found.common.translate(_VISIBLE), "dim")
+    texts = table("=", "")
+    texts.add_row(say("  A"), say(common, (_continuation(found.before), "bold red")))
+    texts.add_row(say("  B"), say(common, (_continuation(found.after), "bold green")))
+    place = say("The prefix breaks in ", (found.path, "bold"), f", at byte {found.offset:,}.")
+    show(place, "", texts, "")
+
+
+def _continuation(text: str) -> str:
+    if not text:
+        return "⟨end⟩"
+    return text.translate(_VISIBLE)

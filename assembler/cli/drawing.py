@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from assembler.cli.terminal import console, plain
@@ -25,65 +26,106 @@ COLOURS = {
     "history": "#e8a33d",
     "background": "#df7aa8",
 }
-ACTIONS = {"kept": "green", "dropped": "red", "excluded": "dim", "repaired": "cyan"}  # any other is yellow
+_ACTION_COLOURS = {"kept": "green", "dropped": "red", "excluded": "dim", "repaired": "cyan"}  # any other is yellow
+MAX_ROWS = 30
 _FILE_WIDTH = 120
+_BREAKS = re.compile(r"[\t\n\u2028\u2029]")
 
 
 def say(*pieces: Piece) -> Text:
     """One line of text."""
     from rich.text import Text
 
-    styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
-    return Text.assemble(*((re.sub(r"[\t\n\u2028\u2029]", " ", plain(text)), style) for text, style in styled))
+    line = Text()
+    for piece in pieces:
+        if isinstance(piece, str):
+            piece = (piece, "")
+        text, style = piece
+        line.append(_BREAKS.sub(" ", plain(text)), style)
+    return line
 
 
-def show(*parts: RenderableType) -> None:
-    out = console()
-    if not out.is_terminal:
-        out.width = max(out.width, _FILE_WIDTH)
-    with out.capture() as capture:
-        for part in parts:
-            out.print(part)
-    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
+def show(*blocks: RenderableType) -> None:
+    """Print blocks one under another, with no space at the ends of lines."""
+    output = console()
+    if not output.is_terminal:
+        output.width = max(output.width, _FILE_WIDTH)
+    with output.capture() as capture:
+        for block in blocks:
+            output.print(block)
+    lines = capture.get().splitlines()
+    print("\n".join(line.rstrip() for line in lines))
 
 
 def table(*headings: str) -> Table:
     """Columns under these headings. One that starts with > holds numbers, and one that starts with = never wraps."""
     from rich.table import Table
 
-    made = Table(box=None, header_style="dim", pad_edge=False, show_header=any(h.strip(">=") for h in headings))
+    has_titles = any(heading.lstrip(">=") for heading in headings)
+    rows = Table(box=None, header_style="dim", pad_edge=False, show_header=has_titles)
     for heading in headings:
-        numeric, whole = heading.startswith(">"), heading.startswith((">", "="))
-        made.add_column(say(heading.lstrip(">=")), justify="right" if numeric else "left", no_wrap=whole)
-        made.columns[-1].overflow = "crop" if whole else "fold"
-    return made
+        title = say(heading.lstrip(">="))
+        if heading.startswith(">"):
+            rows.add_column(title, justify="right", no_wrap=True, overflow="crop")
+        elif heading.startswith("="):
+            rows.add_column(title, no_wrap=True, overflow="crop")
+        else:
+            rows.add_column(title, overflow="fold")
+    return rows
 
 
-def stacked(sizes: Iterable[tuple[str, int]], whole: int, width: int, trigger: int = 0, limit: int = 0) -> Text:
-    """A bar of tiers, `whole` tokens wide, with the trigger marked and what is past the limit dotted."""
-    cells: list[tuple[str, str]] = []
+def window_bar(sizes: Mapping[str, int], *, window: int, trigger: int, width: int, limit: int = 0) -> Text:
+    """The tiers side by side in the window, with the trigger marked and what is past the limit dotted."""
+    window = max(1, window)
+    cells: list[Piece] = []
     total = 0
-    for tier, tokens in sizes:
+    for tier, tokens in sizes.items():
         total += tokens
-        cells += [("█", COLOURS.get(tier, ""))] * (min(width, round(total * width / max(1, whole))) - len(cells))
-    cells += [("·" if limit and at * whole >= limit * width else "░", "dim") for at in range(len(cells), width)]
+        end = min(width, round(total * width / window))
+        cells += [("█", tier_colour(tier))] * (end - len(cells))
+    for index in range(len(cells), width):
+        if limit and index * window >= limit * width:
+            cells.append(("·", "dim"))
+        else:
+            cells.append(("░", "dim"))
     if trigger:
-        cells[min(width - 1, trigger * width // max(1, whole))] = "┃", "bold"
+        index = min(width - 1, trigger * width // window)
+        cells[index] = ("┃", "bold")
     return say(*cells)
 
 
-def bar(tier: str, kept: int, offered: int, whole: int, width: int) -> Text:
-    """What was sent, and after it what was shed."""
-    full, end = (min(width, -(-tokens * width // max(1, whole))) for tokens in (kept, offered))
-    return say(("█" * full + "░" * (end - full), COLOURS.get(tier, "")))
+def tier_bar(tier: str, *, sent: int, offered: int, scale: int, width: int) -> Text:
+    """What was sent, and after it what was shed. The whole width stands for `scale` tokens."""
+
+    def cells(tokens: int) -> int:
+        return min(width, math.ceil(tokens * width / max(1, scale)))
+
+    shed_cells = cells(offered) - cells(sent)
+    return say(("█" * cells(sent) + "░" * shed_cells, tier_colour(tier)))
 
 
-def action(name: str) -> Text:
-    return say((name, ACTIONS.get(name, "yellow")))
+def tier_colour(tier: str) -> str:
+    """The style of a tier's name and bar."""
+    return COLOURS.get(tier, "")
+
+
+def action_label(action: str) -> Text:
+    """What became of an item, in its colour."""
+    return say((action, _ACTION_COLOURS.get(action, "yellow")))
+
+
+def budget_label(budget: int | None) -> str:
+    """A tier's ceiling, or nothing if it has none."""
+    if not budget:
+        return ""
+    return f"{budget:,}"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """A number with its noun, such as "1 call" or "2 calls"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 @contextmanager
@@ -91,9 +133,16 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Gives a function of a label, the work done and all the work. It draws a bar, on a terminal only."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    errors, label = console(stderr=True), TextColumn("{task.description}", markup=False)
-    hidden = not errors.is_terminal
-    bars = Progress(label, BarColumn(), MofNCompleteColumn(), console=errors, transient=True, disable=hidden)
-    task = bars.add_task("")
-    with nullcontext() if hidden else bars:
-        yield lambda name, done, total: bars.update(task, description=plain(name), completed=done, total=total)
+    stderr = console(stderr=True)
+    columns = [TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()]
+    bar = Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+    task = bar.add_task("")
+
+    def advance(label: str, done: int, total: int) -> None:
+        bar.update(task, description=plain(label), completed=done, total=total)
+
+    if stderr.is_terminal:
+        with bar:
+            yield advance
+    else:
+        yield advance

@@ -1,195 +1,192 @@
-"""The commands about one call: render, explain and why."""
+"""The command that shows each tier's size in one call, and what was shed and why."""
 
 from __future__ import annotations
 
 import argparse
 import re
-import sys
-from collections import deque
-from dataclasses import asdict
-from itertools import groupby
-from pathlib import Path
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.arguments import add_call, command, context_of, inputs_of, logged_call, spec_of
-from assembler.cli.drawing import COLOURS, action, bar, counted, say, show, stacked, table
-from assembler.cli.terminal import console, plain, print_json
+from assembler.cli.arguments import add_call, add_command
+from assembler.cli.calls import named_log, preview
+from assembler.cli.drawing import (
+    MAX_ROWS,
+    action_label,
+    budget_label,
+    counted,
+    say,
+    show,
+    table,
+    tier_bar,
+    tier_colour,
+    window_bar,
+)
+from assembler.cli.files import write_page
+from assembler.cli.terminal import console, print_json
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from assembler.debug.logs import Log
     from assembler.debug.record import Record
-    from assembler.debug.search import Found
 
-_MOST_ROWS = 30
+_POSITIONAL_ID = re.compile(r"(?P<list>.*)\[(?P<index>[0-9]{1,9})\]")
 
 
 def register(commands: Any) -> None:
-    parser = command(commands, "render", "print the request for a spec and its inputs", "qa.yaml --set question=Why?")
-    add_call(parser)
-    parser.add_argument("--text", action="store_true", help="print it as readable text")
-    parser.set_defaults(run=render)
-
-    parser = command(commands, "explain", "show each tier's size, and what was shed and why", "qa.yaml inputs.yaml")
-    add_call(parser, logs=True)
+    """Add `explain`."""
+    parser = add_command(
+        commands, "explain", summary="show each tier's size, and what was shed and why", example="qa.yaml inputs.yaml"
+    )
+    add_call(parser, takes_logs=True)
     parser.add_argument("--all", action="store_true", help="list every item, kept or shed, one by one")
     parser.add_argument("--html", metavar="FILE", help="also write a page with every item's text")
-    parser.set_defaults(run=explain)
-
-    parser = command(commands, "why", "say whether a text was sent, and if not, why", "'30 days' qa.yaml inputs.yaml")
-    parser.add_argument("text", metavar="TEXT", help="a word or a phrase; case and line breaks do not matter")
-    add_call(parser, logs=True)
-    parser.set_defaults(run=why)
+    parser.set_defaults(run=_run)
 
 
-def render(args: argparse.Namespace) -> int:
-    from assembler.assembly import assemble
-    from assembler.debug.record import as_json
-
-    spec = spec_of(args.spec, args.overrides)
-    context = assemble(spec, inputs_of(spec, args.inputs, args.set))  # logged, as this request may well be sent
-    if not args.text:
-        print_json(as_json(context.request))
-    elif args.json:
-        print_json(context.text)
+def _run(args: argparse.Namespace) -> int:
+    log = named_log(args)
+    if log:
+        record = _last_request(log)
+        if args.html:
+            _write_html(args.html, record)
     else:
-        print(plain(context.text) if sys.stdout.isatty() else context.text)
-    return 0
-
-
-def explain(args: argparse.Namespace) -> int:
-    if log := logged_call(args):
-        line, record = deque(log, maxlen=1)[0]
-        if found := record.get("overflow"):
-            sizes = f"{found['what']} needed {found['needed']:,} tokens, but {found['available']:,} were available."
-            raise InputError(f"The call on line {line} made no request. {sizes} Name another line, as LOG:LINE.")
-    else:
-        context = context_of(args)
+        context = preview(args, args.inputs)
         record = context.to_dict()
-    if args.html:
-        from assembler.debug.page import explain_page
-
-        write_page(args.html, explain_page(record if log else context.to_dict(content=True)))
+        if args.html:
+            _write_html(args.html, context.to_dict(content=True))
     if args.json:
         print_json(record)
     else:
-        show(*_overview(record), "", _tiers(record), "", *_items(record, args.all))
+        show(*_overview(record), "", _tiers(record), "", *_items(record, show_all=args.all))
     return 0
 
 
-def write_page(path: str, page: str) -> None:
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(page, encoding="utf-8")
-    print(f"Wrote {plain(path)}.", file=sys.stderr)
+def _last_request(log: Log) -> Record:
+    line, record = log.last()
+    overflow = record.get("overflow")
+    if overflow:
+        sizes = f"needed {overflow['needed']:,} tokens, but {overflow['available']:,} were available"
+        raise InputError(
+            f"The call on line {line} made no request. {overflow['what']} {sizes}. Name another line, as LOG:LINE."
+        )
+    return record
 
 
-def why(args: argparse.Namespace) -> int:
-    from assembler.debug.search import find
+def _write_html(path: str, record: Record) -> None:
+    from assembler.debug.page import explain_page
 
-    log = logged_call(args)
-    if not log:
-        found = context_of(args).find(args.text)
-        if args.json:
-            print_json(asdict(found))
-        else:
-            show(*_answer(found))
-        return 0
-
-    calls, overflows = [], []
-    for line, record in log:
-        if "request" in record:
-            calls.append((line, find(record, args.text)))
-        if "overflow" in record:
-            overflows.append(line)
-    if overflows:
-        note = f"{counted(len(overflows), 'call')} overflowed and sent nothing, from line {overflows[0]} on."
-        if not calls:
-            raise InputError(f"{note} No line holds content to search: that needs a request, and `log.content: true`.")
-        print(note, file=sys.stderr)
-    if not calls:
-        raise InputError(f"{log.path} holds no content to search. Set `log: {{path: ..., content: true}}` in the spec.")
-    if args.json:
-        print_json([{"line": line, **asdict(found)} for line, found in calls])
-        return 0
-    for _, same in groupby(calls, lambda call: [(match.id, match.sent, match.action) for match in call[1].matches]):
-        (first, found), *rest = same
-        show(*_answer(found, f"Lines {first} to {rest[-1][0]}: " if rest else f"Line {first}: "), "")
-    return 0
+    write_page(path, explain_page(record))
 
 
 def _overview(record: Record) -> list[RenderableType]:
-    tokens, window, trigger, limit = (record[key] for key in ("tokens", "window", "trigger", "limit"))
-    counting = f"{'counted' if record['exact'] else 'estimated'} with {record['tokenizer']}"
-    sizes = [(name, tier["tokens"]) for name, tier in record["tiers"].items()]
-    state = ("over the trigger", "yellow") if record["over_threshold"] else ("under the trigger", "green")
+    from assembler.debug.record import counting_method
+
+    window = record["window"]
+    trigger = record["trigger"]
+    limit = record["limit"]
+    about = f"  {record['model']} · {record['api']} · {counting_method(record)}"
+    sizes = {name: tier["tokens"] for name, tier in record["tiers"].items()}
+    state = ("under the trigger", "green")
+    if record["over_threshold"]:
+        state = ("over the trigger", "yellow")
+    bounds = f"   trigger ┃ {trigger:,}   limit {limit:,}   window {window:,}"
     return [
-        say((record["spec"], "bold"), (f"  {record['model']} · {record['api']} · {counting}", "dim")),
+        say((record["spec"], "bold"), (about, "dim")),
         "",
-        stacked(sizes, window, min(console().width, 88), trigger, limit),
-        say(
-            (f"{tokens:,} tokens", "bold"),
-            ", ",
-            state,
-            (f"   trigger ┃ {trigger:,}   limit {limit:,}   window {window:,}", "dim"),
-        ),
+        window_bar(sizes, window=window, trigger=trigger, limit=limit, width=min(console().width, 88)),
+        say((f"{record['tokens']:,} tokens", "bold"), ", ", state, (bounds, "dim")),
     ]
 
 
 def _tiers(record: Record) -> RenderableType:
     tiers = {name: tier for name, tier in record["tiers"].items() if tier["tokens"] or tier["tokens_before"]}
-    widest = max((max(tier["tokens"], tier["tokens_before"]) for tier in tiers.values()), default=1)
-    rows, width = table("=tier", ">sent", ">offered", ">budget", "=█ sent  ░ shed"), min(console().width - 44, 44)
+    largest = max((max(tier["tokens"], tier["tokens_before"]) for tier in tiers.values()), default=1)
+    width = max(8, min(console().width - 44, 44))
+    rows = table("=tier", ">sent", ">offered", ">budget", "=█ sent  ░ shed")
     for name, tier in tiers.items():
-        tokens, before, budget = tier["tokens"], tier["tokens_before"], tier["budget"]
-        sizes = f"{tokens:,}", say((f"{before:,}", "dim" * (before == tokens))), f"{budget:,}" if budget else ""
-        rows.add_row(say((name, COLOURS.get(name, ""))), *sizes, bar(name, tokens, before, widest, max(8, width)))
-    if (framing := record["tokens"] - sum(tier["tokens"] for tier in tiers.values())) > 0:
+        sent = tier["tokens"]
+        offered = tier["tokens_before"]
+        offered_style = "dim" if offered == sent else ""
+        rows.add_row(
+            say((name, tier_colour(name))),
+            f"{sent:,}",
+            say((f"{offered:,}", offered_style)),
+            budget_label(tier["budget"]),
+            tier_bar(name, sent=sent, offered=offered, scale=largest, width=width),
+        )
+    framing = record["tokens"] - sum(tier["tokens"] for tier in tiers.values())
+    if framing > 0:
         rows.add_row("framing", f"{framing:,}", style="dim")
     return rows
 
 
-def _items(record: Record, every: bool) -> list[RenderableType]:
-    """What was shed. Items that met the same fate for the same reason share a row, unless `every` one is wanted."""
-    from assembler.debug.record import fate
-
-    groups: dict[tuple[Any, ...], list[Record]] = {}
-    for at, item in enumerate(record["items"]):
-        what, reason = fate(item, record)
-        if every or what != "kept":
-            groups.setdefault((item["tier"], what, reason, at * every), []).append(item)
+def _items(record: Record, *, show_all: bool) -> list[RenderableType]:
+    """The table of what was shed, or of every item."""
+    if show_all and record["items"]:
+        return [_item_table("item", [[item] for item in record["items"]], record)]
+    groups = _shed_groups(record)
     if not groups:
         return [say(("Nothing was shed.", "green"))]
-    rows, listed = table("item" if every else "shed", "=", ">from", ">to", "because"), list(groups.items())
-    for (tier, what, reason, _), items in listed if every else listed[:_MOST_ROWS]:
-        before, after = (f"{sum(item[key] for item in items):,}" for key in ("tokens_before", "tokens"))
-        rows.add_row(say((_ids(items), COLOURS.get(tier, ""))), action(what), before, after, say(reason))
-    more = 0 if every else len(listed) - _MOST_ROWS
-    return [rows, say((f"… and {counted(more, 'more row')}, which --all lists.", "dim"))] if more > 0 else [rows]
-
-
-def _ids(items: list[Record]) -> str:
-    """A few ids in full, positions as a range, and any others by their number."""
-    ids = [item["id"] for item in items]
-    places = [found for name in ids if (found := re.fullmatch(r"(.*)\[([0-9]{1,9})\]", name))]
-    if len(ids) > 1 and len(places) == len(ids) and len({found[1] for found in places}) == 1:
-        first, last = int(places[0][2]), int(places[-1][2])
-        if (whole := last - first + 1 == len(ids)) or len(ids) > 2:
-            return f"{len(ids)} of " * (not whole) + f"{places[0][1]}[{first}..{last}]"
-    return ", ".join(ids) if len(ids) <= 3 else f"{ids[0]}, {ids[1]} and {len(ids) - 2:,} more"
-
-
-def _answer(found: Found, lead: str = "") -> list[RenderableType]:
-    from rich.padding import Padding
-
-    lines: list[RenderableType] = [say((lead, "dim"), (found.verdict, "bold green" if found.sent else "bold red"))]
-    matches = sorted(found.matches, key=lambda match: not match.sent)
-    for match in matches[:_MOST_ROWS]:
-        before, text, after = (re.sub(r"\s+", " ", piece) for piece in match.excerpt)
-        place = say("  ", (match.id, COLOURS.get(match.tier, "")), (f" in {match.tier}", "dim"), " was ")
-        rest = ", but this part was sent" if match.sent and match.action not in ("kept", "repaired") else ""
-        lines.append(place + action(match.action) + say(rest or (match.reason and f": {match.reason}")))
-        lines.append(Padding(say((before, "dim"), (text, "bold"), (after, "dim")), (0, 0, 0, 4), expand=False))
-    if len(matches) > _MOST_ROWS:
-        lines.append(say((f"  … and {counted(len(matches) - _MOST_ROWS, 'more item')}, which --json lists.", "dim")))
+    lines = [_item_table("shed", groups[:MAX_ROWS], record)]
+    hidden = len(groups) - MAX_ROWS
+    if hidden > 0:
+        lines.append(say((f"… and {counted(hidden, 'more row')}, which --all lists.", "dim")))
     return lines
+
+
+def _shed_groups(record: Record) -> list[list[Record]]:
+    """The items that were not kept. Those of a tier that met the same fate for the same reason go together."""
+    from assembler.debug.record import Fate, fate
+
+    groups: dict[tuple[str, Fate], list[Record]] = defaultdict(list)
+    for item in record["items"]:
+        item_fate = fate(item, record)
+        if item_fate.action != "kept":
+            groups[item["tier"], item_fate].append(item)
+    return list(groups.values())
+
+
+def _item_table(heading: str, groups: list[list[Record]], record: Record) -> RenderableType:
+    from assembler.debug.record import fate
+
+    rows = table(heading, "=", ">from", ">to", "because")
+    for items in groups:
+        action, reason = fate(items[0], record)
+        label = say((_ids_label([item["id"] for item in items]), tier_colour(items[0]["tier"])))
+        offered = sum(item["tokens_before"] for item in items)
+        sent = sum(item["tokens"] for item in items)
+        rows.add_row(label, action_label(action), f"{offered:,}", f"{sent:,}", say(reason))
+    return rows
+
+
+def _ids_label(ids: list[str]) -> str:
+    """A few ids in full, positions as a range, and any others by their number."""
+    as_range = _range_label(ids)
+    if as_range:
+        return as_range
+    if len(ids) <= 3:
+        return ", ".join(ids)
+    return f"{ids[0]}, {ids[1]} and {len(ids) - 2:,} more"
+
+
+def _range_label(ids: list[str]) -> str | None:
+    """A label such as `history[2..9]`, if the ids are several positions in one list."""
+    positions = []
+    for item_id in ids:
+        position = _POSITIONAL_ID.fullmatch(item_id)
+        if position is None:
+            return None
+        positions.append(position)
+    lists = {position["list"] for position in positions}
+    if len(ids) < 2 or len(lists) > 1:
+        return None
+    first = int(positions[0]["index"])
+    last = int(positions[-1]["index"])
+    label = f"{lists.pop()}[{first}..{last}]"
+    if last - first + 1 == len(ids):
+        return label
+    if len(ids) > 2:
+        return f"{len(ids)} of {label}"
+    return None

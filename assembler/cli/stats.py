@@ -3,78 +3,125 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.arguments import command
-from assembler.cli.drawing import COLOURS, action, bar, counted, say, show, table
+from assembler.cli.arguments import add_command
+from assembler.cli.drawing import Piece, action_label, budget_label, counted, say, show, table, tier_bar, tier_colour
 from assembler.cli.terminal import print_json
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+_MAX_SKIPPED_LINES = 5
+
 
 def register(commands: Any) -> None:
-    parser = command(commands, "stats", "sum up a log: tier use, what is shed most, overflows", "logs/support.jsonl")
+    """Add `stats`."""
+    parser = add_command(
+        commands, "stats", summary="sum up a log: tier use, what is shed most, overflows", example="logs/support.jsonl"
+    )
     parser.add_argument("log", metavar="LOG", help="the file that a spec's `log` writes")
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=_run)
 
 
-def run(args: argparse.Namespace) -> int:
-    from assembler.inspect import stats
+def _run(args: argparse.Namespace) -> int:
+    from assembler.debug.stats import stats
 
-    found = stats(args.log)
+    report = stats(args.log)
     if args.json:
-        print_json(found)
+        print_json(report)
         return 0
-    for summary in found["specs"]:
-        show(*_summary(summary))
-    if skipped := found["skipped"]:
-        lines = ", ".join(map(str, skipped[:5])) + ", …" * (len(skipped) > 5)
-        show(say((f"Skipped {counted(len(skipped), 'line')} with no whole record: {lines}.", "yellow")))
+    for summary in report["specs"]:
+        _show_spec(summary)
+    if report["skipped"]:
+        show(_skipped(report["skipped"]))
     return 0
 
 
-def _summary(summary: dict[str, Any]) -> Iterator[RenderableType]:
-    calls, overflows = summary["calls"], sum(each["calls"] for each in summary["overflows"])
-    period = " to ".join(dict.fromkeys(time[:16].replace("T", " ") for time in summary["period"]))
-    yield say((summary["spec"], "bold"), (f"  {counted(calls, 'call')}" + f" · {period} UTC" * bool(period), "dim"))
-    yield say(
+def _show_spec(summary: dict[str, Any]) -> None:
+    overflows = sum(overflow["calls"] for overflow in summary["overflows"])
+    outcomes = say(
         f"{summary['calls_that_shed']:,} shed something, ",
-        (f"{summary['over_threshold']:,} stayed over the trigger", "yellow" * bool(summary["over_threshold"])),
+        _alarm(summary["over_threshold"], "stayed over the trigger", style="yellow"),
         ", ",
-        (f"{overflows:,} overflowed", "red" * bool(overflows)),
+        _alarm(overflows, "overflowed", style="red"),
     )
-    yield ""
+    show(_title(summary), outcomes, "")
     if summary["tiers"]:
-        yield from (_tiers(summary, calls - overflows), "")
+        show(_tiers(summary, requests=summary["calls"] - overflows), "")
     if summary["most_shed"]:
-        rows = table("shed most", "=", ">calls", ">tokens lost")
-        for each in summary["most_shed"]:
-            name = say((each["id"], COLOURS.get(each["tier"], "")))
-            rows.add_row(name, action(each["action"]), f"{each['calls']:,}", f"{each['tokens']:,}")
-        yield from (rows, "")
+        show(_most_shed(summary["most_shed"]), "")
     if summary["overflows"]:
-        rows = table("overflowed", ">calls", ">median need", ">largest", ">available")
-        for each in summary["overflows"]:
-            sizes = each["calls"], each["needed"]["median"], each["needed"]["max"], each["available"]
-            rows.add_row(say((each["what"], "red")), *(f"{size:,}" for size in sizes))
-        yield from (rows, "")
+        show(_overflows(summary["overflows"]), "")
     if summary["advice"]:
-        yield from (say(("advice: ", "bold cyan"), summary["advice"]["message"]), "")
+        show(say(("advice: ", "bold cyan"), summary["advice"]["message"]), "")
 
 
-def _tiers(summary: dict[str, Any], calls: int) -> RenderableType:
+def _title(summary: dict[str, Any]) -> RenderableType:
+    about = f"  {counted(summary['calls'], 'call')}"
+    minutes = [time[:16].replace("T", " ") for time in summary["period"]]
+    period = " to ".join(dict.fromkeys(minutes))
+    if period:
+        about += f" · {period} UTC"
+    return say((summary["spec"], "bold"), (about, "dim"))
+
+
+def _alarm(calls: int, outcome: str, *, style: str) -> Piece:
+    """A number of calls, which is coloured unless it is zero."""
+    text = f"{calls:,} {outcome}"
+    if calls:
+        return text, style
+    return text
+
+
+def _tiers(summary: dict[str, Any], *, requests: int) -> RenderableType:
+    tiers = summary["tiers"]
+    largest = max(max(tier["tokens"]["median"], tier["tokens_before"]["median"]) for tier in tiers.values())
     rows = table("=tier", ">median", ">p95", ">max", ">budget", ">shed on", "=median █ sent  ░ shed")
-    widest = max(tier[key]["median"] for tier in summary["tiers"].values() for key in ("tokens", "tokens_before"))
-    for name, tier in summary["tiers"].items():
+    for name, tier in tiers.items():
+        shed_share = ""
+        if tier["calls_that_shed"]:
+            shed_share = f"{tier['calls_that_shed'] / requests:.0%}"
+        sent = tier["tokens"]["median"]
+        offered = tier["tokens_before"]["median"]
         rows.add_row(
-            say((name, COLOURS.get(name, ""))),
-            *(f"{size:,}" for size in tier["tokens"].values()),
-            f"{tier['budget']:,}" if tier["budget"] else "",
-            f"{tier['calls_that_shed'] / calls:.0%}" if tier["calls_that_shed"] else "",
-            bar(name, tier["tokens"]["median"], tier["tokens_before"]["median"], widest, 22),
+            say((name, tier_colour(name))),
+            *_spread(tier["tokens"]),
+            budget_label(tier["budget"]),
+            shed_share,
+            tier_bar(name, sent=sent, offered=offered, scale=largest, width=22),
         )
-    sizes = (f"{size:,}" for size in (*summary["tokens"].values(), summary["trigger"]))
-    rows.add_row("request", *sizes, style="bold")
+    rows.add_row("request", *_spread(summary["tokens"]), f"{summary['trigger']:,}", style="bold")
     return rows
+
+
+def _spread(tokens: dict[str, int]) -> list[str]:
+    return [f"{tokens[key]:,}" for key in ("median", "p95", "max")]
+
+
+def _most_shed(losses: list[dict[str, Any]]) -> RenderableType:
+    rows = table("shed most", "=", ">calls", ">tokens lost")
+    for loss in losses:
+        name = say((loss["id"], tier_colour(loss["tier"])))
+        rows.add_row(name, action_label(loss["action"]), f"{loss['calls']:,}", f"{loss['tokens']:,}")
+    return rows
+
+
+def _overflows(overflows: list[dict[str, Any]]) -> RenderableType:
+    rows = table("overflowed", ">calls", ">median need", ">largest", ">available")
+    for overflow in overflows:
+        rows.add_row(
+            say((overflow["what"], "red")),
+            f"{overflow['calls']:,}",
+            f"{overflow['needed']['median']:,}",
+            f"{overflow['needed']['max']:,}",
+            f"{overflow['available']:,}",
+        )
+    return rows
+
+
+def _skipped(lines: list[int]) -> RenderableType:
+    listed = ", ".join(str(line) for line in lines[:_MAX_SKIPPED_LINES])
+    if len(lines) > _MAX_SKIPPED_LINES:
+        listed += ", …"
+    return say((f"Skipped {counted(len(lines), 'line')} with no whole record: {listed}.", "yellow"))

@@ -15,10 +15,10 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def plain(text: str) -> str:
     """The text with its control characters made visible."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def console(stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> Console:
     """A console that colours only a terminal, and reads no markup in the strings that it is given."""
     from rich.console import Console
 
@@ -26,5 +26,6 @@ def console(stderr: bool = False) -> Console:
 
 
 def print_json(value: Any) -> None:
+    """Print JSON, with escapes for the characters that could act on a terminal."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    print(_UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    print(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))

@@ -178,15 +178,20 @@ class _Account:
     """What one spec's requests would be billed, one after another."""
 
     def __init__(self, spec: Spec) -> None:
-        self.spec, self.cache = spec, PromptCache(spec.api, spec.model)
-        self.meter, self.known = meter_for(spec.api, spec.model, spec.tokenizer), Known()
+        self.spec = spec
+        self.cache = PromptCache(spec.api, spec.model)
+        self.meter = meter_for(spec.api, spec.model, spec.tokenizer)
+        self.known = Known()
 
     def bill(self, context: Context) -> Bill:
         row = blocks(context.request, self.spec.api, self.meter, context.tokens, self.known)
-        model, (read, written) = self.spec.model, self.cache.send(context.request, row)
-        write = _LONG_WRITE if self.spec.cache_ttl in _LONG_LIFETIMES else model.cache_write
-        cost = context.tokens - read - written + read * model.cache_read + written * write
-        return Bill(context.tokens, read, round(cost, 1))
+        read, written = self.cache.send(context.request, row)
+        write_price = self.spec.model.cache_write
+        if self.spec.cache_ttl in _LONG_LIFETIMES:
+            write_price = _LONG_WRITE
+        uncached = context.tokens - read - written
+        cost = uncached + read * self.spec.model.cache_read + written * write_price
+        return Bill(tokens=context.tokens, cached=read, cost=round(cost, 1))
 
 
 def _shed_key(record: Shed) -> tuple[str, str, str]:

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from langchain_core.documents import Document
 
 from assembler import ContextOverflowError, InputError, assemble, decompose
+from assembler.assembly import Assembler
 from tests.support.samples import prose, sent, spec
 
 FIXED = {"system": prose(100, "system"), "skills": [prose(150, "skill")]}
@@ -64,3 +65,11 @@ def test_the_error_does_not_blame_a_small_input_for_the_specs_own_text():
     task = {"content": [{"template": f"{{% if long %}}{prose(5000)}{{% endif %}}"}]}
     with pytest.raises(ContextOverflowError, match=r"make task\[0\] smaller"):
         assemble(spec(task=task), {"long": True})
+
+
+def test_an_assembler_stands_in_for_its_spec():
+    source = spec(1000)
+    inputs = {"task": prose(3000)}
+    sets = decompose(Assembler(source), inputs, over="task")
+    assert len(sets) > 1
+    assert sets == decompose(source, inputs, over="task")
