@@ -99,24 +99,19 @@ class _Draft:
         self._previous: Message | None = None
 
         for turn in layout.turns:
-            self._add_turn(turn)
+            if isinstance(turn, GeneratedTurn):
+                self._add(_GENERATED, writer.codec.say(turn.text), tokens=None)
+            elif turn.message.role == "system":
+                self._waiting.append(turn)
+            else:
+                self._add(turn.message, writer.wire(turn.message, turn.edit), tokens=turn.tokens)
             self.turn_ends.append(len(self.wires))
         self._place_system_messages(after=None)
 
-    def _add_turn(self, turn: Turn) -> None:
-        if isinstance(turn, GeneratedTurn):
-            self._add(_GENERATED, self._writer.codec.say(turn.text), tokens=None)
-            return
-        message = turn.message
-        if message.role == "system":
-            self._waiting.append(turn)
-        elif message.closes:
-            # It holds results that we added, so it is counted afresh.
-            self._add(message, self._writer.wire(message, turn.edit), tokens=None)
-        else:
-            self._add(message, self._writer.wire(message, turn.edit), tokens=turn.tokens)
-
     def _add(self, message: Message, wire: Wire, *, tokens: int | None) -> None:
+        if message.closes:
+            # It holds results that we added, so it is counted afresh.
+            tokens = None
         if self._waiting:
             self._place_system_messages(after=message)
         if self._merges and _made_adjacent(self._previous, message):

@@ -61,6 +61,7 @@ class Result(NamedTuple):
 
 
 Part = Text | Reasoning | Media | Opaque | Call | Result
+_OPAQUE_TYPES = frozenset({Media, Opaque})
 
 
 class Message(NamedTuple):
@@ -104,7 +105,7 @@ class Message(NamedTuple):
     @property
     def opaque(self) -> bool:
         """Whether it holds media, or blocks that only the provider understands."""
-        return any([type(part) is Media or type(part) is Opaque for part in self.parts])
+        return not _OPAQUE_TYPES.isdisjoint(map(type, self.parts))
 
     def with_parts(self, kind: type, replacements: list[Any]) -> Message:
         """A copy in which the parts of one kind are replaced, in order."""
