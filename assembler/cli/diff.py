@@ -47,27 +47,25 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _prompt(source: str, args: argparse.Namespace) -> Prompt:
-    from assembler.debug.diff import read_request
+    from assembler.debug.diff import read_record, read_request
 
     if args.spec:
         return preview(args, source).prompt
     log = log_of(source)
-    if log:
-        request, api = _logged_request(log)
-    else:
-        request = _unwrapped(read(source))
-        api = None
+    data = _logged_record(log) if log else read(source)
     try:
-        return read_request(request, api)
+        if log:
+            return read_record(data)
+        return read_request(_unwrapped(data))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def _logged_request(log: Log) -> tuple[Any, str | None]:
+def _logged_record(log: Log) -> dict[str, Any]:
     """The request of the log's last call, and its API."""
     line, record = log.last()
     if "request" in record:
-        return record["request"], record["api"]
+        return record
     remedy = "Set `log.content: true` in the spec."
     if "overflow" in record:
         remedy = "That call overflowed."

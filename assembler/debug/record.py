@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from assembler.providers import PROVIDERS
 from assembler.providers.billing import meter_for
 from assembler.values.messages import Wire
 from assembler.values.shed import Shed
@@ -16,7 +17,8 @@ from assembler.values.spec import Spec
 VERSION = 1  # within a version, keys may be added, but none goes or changes its meaning
 Record = dict[str, Any]
 
-_TRANSPORT = ("extra_headers", "extra_query", "http_options")  # not part of the prompt, and may hold credentials
+# These are not part of the prompt. They may hold credentials, so every API's are removed from every request.
+_TRANSPORT = {key for provider in PROVIDERS.values() for key in provider.cache.transport_keys}
 
 
 class ItemReport(NamedTuple):
@@ -126,7 +128,7 @@ def as_json(request: Wire) -> Wire:
 def prompt_of(request: Wire) -> Wire:
     """The request as JSON, without the SDK's transport options."""
     copy = as_json(request)
-    for level in (copy, copy.get("config", {})):
+    for level in [copy, *(provider.cache.options(copy) for provider in PROVIDERS.values())]:
         for key in _TRANSPORT:
             level.pop(key, None)
     return copy

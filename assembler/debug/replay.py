@@ -21,8 +21,6 @@ Preview = Callable[[Spec, Mapping[str, Any]], "Context"]  # assembles a spec's i
 Progress = Callable[[int, int], None]  # takes the number of turns done, and of all turns
 
 _ENDLESS = 10**9
-_LONG_LIFETIMES = ("1h", "12h")
-_LONG_WRITE = 2.0  # what both providers charge to keep an entry that long
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,9 +184,7 @@ class _Account:
     def bill(self, context: Context) -> Bill:
         row = blocks(context.request, self.spec.api, self.meter, context.tokens, self.known)
         read, written = self.cache.send(context.request, row)
-        write_price = self.spec.model.cache_write
-        if self.spec.cache_ttl in _LONG_LIFETIMES:
-            write_price = _LONG_WRITE
+        write_price = self.cache.write_price(self.spec.cache_ttl)
         uncached = context.tokens - read - written
         cost = uncached + read * self.spec.model.cache_read + written * write_price
         return Bill(tokens=context.tokens, cached=read, cost=round(cost, 1))

@@ -38,7 +38,7 @@ class Model:
     system_messages: bool = False  # takes Anthropic's system messages inside the conversation
     tools_need_no_reasoning: bool = False  # Chat rejects function tools unless reasoning_effort is "none"
 
-    framing: str = "open"  # the prompt format, and after a slash its variant, in providers/billing/framing.json
+    framing: str = "open"  # the prompt format, and after a slash its variant, in its API's fees.json
     tool_preamble: int = 0  # Anthropic's published cost of having tools, and of having to call one
     forced_preamble: int = 0
     image: str = "tiles"  # the rule in providers/billing/media.py, which the numbers below fill in
