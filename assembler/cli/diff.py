@@ -62,7 +62,7 @@ def _prompt(source: str, args: argparse.Namespace) -> Prompt:
 
 
 def _logged_record(log: Log) -> dict[str, Any]:
-    """The request of the log's last call, and its API."""
+    """The record of the log's last call, which must hold its request."""
     line, record = log.last()
     if "request" in record:
         return record
