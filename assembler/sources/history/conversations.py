@@ -6,15 +6,13 @@ with the candidate's snapshots confirms it. So an edit in place, or a clash of k
 
 from __future__ import annotations
 
-import gc
-import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from types import FunctionType, MappingProxyType, ModuleType
+from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from assembler.caches import Cache
+from assembler.caches import Cache, footprint
 from assembler.sources.history.snapshots import snapshot
 
 T = TypeVar("T")
@@ -29,7 +27,6 @@ _MAX_NEW_MESSAGES = 100  # With more new messages than this, a conversation is r
 _CLUE_DEPTH = 6
 _CONVERSATION_BYTES = 3000  # These cover its key, its reader and their empty containers.
 _MESSAGE_BYTES = 300  # These cover a message's places in the reader's lists and indexes.
-_PROGRAM_TYPES = (type, ModuleType, FunctionType)
 
 
 class Reader(Protocol[T_co]):
@@ -38,7 +35,7 @@ class Reader(Protocol[T_co]):
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
         """Read the messages from `start` on, and return all that is newly kept, so that it can be measured.
 
-        `seen` holds a snapshot of each message.
+        `seen` holds a snapshot of each message's state.
         """
 
     def result(self) -> T_co:
@@ -70,21 +67,32 @@ class ConversationCache(Generic[T]):
     def __init__(self) -> None:
         self._cache: Cache[_Conversation[T]] = Cache()
 
-    def read(self, messages: list[Any], *, settings: Hashable, new_reader: Callable[[], Reader[T]]) -> Reading[T]:
-        """Read one or more messages. `settings` holds all else that the result depends on."""
-        family = (settings, _clue(messages[0]))
-        conversation = self._take_prefix(family, messages)
+    def read(
+        self,
+        messages: Sequence[Any],
+        *,
+        states: list[Any],
+        settings: Hashable,
+        new_reader: Callable[[], Reader[T]],
+    ) -> Reading[T]:
+        """Read one or more messages.
+
+        `states` holds, for each message, all that the reader reads of it, which may be the message itself. `settings`
+        holds all else that the result depends on.
+        """
+        family = (settings, _clue(states[0]))
+        conversation = self._take_prefix(family, states)
         if conversation is None:
             conversation = _Conversation(new_reader())
 
         start = len(conversation.seen)
-        if start < len(messages):
-            snapshots = [snapshot(message) for message in messages[start:]]
+        if start < len(states):
+            snapshots = [snapshot(state) for state in states[start:]]
             conversation.seen += snapshots
             kept = conversation.reader.extend(messages, conversation.seen, start)
-            conversation.size += _deep_size([snapshots, kept]) + _MESSAGE_BYTES * len(snapshots)
+            conversation.size += footprint(snapshots, kept) + _MESSAGE_BYTES * len(snapshots)
 
-        key = _key(family, messages, len(messages))
+        key = _key(family, states, len(states))
         reading = Reading(
             result=conversation.reader.result(),
             checkpoints=MappingProxyType(conversation.checkpoints),
@@ -93,12 +101,12 @@ class ConversationCache(Generic[T]):
         self._put(key, conversation)
         return reading
 
-    def _take_prefix(self, family: Hashable, messages: list[Any]) -> _Conversation[T] | None:
+    def _take_prefix(self, family: Hashable, states: list[Any]) -> _Conversation[T] | None:
         """Take the longest known conversation that the messages start with."""
-        shortest = max(0, len(messages) - _MAX_NEW_MESSAGES)
-        for length in range(len(messages), shortest, -1):
-            candidate = self._cache.take(_key(family, messages, length))
-            if candidate is not None and _unchanged(candidate.seen, messages[:length]):
+        shortest = max(0, len(states) - _MAX_NEW_MESSAGES)
+        for length in range(len(states), shortest, -1):
+            candidate = self._cache.take(_key(family, states, length))
+            if candidate is not None and _unchanged(candidate.seen, states[:length]):
                 return candidate
         return None
 
@@ -116,13 +124,13 @@ class ConversationCache(Generic[T]):
         self._cache.put(key, conversation, conversation.size + conversation.checkpoints_size)
 
 
-def _key(family: Hashable, messages: list[Any], length: int) -> Hashable:
-    return family, length, _clue(messages[length // 2]), _clue(messages[length - 1])
+def _key(family: Hashable, states: list[Any], length: int) -> Hashable:
+    return family, length, _clue(states[length // 2]), _clue(states[length - 1])
 
 
-def _unchanged(seen: list[Any], messages: list[Any]) -> bool:
+def _unchanged(seen: list[Any], states: list[Any]) -> bool:
     try:
-        return seen == messages
+        return seen == states
     except (TypeError, ValueError):  # An array or a table will not say whether it is equal.
         return False
 
@@ -144,14 +152,3 @@ def _clue(value: Any, depth: int = _CLUE_DEPTH) -> int:
         elif child is not None and depth:
             clue ^= _clue(child, depth - 1)
     return clue
-
-
-def _deep_size(value: object) -> int:
-    """The bytes of all the data that a value keeps alive. What it shares with itself counts once."""
-    found: dict[int, object] = {}
-    level = [value]
-    while level:
-        fresh = {id(item): item for item in level if id(item) not in found and not isinstance(item, _PROGRAM_TYPES)}
-        found.update(fresh)
-        level = gc.get_referents(*fresh.values())
-    return sum(map(sys.getsizeof, found.values()))

@@ -54,7 +54,8 @@ def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> H
 
     continues = bool(spec.request.get("previous_response_id") or spec.request.get("conversation"))
     reading = _histories.read(
-        list(given),
+        given,
+        states=list(given),
         settings=(meter, rules.input, rules.pin, rules.unanswered, continues),
         new_reader=lambda: _HistoryReader(codec, meter, rules, continues=continues),
     )
