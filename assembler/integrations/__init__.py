@@ -1,8 +1,12 @@
 """Adapters for agent frameworks. Each is imported on request: `langchain`, `pydantic_ai` or `openai_agents`.
 
-An adapter describes its framework's messages as pieces (pieces.py). Those are written as stand-in messages for the
-spec's API (standins.py), once each (transcript.py), and assembled like any history (adapter.py). The adapter then
-carries the result out on the framework's own objects, so nothing that a stand-in leaves out is lost.
+An adapter for a new framework is one module, which does three things on each model call:
+
+1. It describes the framework's messages as `Message` values, in a `FrameworkHistory` (transcript.py).
+2. It hands them to `Adapter.fit` with the system prompt and the tools (adapter.py). There they are encoded for the
+   spec's API, so that they count as that provider bills them, and assembled like any history.
+3. It carries out the steps that come back (steps.py) on the framework's own objects, so that nothing which a
+   description leaves out is lost.
 """
 
 from collections.abc import Iterator
@@ -17,7 +21,7 @@ class MissingExtraError(AssemblerError, ImportError):
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Surrounds the imports of a framework."""
+    """Surround the imports of a framework, so that a failure names the extra to install."""
     try:
         yield
     except ImportError as error:

@@ -1,27 +1,25 @@
-"""All that the adapters share: one model call through the spec, and the answers to our own tools."""
+"""What the adapters share: one model call through the spec, and the answers to our own tools."""
 
 from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
-from assembler.assembly import assemble, assemble_async
+from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
-from assembler.integrations.pieces import Piece, Step, retrace
-from assembler.integrations.transcript import Messages, Transcript, transcribe
-from assembler.spec import current_spec
-from assembler.summaries import Summarize
+from assembler.integrations.steps import Step, retrace
+from assembler.integrations.transcript import FrameworkHistory, Transcript, transcribe
+from assembler.providers import provider_for
+from assembler.providers.definitions import tool_name
 from assembler.values.items import FETCH_TOOL
-from assembler.values.messages import Wire
+from assembler.values.messages import Message, Text, Wire
 from assembler.values.plain import parsed
-from assembler.values.spec import Spec, SpecSource
-from assembler.values.text import SEPARATOR
+from assembler.values.spec import Spec
 
 T = TypeVar("T")
 
@@ -29,142 +27,154 @@ Values = Mapping[str, Any]
 Inputs = Values | Callable[..., Values | Awaitable[Values]] | None
 OnContext = Callable[[Context], object]
 
-_NO_HISTORY = Messages(None, [None], lambda at: [Piece("user", ".")])
+# A request needs something to answer, even when it is built only to save a note.
+_PLACEHOLDER_HISTORY = FrameworkHistory(
+    messages=["."], states=["."], describe=lambda texts, position: [Message("user", (Text(texts[position]),))]
+)
 
 
-class Offer(NamedTuple):
+class ModelCall(NamedTuple):
     """What a framework is about to send."""
 
-    messages: Messages
+    history: FrameworkHistory
     system: str = ""
     tools: Sequence[Wire] = ()
     host: Host = Host()
 
 
 class Fitted(NamedTuple):
-    """What it should send."""
+    """What the framework should send."""
 
     context: Context
     steps: list[Step]
     marks: list[int]  # the steps after which to mark the cache, most useful first
 
-    @classmethod
-    def of(cls, context: Context, transcript: Transcript) -> Fitted:
-        return cls(context, *retrace(context.layout, transcript.pieces, transcript.places, transcript.owners))
-
-    @property
-    def shortened(self) -> dict[str, Wire]:
-        """The description and parameters of each tool that had to lose detail."""
+    def shortened_tools(self) -> dict[str, Wire]:
+        """The description and parameters of each tool that had to lose detail, by its name."""
         context = self.context
         if not context.spec.tools.shorten:
             return {}
         names = {record.id for record in context.shed if record.tier == "tools" and record.action == "shortened"}
-        return {part.id: json.loads(part.sent) for part in context.parts if part.id in names} if names else {}
-
-    def alternating(
-        self, messages: list[T], said: Callable[[T], str | Sequence[Any] | None], say: Callable[[list[Any]], T]
-    ) -> list[T]:
-        """Many chat templates refuse two user turns side by side, so for a model that we do not know they become one.
-
-        `said` gives the content of a user's message, or None. `say` makes a message from texts and blocks.
-        """
-        if self.context.spec.model.known:
-            return messages
-        joined: list[T] = []
-        for is_user, group in groupby(messages, lambda message: said(message) is not None):
-            run = list(group)
-            if is_user and len(run) > 1:
-                parts = [part for each in map(said, run) for part in ([each] if isinstance(each, str) else each or ())]
-                run = [say([SEPARATOR.join(parts)] if all(isinstance(part, str) for part in parts) else parts)]
-            joined += run
-        return joined
+        if not names:
+            return {}
+        return {part.id: json.loads(part.sent) for part in context.parts if part.id in names}
 
     def output_limit(self, own: int | None) -> int:
-        """The reserve, unless the framework already asks for less."""
-        return min(own or self.context.spec.reserve_output, self.context.spec.reserve_output)
+        """The spec's reserve, unless the framework already asks for less."""
+        reserve = self.context.spec.reserve_output
+        if own:
+            return min(own, reserve)
+        return reserve
 
 
 @dataclass(frozen=True)
 class Adapter:
-    """Holds nothing of any run, so that concurrent runs may share it."""
+    """An assembler at work in a framework. It holds nothing of any run, so concurrent runs may share it."""
 
-    spec: SpecSource
+    assembler: Assembler
     inputs: Inputs = None
-    summarize: Summarize | None = None
-    summaries: MutableMapping[str, str] | None = None
     on_context: OnContext | None = None
 
-    def __post_init__(self) -> None:
-        current_spec(self.spec)  # a broken spec fails where the agent is built
-
     @property
-    def tools(self) -> dict[str, Wire]:
-        return own_tools(current_spec(self.spec))
+    def tools(self) -> Mapping[str, Wire]:
+        """The definitions of the tools that we answer, by name."""
+        return own_tools(self.assembler.compiled())
 
     def values(self, *run: object) -> Values:
-        """The inputs, from what the framework knows of the run."""
-        return _ready(self.inputs(*run) if callable(self.inputs) else self.inputs, "inputs") or {}
+        """The spec's other inputs, from what the framework knows of the run."""
+        return _checked(_not_awaitable(self._given_inputs(run), "inputs"))
 
     async def values_async(self, *run: object) -> Values:
-        return await _awaited(self.inputs(*run) if callable(self.inputs) else self.inputs) or {}
+        """The same as `values`, with `inputs` that may be async."""
+        return _checked(await _awaited(self._given_inputs(run)))
 
-    def fit(self, offer: Offer, values: Values) -> Fitted:
-        spec, inputs, transcript = self._prepare(offer, values)
-        context = assemble(spec, inputs, summarize=self.summarize, summaries=self.summaries)
-        _ready(self.on_context and self.on_context(context), "on_context")
-        return Fitted.of(context, transcript)
+    def fit(self, call: ModelCall, values: Values) -> Fitted:
+        """Assemble a call, and say what to do with the framework's messages."""
+        spec, inputs, transcript = self._prepare(call, values)
+        context = replace(self.assembler, spec=spec).assemble(inputs)
+        if self.on_context is not None:
+            _not_awaitable(self.on_context(context), "on_context")
+        return Fitted(context, *retrace(context.layout, transcript))
 
-    async def fit_async(self, offer: Offer, values: Values) -> Fitted:
-        spec, inputs, transcript = self._prepare(offer, values)
-        context = await assemble_async(spec, inputs, summarize=self.summarize, summaries=self.summaries)
-        await _awaited(self.on_context and self.on_context(context))
-        return Fitted.of(context, transcript)
+    async def fit_async(self, call: ModelCall, values: Values) -> Fitted:
+        """The same as `fit`, with plug-ins and a callback that may be async."""
+        spec, inputs, transcript = self._prepare(call, values)
+        context = await replace(self.assembler, spec=spec).assemble_async(inputs)
+        if self.on_context is not None:
+            await _awaited(self.on_context(context))
+        return Fitted(context, *retrace(context.layout, transcript))
 
-    def recall(self, values: Values, messages: Messages = _NO_HISTORY) -> Context:
+    def recall(self, values: Values, history: FrameworkHistory = _PLACEHOLDER_HISTORY) -> Context:
         """A context that can answer a tool call in the last reply, when the one behind that reply is gone."""
-        spec, inputs, _ = self._prepare(Offer(messages), values)
+        spec, inputs, _ = self._prepare(ModelCall(history), values)
         assert spec.history
-        return assemble(replace(spec, log=None, history=replace(spec.history, unanswered="close")), inputs)
+        spec = replace(spec, history=replace(spec.history, unanswered="close"))
+        return replace(self.assembler, spec=spec).preview(inputs)
 
-    def _prepare(self, offer: Offer, values: Values) -> tuple[Spec, Values, Transcript]:
-        source = current_spec(self.spec)
+    def _given_inputs(self, run: Sequence[object]) -> object:
+        if callable(self.inputs):
+            return self.inputs(*run)
+        return self.inputs
+
+    def _prepare(self, call: ModelCall, values: Values) -> tuple[Spec, Values, Transcript]:
+        source = self.assembler.compiled()
         ours = own_tools(source)
-        names = [tool.get("function", tool).get("name") for tool in offer.tools]
-        spec = hosted(source, offer.host, frozenset(ours.keys() & names))
+        offered = set()
+        their_tools = []
+        for tool in call.tools:
+            name = tool_name(tool)
+            if name is not None and name in ours:
+                offered.add(name)
+            else:
+                their_tools.append(tool)
+
+        spec = hosted(source, call.host, frozenset(offered))
         assert spec.history and spec.tools.input
-        transcript = transcribe(spec.api, offer.messages)
+        transcript = transcribe(call.history, provider_for(spec.api).codec)
         brought: dict[str, Any] = {
             spec.history.input: transcript.wires,
-            spec.tools.input: [tool for tool, name in zip(offer.tools, names, strict=True) if name not in ours],
-            SYSTEM_PROMPT: offer.system or spec.inputs[SYSTEM_PROMPT].default or "",
+            spec.tools.input: their_tools,
+            SYSTEM_PROMPT: call.system or spec.inputs[SYSTEM_PROMPT].default or "",
         }
-        if not isinstance(values, Mapping):
-            raise InputError(f"`inputs` gave a {type(values).__name__}. Give a mapping from names to values.")
-        if clash := sorted(brought.keys() & values.keys()):
-            raise InputError(f"The input {clash[0]!r} comes from the agent. Give it to the agent, not to `inputs`.")
+        clashes = brought.keys() & values.keys()
+        if clashes:
+            raise InputError(f"The input {min(clashes)!r} comes from the agent. Give it to the agent, not to `inputs`.")
         return spec, {**values, **brought}, transcript
 
 
 def answer(context: Context, tool: str, arguments: Any) -> str:
     """The result of a call to one of our tools. The model wrote the arguments, so they may be anything."""
-    given = parsed(arguments) if isinstance(arguments, str) else arguments
-    given = given if isinstance(given, Mapping) else {}
+    if isinstance(arguments, str):
+        arguments = parsed(arguments)
+    if not isinstance(arguments, Mapping):
+        arguments = {}
     if tool == FETCH_TOOL:
-        return context.fetch(given.get("id", ""), given.get("page", 1), given.get("query"))
-    if given.get("key") is None or given.get("value") is None:
+        return context.fetch(arguments.get("id", ""), arguments.get("page", 1), arguments.get("query"))
+    if arguments.get("key") is None or arguments.get("value") is None:
         return "[The note was not saved: it needs a key and a value.]"
     try:
-        return context.remember(given["key"], given["value"])
+        return context.remember(arguments["key"], arguments["value"])
     except InputError as error:
         return f"[The note was not saved: {error}]"
 
 
-def _ready(value: T | Awaitable[T], name: str) -> T:
+def _checked(values: object) -> Values:
+    if not values:
+        return {}
+    if not isinstance(values, Mapping):
+        raise InputError(f"`inputs` gave a {type(values).__name__}. Give a mapping from names to values.")
+    return values
+
+
+def _not_awaitable(value: T, name: str) -> T:
     if inspect.isawaitable(value):
-        getattr(value, "close", int)()
+        if inspect.iscoroutine(value):
+            value.close()  # Otherwise Python warns that it was never awaited.
         raise InputError(f"`{name}` is async. Run the agent with `ainvoke` or `astream`, or pass a plain function.")
     return value
 
 
-async def _awaited(value: T | Awaitable[T]) -> T:
-    return await value if inspect.isawaitable(value) else value
+async def _awaited(value: object) -> object:
+    if inspect.isawaitable(value):
+        return await value
+    return value

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Annotated, Any, NotRequired
 
+from assembler.assembly import Assembler
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnContext, answer
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, Values, answer
 from assembler.integrations.hosting import Host
-from assembler.integrations.pieces import Kept
+from assembler.integrations.steps import Kept, Step
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
+from assembler.providers.definitions import tool_name
+from assembler.providers.markers import choose_marks, with_marker
+from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
-from assembler.values.spec import SpecSource
+from assembler.values.spec import Spec, SpecSource
 
 with extra("langchain"):
     from langchain.agents.middleware import (
@@ -35,15 +39,15 @@ with extra("langchain"):
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.types import Command
 
-    from assembler.integrations.langchain_messages import changed, described, has_marker, history, with_marker
+    from assembler.integrations.langchain_messages import M, as_block, describe, edited, has_marker, history
 
 __all__ = ["AssemblerMiddleware"]
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
 
-_MARKERS = 4  # that Anthropic allows in a request
 _NO_SYSTEM = SystemMessage("")
+_CHAT_ANTHROPIC = provider_for("anthropic").requests  # the rules of the API that this LangChain model speaks
 
 
 class _State(AgentState[Any]):
@@ -55,161 +59,238 @@ class _State(AgentState[Any]):
 class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
     """Fits each model call to a spec: `create_agent(model, tools, middleware=[AssemblerMiddleware(spec)])`.
 
-    List it last, so that it sees the final request. `inputs` is a mapping, or a function of the agent's state and
-    runtime. `on_context` gets each call's Context.
+    List it last, so that it sees the final request. `spec` may be an Assembler. `inputs` is a mapping, or a function
+    of the agent's state and runtime. `on_context` gets each call's Context.
     """
 
     state_schema = _State
 
     def __init__(
         self,
-        spec: SpecSource,
+        spec: SpecSource | Assembler,
         inputs: Inputs = None,
         *,
         summarize: Summarize | None = None,
         summaries: MutableMapping[str, str] | None = None,
         on_context: OnContext | None = None,
     ) -> None:
-        self._adapter = Adapter(spec, inputs, summarize, summaries, on_context)
-        self.tools = [_tool(self._adapter, definition) for definition in self._adapter.tools.values()]
+        assembler = Assembler.of(spec, summarize=summarize, summaries=summaries)
+        self._adapter = Adapter(assembler, inputs=inputs, on_context=on_context)
+        self.tools = [_own_tool(self._adapter, definition) for definition in self._adapter.tools.values()]
 
     def wrap_model_call(
         self, request: Request, handler: Callable[[Request], Response]
     ) -> Response | ExtendedModelResponse[Any]:
-        fitted = self._adapter.fit(_offer(request), self._adapter.values(request.state, request.runtime))
-        return _with_pages(request, fitted, handler(_rebuilt(request, fitted)))
+        """Send the fitted request in place of the agent's."""
+        values = self._adapter.values(request.state, request.runtime)
+        fitted = self._adapter.fit(_model_call(request), values)
+        response = handler(_fitted_request(request, fitted))
+        return _with_pages(request, fitted, response)
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response | ExtendedModelResponse[Any]:
+        """The same as `wrap_model_call`, for an async run."""
         values = await self._adapter.values_async(request.state, request.runtime)
-        fitted = await self._adapter.fit_async(_offer(request), values)
-        return _with_pages(request, fitted, await handler(_rebuilt(request, fitted)))
+        fitted = await self._adapter.fit_async(_model_call(request), values)
+        response = await handler(_fitted_request(request, fitted))
+        return _with_pages(request, fitted, response)
 
 
-def _offer(request: Request) -> Offer:
-    tools = [_definition(tool) for tool in request.tools]
-    forces = request.tool_choice not in (None, "auto", "none")
-    if (output := request.response_format) is not None:
-        if isinstance(output, ProviderStrategy):
-            schemas = [output.schema_spec]
-        else:  # an agent may choose the strategy later, and this one costs more
-            strategy = output if isinstance(output, ToolStrategy) else ToolStrategy(output.schema)
-            schemas, forces = strategy.schema_specs, True
-        tools += [{"name": s.name, "description": s.description, "parameters": s.json_schema} for s in schemas]
-    host = Host(bool(getattr(request.model, "use_responses_api", False)), output is None, forces)
-    system = described(request.system_message or _NO_SYSTEM)
-    if system.media:
+def _model_call(request: Request) -> ModelCall:
+    system = describe(request.system_message or _NO_SYSTEM)
+    if system.opaque:
         raise InputError("The agent's system message holds media, and tier 1 is text. Move that to a user message.")
-    return Offer(history(request.messages), system.text, tools, host)
+    tools = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
+    forces_call = request.tool_choice not in (None, "auto", "none")
+
+    output = request.response_format
+    schemas = []
+    if isinstance(output, ProviderStrategy):
+        schemas = [output.schema_spec]
+    elif output is not None:
+        # An agent may choose the strategy later, and a tool costs the most.
+        strategy = output if isinstance(output, ToolStrategy) else ToolStrategy(output.schema)
+        schemas = strategy.schema_specs
+        forces_call = True
+    for schema in schemas:
+        tools.append({"name": schema.name, "description": schema.description, "parameters": schema.json_schema})
+
+    host = Host(
+        responses=bool(getattr(request.model, "use_responses_api", False)),
+        shortens=output is None,
+        forces_call=forces_call,
+    )
+    return ModelCall(history=history(request.messages), system=system.text, tools=tools, host=host)
 
 
-def _definition(tool: BaseTool | Wire) -> Wire:
-    return tool if isinstance(tool, dict) else convert_to_openai_tool(tool)
+def _fitted_request(request: Request, fitted: Fitted) -> Request:
+    spec = fitted.context.spec
+    messages = [_message(request, step) for step in fitted.steps]
+    messages = merge_user_turns(spec, messages, content_of=_user_content, user_turn=_user_turn)
 
+    system = None
+    if fitted.context.layout.system:
+        theirs = request.system_message or _NO_SYSTEM
+        system = theirs.model_copy(update={"content": fitted.context.layout.system})
 
-def _rebuilt(request: Request, fitted: Fitted) -> Request:
-    messages: list[AnyMessage] = []
-    for step in fitted.steps:
-        if isinstance(step, Kept):
-            message = request.messages[step.message]
-            messages.append(changed(message, step.change) if step.change else message)
-        elif isinstance(step, GeneratedTurn):
-            messages.append(HumanMessage(step.text))
-        else:
-            messages.append(ToolMessage(NO_RESULT, tool_call_id=step.id, name=step.name, status="error"))
-
-    shortened = fitted.shortened
-    tools = [_shorter(tool, shortened[_name(tool)]) if _name(tool) in shortened else tool for tool in request.tools]
+    shortened = fitted.shortened_tools()
+    tools = [_shorter(tool, shortened) for tool in sorted(request.tools, key=_name)]
     settings = dict(request.model_settings)
     for key in ("max_tokens", "max_output_tokens"):
         if key in type(request.model).model_fields:
             settings[key] = fitted.output_limit(settings.get(key) or getattr(request.model, key))
-    system, theirs = fitted.context.layout.system, request.system_message or _NO_SYSTEM
-    request = request.override(
-        system_message=theirs.model_copy(update={"content": system}) if system else None,
-        messages=fitted.alternating(messages, _said, _say),
-        tools=sorted(tools, key=_name),
-        model_settings=settings,
-    )
-    return _for_anthropic(request, fitted) if "anthropic" in request.model._llm_type else request
+
+    request = request.override(system_message=system, messages=messages, tools=tools, model_settings=settings)
+    if "anthropic" in request.model._llm_type:
+        request = _with_cache_markers(_with_bound_thinking(request, spec), fitted)
+    return request
 
 
-def _said(message: AnyMessage) -> str | list[Any] | None:
-    return message.content if isinstance(message, HumanMessage) else None
+def _message(request: Request, step: Step) -> AnyMessage:
+    if isinstance(step, Kept):
+        message = request.messages[step.position]
+        if step.edit is None:
+            return message
+        return edited(message, step.edit, step.ids)
+    if isinstance(step, GeneratedTurn):
+        return HumanMessage(step.text)
+    return ToolMessage(NO_RESULT, tool_call_id=step.id, name=step.name, status="error")
 
 
-def _say(parts: list[Any]) -> AnyMessage:
-    blocks = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
-    return HumanMessage(parts[0] if len(parts) == 1 else blocks)
+def _user_content(message: AnyMessage) -> str | list[Any] | None:
+    if isinstance(message, HumanMessage):
+        return message.content
+    return None
 
 
-def _for_anthropic(request: Request, fitted: Fitted) -> Request:
-    """Add the cache markers and the thinking rule that a bare request would carry."""
-    spec, model, settings = fitted.context.spec, request.model, dict(request.model_settings)
-    given = {**getattr(model, "model_kwargs", {}), **settings}
-    thinking = getattr(model, "thinking", None) or given.get("thinking")
-    if (budget := (thinking or {}).get("budget_tokens", 0)) >= spec.reserve_output:
+def _user_turn(items: list[Any]) -> AnyMessage:
+    if len(items) == 1:
+        return HumanMessage(items[0])
+    return HumanMessage([as_block(item) for item in items])
+
+
+def _all_settings(request: Request) -> dict[str, Any]:
+    return {**getattr(request.model, "model_kwargs", {}), **request.model_settings}
+
+
+def _with_bound_thinking(request: Request, spec: Spec) -> Request:
+    """Give ChatAnthropic the thinking rule that a bare request would carry."""
+    given = _all_settings(request)
+    thinking = getattr(request.model, "thinking", None) or given.get("thinking")
+    if thinking and thinking.get("budget_tokens", 0) >= spec.reserve_output:
         raise InputError(
-            f"The model's thinking budget of {budget:,} tokens needs a larger output limit than the spec's "
-            f"{spec.reserve_output:,}. Raise `reserve_output`, or lower the budget."
+            f"The model's thinking budget of {thinking['budget_tokens']:,} tokens needs a larger output limit than "
+            f"the spec's {spec.reserve_output:,}. Raise `reserve_output`, or lower the budget."
         )
-    if bound := provider_for("anthropic").requests.bind_reasoning(spec, thinking):
-        settings["extra_body"] = {"thinking": bound.setting, **given.get("extra_body", {})}  # outranks the model's own
-        betas = given.get("betas") or getattr(model, "betas", None) or ()
-        settings["betas"] = list(dict.fromkeys([*betas, bound.beta]))
+    bound = _CHAT_ANTHROPIC.bind_reasoning(spec, thinking)
+    if bound is None:
+        return request
+    settings = dict(request.model_settings)
+    settings["extra_body"] = {"thinking": bound.setting, **given.get("extra_body", {})}  # It outranks the model's own.
+    betas = given.get("betas") or getattr(request.model, "betas", None) or ()
+    settings["betas"] = list(dict.fromkeys([*betas, bound.beta]))
+    return request.override(model_settings=settings)
 
-    system, messages = request.system_message, list(request.messages)
-    theirs = [tool if isinstance(tool, dict) else tool.extras or {} for tool in request.tools]
-    taken = any("cache_control" in each for each in (*theirs, given)) or any(map(has_marker, messages))
-    if spec.cache and not taken and len(messages) == len(fitted.steps):  # merged turns would move the marks
-        marker = {"type": "ephemeral"} | ({"ttl": spec.cache_ttl} if spec.cache_ttl else {})
-        system = system and with_marker(system, marker)
-        for mark in fitted.marks[: _MARKERS - 1]:
-            if mark == len(messages) - 1:
-                settings["cache_control"] = marker  # this marks the end, so that message needs no copy
-            else:
-                messages[mark] = with_marker(messages[mark], marker)
+
+def _with_cache_markers(request: Request, fitted: Fitted) -> Request:
+    """Give ChatAnthropic the cache markers that a bare request would carry."""
+    marker = _CHAT_ANTHROPIC.marker(fitted.context.spec)
+    merged_turns = len(request.messages) != len(fitted.steps)  # That would have moved the marks.
+    if not marker or merged_turns or _has_own_markers(request, marker):
+        return request
+
+    system = request.system_message
+    if system is not None:
+        system = _marked(system, marker)
+    messages = list(request.messages)
+    settings = dict(request.model_settings)
+    for mark in choose_marks(fitted.marks, max_markers=_CHAT_ANTHROPIC.max_markers):
+        if mark == len(messages) - 1:
+            settings.update(marker)  # As a setting it marks the end, so the last message needs no copy.
+        else:
+            messages[mark] = _marked(messages[mark], marker)
     return request.override(system_message=system, messages=messages, model_settings=settings)
 
 
+def _has_own_markers(request: Request, marker: Wire) -> bool:
+    holders = [_all_settings(request)]
+    for tool in request.tools:
+        if isinstance(tool, dict):
+            holders.append(tool)
+        elif tool.extras:
+            holders.append(tool.extras)
+    if any(marker.keys() & holder.keys() for holder in holders):
+        return True
+    return any(has_marker(message, marker) for message in request.messages)
+
+
+def _marked(message: M, marker: Wire) -> M:
+    content = with_marker(message.content, marker)
+    if content is None:
+        return message
+    return message.model_copy(update={"content": content})
+
+
 def _name(tool: BaseTool | Wire) -> str:
-    return str(tool.get("function", tool).get("name", "")) if isinstance(tool, dict) else tool.name
-
-
-def _shorter(tool: BaseTool | Wire, function: Wire) -> BaseTool | Wire:
-    description, schema = function.get("description", ""), function.get("parameters", {})
     if isinstance(tool, dict):
-        return {"type": "function", "function": function}
-    return tool.model_copy(update={"description": description, "args_schema": schema})
+        return tool_name(tool) or ""
+    return tool.name
+
+
+def _shorter(tool: BaseTool | Wire, shortened: dict[str, Wire]) -> BaseTool | Wire:
+    function = shortened.get(_name(tool))
+    if function is None:
+        return tool
+    if isinstance(tool, dict):
+        return convert_to_openai_tool(function)
+    update = {"description": function.get("description", ""), "args_schema": function.get("parameters", {})}
+    return tool.model_copy(update=update)
 
 
 def _with_pages(request: Request, fitted: Fitted, response: Response) -> Response | ExtendedModelResponse[Any]:
-    calls = [call for message in response.result if isinstance(message, AIMessage) for call in message.tool_calls]
-    fetches = [call["args"] for call in calls if call["name"] == FETCH_TOOL]
-    if not (fetches or request.state.get("assembler_pages")):
+    """Answer the reply's fetch calls now, and put the answers in the state in place of the last reply's."""
+    pages = {}
+    for message in response.result:
+        if isinstance(message, AIMessage):
+            for call in message.tool_calls:
+                if call["name"] == FETCH_TOOL:
+                    pages[dumps(call["args"])] = answer(fitted.context, FETCH_TOOL, call["args"])
+    if not pages and not request.state.get("assembler_pages"):
         return response
-    pages = {dumps(arguments): answer(fitted.context, FETCH_TOOL, arguments) for arguments in fetches}
     return ExtendedModelResponse(response, Command(update={"assembler_pages": pages}))
 
 
-def _tool(adapter: Adapter, definition: Wire) -> BaseTool:
+def _own_tool(adapter: Adapter, definition: Wire) -> BaseTool:
     name = definition["name"]
 
-    def page(runtime: ToolRuntime, arguments: Wire) -> str | None:
+    def saved_page(runtime: ToolRuntime, arguments: Wire) -> str | None:
+        if name != FETCH_TOOL:
+            return None
         pages: dict[str, str] = runtime.state.get("assembler_pages", {})
-        return pages.get(dumps(arguments)) if name == FETCH_TOOL else None
+        return pages.get(dumps(arguments))
 
-    def recalled(runtime: ToolRuntime, arguments: Wire, values: Any) -> str:
+    def answer_afresh(runtime: ToolRuntime, arguments: Wire, values: Values) -> str:
         """For a note, and for a fetch whose arguments were edited after the model made it."""
-        return answer(adapter.recall(values, history(runtime.state["messages"])), name, arguments)
+        context = adapter.recall(values, history(runtime.state["messages"]))
+        return answer(context, name, arguments)
 
     def run(runtime: ToolRuntime, **arguments: Any) -> str:
-        return page(runtime, arguments) or recalled(runtime, arguments, adapter.values(runtime.state, runtime))
+        page = saved_page(runtime, arguments)
+        if page:
+            return page
+        return answer_afresh(runtime, arguments, adapter.values(runtime.state, runtime))
 
     async def run_async(runtime: ToolRuntime, **arguments: Any) -> str:
-        known = page(runtime, arguments)
-        return known or recalled(runtime, arguments, await adapter.values_async(runtime.state, runtime))
+        page = saved_page(runtime, arguments)
+        if page:
+            return page
+        return answer_afresh(runtime, arguments, await adapter.values_async(runtime.state, runtime))
 
-    description, schema = definition["description"], definition["parameters"]
-    return StructuredTool(name=name, description=description, args_schema=schema, func=run, coroutine=run_async)
+    return StructuredTool(
+        name=name,
+        description=definition["description"],
+        args_schema=definition["parameters"],
+        func=run,
+        coroutine=run_async,
+    )

@@ -1,150 +1,219 @@
-"""Describes LangChain's messages, and makes changed copies of them."""
+"""Describes LangChain's messages, and makes edited copies of them."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from assembler.integrations.pieces import Change, Media, Piece, Use, mended
-from assembler.integrations.transcript import Messages
-from assembler.providers.wire import dumps, with_text
-from assembler.values.messages import Role, Wire
+from assembler.integrations.steps import mended
+from assembler.integrations.transcript import FrameworkHistory, arguments_text
+from assembler.providers.wire import dumps
+from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Role, Text
 from assembler.values.plain import parsed
 
 M = TypeVar("M", bound=BaseMessage)
+Block = dict[str, Any]
 
 _ROLES: dict[str, Role] = {
-    **dict.fromkeys(("ai", "AIMessageChunk", "assistant"), "assistant"),
-    **dict.fromkeys(("tool", "ToolMessageChunk"), "tool"),
-    **dict.fromkeys(("system", "developer"), "system"),
+    "ai": "assistant",
+    "AIMessageChunk": "assistant",
+    "assistant": "assistant",
+    "tool": "tool",
+    "ToolMessageChunk": "tool",
+    "system": "system",
+    "developer": "system",
 }
-# A provider's blocks repeat what `tool_calls` holds, each with its own key for the arguments.
-_CALLS = {"tool_use": "input", "tool_call": "args", "invalid_tool_call": "args", "function_call": "arguments"}
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
-_MIMES = {"image": "image/png", "audio": "audio/wav", "video": "video/mp4", "file": "application/pdf"}
+# These blocks repeat what `tool_calls` holds, each with its own key for the arguments.
+_ARGUMENT_KEYS = {"tool_use": "input", "tool_call": "args", "invalid_tool_call": "args", "function_call": "arguments"}
+_REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
+_DEFAULT_MIMES = {"image": "image/png", "audio": "audio/wav", "video": "video/mp4", "file": "application/pdf"}
 
 
-def history(messages: Sequence[BaseMessage]) -> Messages:
-    states = [
-        [f["type"], f["content"], f["additional_kwargs"], f.get("tool_call_id") or f.get("role"), f["name"]]
-        if "tool_calls" not in f
-        else [f["content"], f["additional_kwargs"], f["tool_calls"], f["invalid_tool_calls"]]
-        for f in map(vars, messages)
-    ]
-    return Messages(messages[0].id if messages else None, states, lambda at: [described(messages[at])])
+def history(messages: Sequence[BaseMessage]) -> FrameworkHistory:
+    """The messages of an agent's state or of a request."""
+    return FrameworkHistory(messages=messages, states=[_state(message) for message in messages], describe=_describe_at)
 
 
-def described(message: Any) -> Piece:
-    role = _ROLES.get(message.role if message.type == "chat" else message.type, "user")
-    content, extra = message.content, message.additional_kwargs
-    calls: list[Use] = []
-    if role == "tool":
-        calls = [(getattr(message, "tool_call_id", ""), message.name or "tool", None)]
-    elif isinstance(message, AIMessage):
-        calls = [(call["id"] or "", call["name"] or "", call["args"] or {}) for call in _calls(message)]
-    return _from_blocks(role, [content] if isinstance(content, str) else content, calls, extra)
+def _state(message: BaseMessage) -> list[Any]:
+    fields = vars(message)
+    if "tool_calls" in fields:
+        return [fields["content"], fields["additional_kwargs"], fields["tool_calls"], fields["invalid_tool_calls"]]
+    call_id_or_role = fields.get("tool_call_id") or fields.get("role")
+    return [fields["type"], fields["content"], fields["additional_kwargs"], call_id_or_role, fields["name"]]
 
 
-def _from_blocks(role: Role, blocks: list[Any], calls: list[Use], extra: Wire) -> Piece:
-    texts, media, pinned = [], [], bool(extra.get("pin"))
-    thoughts = [_thought(extra[key]) for key in _THOUGHTS if extra.get(key)]
-    for block in blocks:
-        kind = "" if isinstance(block, str) else block.get("type")
-        if kind in ("", "text"):
-            texts.append(block.get("text", "") if kind else block)
-        elif kind in _THOUGHTS:
-            thoughts.append(_thought(block))
-        elif kind not in _CALLS:
-            standard: Any = HumanMessage([block]).content_blocks[0]
-            if standard["type"] in _MIMES or kind == "media":
-                data = standard.get("base64") or block.get("data") or ""
-                mime = standard.get("mime_type") or block.get("mime_type") or _MIMES.get(standard["type"], "")
-                media.append(Media(mime, data, standard.get("url") or ""))
+def _describe_at(messages: Sequence[BaseMessage], position: int) -> list[Message]:
+    return [describe(messages[position])]
+
+
+def describe(message: BaseMessage) -> Message:
+    """All that is needed to count a message, pair it and summarise it."""
+    role = _role(message)
+    extra = message.additional_kwargs
+    reasoning = [_reasoning(extra[key]) for key in _REASONING if extra.get(key)]
+    pinned = bool(extra.get("pin"))
+    texts = []
+    media = []
+    for block in _blocks(message):
+        kind = block.get("type")
+        if kind == "text":
+            texts.append(block.get("text", ""))
+        elif kind in _REASONING:
+            reasoning.append(_reasoning(block))
+        elif kind not in _ARGUMENT_KEYS:
+            file = _media(block)
+            if file is None:
+                texts.append(dumps(block))  # The provider bills it, whatever it is.
             else:
-                texts.append(dumps(block))  # the provider bills it, whatever it is
-                pinned = pinned or kind == "compaction"  # it stands for all that came before
-    return Piece(role, "\n".join(texts), calls, media, thoughts, pinned)
+                media.append(file)
+            if kind == "compaction":  # It stands for all that came before.
+                pinned = True
+
+    text = "\n".join(texts)
+    if role == "tool":
+        call = Call(getattr(message, "tool_call_id", ""), message.name or "tool", "")
+        return Message(role, (Result(call.id, text, media=tuple(media), call=call),), pinned=pinned)
+    parts: list[Part] = [*reasoning, Text(text), *media]
+    for given in _calls(message):
+        parts.append(Call(given["id"] or "", given["name"] or "", arguments_text(given["args"] or {})))
+    return Message(role, tuple(parts), pinned=pinned)
 
 
-def _thought(block: Any) -> tuple[str, str]:
-    if not isinstance(block, dict):
-        return str(block), ""
-    if isinstance(block.get("reasoning_content"), dict):
-        block = block["reasoning_content"]
-    block = {**block.get("extras", {}), **block}
-    parts = [block.get(key) for key in ("thinking", "reasoning", "text")]
-    parts += [part.get("text") for part in block.get("summary") or ()]
-    sealed = block.get("signature") or block.get("encrypted_content") or block.get("data") or ""
-    return "\n".join([part for part in parts if isinstance(part, str)]), sealed
+def _role(message: Any) -> Role:
+    if message.type == "chat":
+        return _ROLES.get(message.role, "user")
+    return _ROLES.get(message.type, "user")
 
 
-def _calls(message: AIMessage) -> list[Any]:
-    return [*message.tool_calls, *message.invalid_tool_calls]
+def _blocks(message: BaseMessage) -> list[Block]:
+    if isinstance(message.content, str):
+        return [as_block(message.content)]
+    return [as_block(item) for item in message.content]
 
 
-def changed(message: M, change: Change) -> M:
-    content, extra = message.content, {key: value for key, value in message.additional_kwargs.items() if key != "pin"}
-    update: Wire = {}
-    if isinstance(message, ToolMessage):
-        update["tool_call_id"] = change.ids[0]
-        if change.result is not None:
-            kept = (
-                [block for block in content if described(HumanMessage([block])).media] if type(content) is list else []
-            )
-            content = with_text(kept, change.result, "text", change.keeps_media)
-    elif isinstance(message, AIMessage):
-        old = _calls(message)
-        new = [_call(call, change.ids[slot], change.arguments.get(slot)) for slot, call in enumerate(old)]
-        if new != old:
-            valid = len(message.tool_calls)
-            update |= {"tool_calls": new[:valid], "invalid_tool_calls": new[valid:]}
-            for key in ("tool_calls", "function_call"):  # raw copies of the calls as they were
-                extra.pop(key, None)
-            if isinstance(content, list):
-                by_id = {before["id"]: after for before, after in zip(old, new, strict=True)}
-                content = [_call_block(block, by_id) for block in content]
-        if not change.keeps_reasoning:
-            extra |= {key: "" for key in _THOUGHTS if isinstance(extra.get(key), str)}
-            if isinstance(content, list):
-                content = [block for block in content if isinstance(block, str) or block.get("type") not in _THOUGHTS]
-    fields = update | {"content": content, "additional_kwargs": extra}
-    fields = {key: value for key, value in fields.items() if value != getattr(message, key)}
-    return mended(message.model_copy(update=fields) if fields else message)
+def as_block(item: str | Block) -> Block:
+    """An item of a message's content, in its longer form."""
+    if isinstance(item, str):
+        return {"type": "text", "text": item}
+    return item
 
 
-def _call(call: Any, id: str, arguments: str | None) -> Any:
-    if arguments is None:
-        return call | {"id": id if call["id"] else call["id"]}
-    return call | {"id": id, "args": parsed(arguments) if isinstance(call["args"], dict) else arguments}
-
-
-def _call_block(block: Any, by_id: dict[str, Any]) -> Any:
-    if isinstance(block, str) or block.get("type") not in _CALLS:
-        return block
-    id_key, key = "call_id" if "call_id" in block else "id", _CALLS[block["type"]]
-    if (call := by_id.get(block.get(id_key))) is None:
-        return block
-    is_text = key == "arguments" and not isinstance(call["args"], str)
-    block = block | {id_key: call["id"], key: json.dumps(call["args"], ensure_ascii=False) if is_text else call["args"]}
-    block.pop("partial_json", None)  # a stream leaves the arguments here too
-    return block
-
-
-def has_marker(message: BaseMessage) -> bool:
-    return not isinstance(message.content, str) and any(
-        "cache_control" in b for b in message.content if type(b) is dict
+def _media(block: Block) -> Media | None:
+    standard: Any = HumanMessage([block]).content_blocks[0]
+    if standard["type"] not in _DEFAULT_MIMES and block.get("type") != "media":
+        return None
+    return Media(
+        mime=standard.get("mime_type") or block.get("mime_type") or _DEFAULT_MIMES.get(standard["type"], ""),
+        data=standard.get("base64") or block.get("data") or "",
+        url=standard.get("url") or "",
     )
 
 
-def with_marker(message: M, marker: Wire) -> M:
-    """A copy with Anthropic's cache marker on its last text."""
-    content = [message.content] if isinstance(message.content, str) else message.content
-    blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
-    for at in reversed(range(len(blocks))):
-        if blocks[at].get("type") == "text" and blocks[at].get("text", "").strip():
-            blocks[at] = blocks[at] | {"cache_control": marker}
-            return message.model_copy(update={"content": blocks})
-    return message
+def _reasoning(block: Any) -> Reasoning:
+    if not isinstance(block, dict):
+        return Reasoning(str(block))
+    if isinstance(block.get("reasoning_content"), dict):
+        block = block["reasoning_content"]
+    block = {**block.get("extras", {}), **block}
+    texts = [block.get(key) for key in ("thinking", "reasoning", "text")]
+    texts += [summary.get("text") for summary in block.get("summary") or ()]
+    return Reasoning(
+        text="\n".join([text for text in texts if isinstance(text, str)]),
+        sealed=block.get("signature") or block.get("encrypted_content") or block.get("data") or "",
+    )
+
+
+def _calls(message: BaseMessage) -> list[Any]:
+    if isinstance(message, AIMessage):
+        return [*message.tool_calls, *message.invalid_tool_calls]
+    return []
+
+
+def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
+    """The message with an edit and new ids, and without its pin."""
+    extra = {key: value for key, value in message.additional_kwargs.items() if key != "pin"}
+    fields: dict[str, Any] = {"content": message.content, "additional_kwargs": extra}
+    if isinstance(message, ToolMessage):
+        fields["tool_call_id"] = ids[0]
+        fields["content"] = _edited_result(message, edit)
+    elif isinstance(message, AIMessage):
+        _set_calls(fields, message, ids=ids, arguments=dict(edit.arguments))
+        if edit.without_reasoning:
+            _drop_reasoning(fields)
+
+    changes = {key: value for key, value in fields.items() if value != getattr(message, key)}
+    if changes:
+        message = message.model_copy(update=changes)
+    repaired: M = mended(message)
+    return repaired
+
+
+def _edited_result(message: ToolMessage, edit: Edit) -> str | list[Any]:
+    if edit.cleared:
+        return dict(edit.cleared)[0]
+    if not edit.cut:
+        return message.content
+    text = dict(edit.cut)[0]
+    media = [block for block in _blocks(message) if _media(block) is not None]
+    if media:
+        return [as_block(text), *media]
+    return text
+
+
+def _set_calls(fields: dict[str, Any], message: AIMessage, *, ids: Sequence[str], arguments: dict[int, str]) -> None:
+    old_calls = _calls(message)
+    new_calls = [_edited_call(call, ids[slot], arguments.get(slot)) for slot, call in enumerate(old_calls)]
+    if new_calls == old_calls:
+        return
+    valid = len(message.tool_calls)
+    fields["tool_calls"] = new_calls[:valid]
+    fields["invalid_tool_calls"] = new_calls[valid:]
+    for key in ("tool_calls", "function_call"):  # These are raw copies of the calls as they were.
+        fields["additional_kwargs"].pop(key, None)
+    if isinstance(message.content, list):
+        by_old_id = {old["id"]: new for old, new in zip(old_calls, new_calls, strict=True)}
+        fields["content"] = [_edited_call_block(block, by_old_id) for block in message.content]
+
+
+def _edited_call(call: dict[str, Any], call_id: str, arguments: str | None) -> dict[str, Any]:
+    if arguments is None:
+        if call["id"]:
+            return call | {"id": call_id}
+        return call
+    if isinstance(call["args"], dict):
+        return call | {"id": call_id, "args": parsed(arguments)}
+    return call | {"id": call_id, "args": arguments}
+
+
+def _edited_call_block(block: str | Block, by_old_id: dict[Any, dict[str, Any]]) -> str | Block:
+    if isinstance(block, str) or block.get("type") not in _ARGUMENT_KEYS:
+        return block
+    id_key = "call_id" if "call_id" in block else "id"
+    call = by_old_id.get(block.get(id_key))
+    if call is None:
+        return block
+    arguments_key = _ARGUMENT_KEYS[block["type"]]
+    arguments = call["args"]
+    if arguments_key == "arguments":
+        arguments = arguments_text(arguments)
+    block = block | {id_key: call["id"], arguments_key: arguments}
+    block.pop("partial_json", None)  # A stream leaves the arguments here too.
+    return block
+
+
+def _drop_reasoning(fields: dict[str, Any]) -> None:
+    extra = fields["additional_kwargs"]
+    for key in _REASONING:
+        if isinstance(extra.get(key), str):
+            extra[key] = ""
+    if isinstance(fields["content"], list):
+        fields["content"] = [item for item in fields["content"] if as_block(item).get("type") not in _REASONING]
+
+
+def has_marker(message: BaseMessage, marker: Block) -> bool:
+    """Whether a block of the message already carries a cache marker of this kind."""
+    if isinstance(message.content, str):
+        return False
+    return any(marker.keys() & block.keys() for block in _blocks(message))

@@ -1,27 +1,28 @@
-"""A model input filter for the OpenAI Agents SDK."""
+"""A model input filter for the OpenAI Agents SDK, whose own messages are items of the Responses API."""
 
 from __future__ import annotations
 
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Inputs, Offer, OnContext, answer
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
 from assembler.integrations.hosting import Host
-from assembler.integrations.pieces import Change, Kept, Media, Piece
-from assembler.integrations.transcript import Messages
+from assembler.integrations.steps import Kept
+from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import prepare, provider_for
+from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import Malformed, dumps
-from assembler.spec import current_spec
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import GeneratedTurn
-from assembler.values.messages import Call, Edit, Message, Wire
+from assembler.values.messages import Call, Edit, Message, Part, Reasoning, Text, Wire
 from assembler.values.spec import SpecSource
 
 with extra("openai-agents"):
@@ -43,148 +44,192 @@ with extra("openai-agents"):
 
 __all__ = ["AssemblerFilter"]
 
-_RESPONSES = provider_for("openai-responses").codec
+_ITEMS = provider_for("openai-responses").codec
 
-# The SDK gives a tool no history, but runs it in a copy of the context in which the filter ran for that turn. The
-# value outlives the run in the caller's task, so it is kept with the objects that tell one run from another.
-_turn: ContextVar[tuple[tuple[object, ...], Context] | None] = ContextVar("assembler_turn", default=None)
+
+class _FilteredTurn(NamedTuple):
+    """The context of a model call, with the objects that tell its run from another."""
+
+    run: tuple[object, ...]
+    context: Context
+
+
+# The SDK gives a tool no history, but runs it in a copy of the contextvars in which the filter ran for that turn. The
+# value outlives the run in the caller's task, so a tool checks that it is from its own run.
+_latest_turn: ContextVar[_FilteredTurn | None] = ContextVar("assembler_turn", default=None)
 
 
 class AssemblerFilter:
     """Fits each model call to a spec: `Runner.run(agent, input, run_config=AssemblerFilter(spec).run_config())`.
 
-    `inputs` is a mapping, or a function of the run's `context` and the current agent. `on_context` gets each call's
-    Context. Add `tools` to an agent so that its model can fetch and remember.
+    `spec` may be an Assembler. `inputs` is a mapping, or a function of the run's `context` and the current agent.
+    `on_context` gets each call's Context. Add `tools` to an agent so that its model can fetch and remember.
     """
 
     def __init__(
         self,
-        spec: SpecSource,
+        spec: SpecSource | Assembler,
         inputs: Inputs = None,
         *,
         summarize: Summarize | None = None,
         summaries: MutableMapping[str, str] | None = None,
         on_context: OnContext | None = None,
     ) -> None:
-        self._adapter = Adapter(spec, inputs, summarize, summaries, on_context)
+        assembler = Assembler.of(spec, summarize=summarize, summaries=summaries)
+        self._adapter = Adapter(assembler, inputs=inputs, on_context=on_context)
         self.tools = [
-            FunctionTool(name, tool["description"], tool["parameters"], self._answer, strict_json_schema=False)
+            FunctionTool(
+                name=name,
+                description=tool["description"],
+                params_json_schema=tool["parameters"],
+                on_invoke_tool=self._answer,
+                strict_json_schema=False,
+            )
             for name, tool in self._adapter.tools.items()
         ]
 
     def run_config(self, **options: Any) -> RunConfig:
         """A RunConfig with this filter and the spec's output limit, which a filter alone cannot set."""
         config = RunConfig(call_model_input_filter=self, **options)
-        settings, reserve = config.model_settings or ModelSettings(), current_spec(self._adapter.spec).reserve_output
-        config.model_settings = replace(settings, max_tokens=min(settings.max_tokens or reserve, reserve))
-        if not settings.max_tokens:
+        settings = config.model_settings or ModelSettings()
+        reserve = self._adapter.assembler.compiled().reserve_output
+        if settings.max_tokens:
+            config.model_settings = replace(settings, max_tokens=min(settings.max_tokens, reserve))
+        else:
+            config.model_settings = replace(settings, max_tokens=reserve)
             config.call_model_input_filter = partial(self, imposed=reserve)
         return config
 
     async def __call__(self, data: CallModelData[Any], imposed: int = 0) -> ModelInputData:
-        agent, items = data.agent, data.model_data.input
-        if (own := agent.model_settings.max_tokens or imposed) < imposed:  # a run's setting outranks an agent's
-            raise InputError(
-                f"run_config() would raise the output limit of {agent.name!r} from {own:,} to the spec's {imposed:,}. "
-                f"Lower `reserve_output`, or call run_config(model_settings=ModelSettings(max_tokens={own}))."
-            )
-        if items and str(items[0].get("type")).endswith("_output"):
-            raise InputError(
-                "The input starts with a tool result, so the server holds the history, where it cannot be budgeted. "
-                "Run without `previous_response_id` and `conversation_id`, and keep the history in a session."
-            )
-        forces = agent.model_settings.tool_choice not in (None, "auto", "none")
-        host = Host(responses=not isinstance(agent.model, OpenAIChatCompletionsModel), forces_call=forces)
-        tools = await _tools(agent, data.context)
-        offer = Offer(_history(items), data.model_data.instructions or "", tools, host)
-        fitted = await self._adapter.fit_async(offer, await self._adapter.values_async(data.context, agent))
-        _turn.set(((self, get_current_trace(), agent, data.context), fitted.context))
-
-        sent: list[Any] = []
-        for step in fitted.steps:
-            if isinstance(step, GeneratedTurn):
-                sent.append(_RESPONSES.say(step.text))
-            elif not isinstance(step, Kept):
-                sent.append(_RESPONSES.close(None, [step]))
-            elif step.change is None:
-                sent.append(items[step.message])
-            elif step.change.keeps_reasoning:  # reasoning is an item of its own
-                sent.append(_changed(items[step.message], step.change))
-        sent = fitted.alternating(sent, _said, _say)
-        return ModelInputData(sent, fitted.context.layout.system or None)
+        """Give the fitted input in place of the agent's. `imposed` is an output limit that `run_config` has set."""
+        agent = data.agent
+        items: list[Any] = data.model_data.input
+        _check_output_limit(agent, imposed)
+        _check_history_is_here(items)
+        host = Host(
+            responses=not isinstance(agent.model, OpenAIChatCompletionsModel),
+            forces_call=agent.model_settings.tool_choice not in (None, "auto", "none"),
+        )
+        call = ModelCall(
+            history=FrameworkHistory(messages=items, states=list(items), describe=_describe_at, codec=_ITEMS),
+            system=data.model_data.instructions or "",
+            tools=await _billed_tools(agent, data.context),
+            host=host,
+        )
+        fitted = await self._adapter.fit_async(call, await self._adapter.values_async(data.context, agent))
+        _latest_turn.set(_FilteredTurn(self._run_identity(agent, data.context), fitted.context))
+        return ModelInputData(_fitted_items(fitted, items), fitted.context.layout.system or None)
 
     async def _answer(self, run: ToolContext[Any], arguments: str) -> str:
         if run.tool_name != FETCH_TOOL:
-            context = self._adapter.recall(await self._adapter.values_async(run.context, run.agent))
-            return answer(context, run.tool_name, arguments)
-        turn, here = _turn.get(), (self, get_current_trace(), run.agent, run.context)
-        filtered = run.run_config is not None and run.run_config.call_model_input_filter is not None
-        if turn and filtered and all(a is b for a, b in zip(turn[0], here, strict=True)):
-            return answer(turn[1], FETCH_TOOL, arguments)
+            values = await self._adapter.values_async(run.context, run.agent)
+            return answer(self._adapter.recall(values), run.tool_name, arguments)
+        turn = _latest_turn.get()
+        is_filtered = run.run_config is not None and run.run_config.call_model_input_filter is not None
+        if turn is not None and is_filtered:
+            this_run = self._run_identity(run.agent, run.context)
+            if all(then is now for then, now in zip(turn.run, this_run, strict=True)):
+                return answer(turn.context, FETCH_TOOL, arguments)
         return "[Nothing was read: this call did not follow a filtered request.]"
 
+    def _run_identity(self, agent: object, context: object) -> tuple[object, ...]:
+        return self, get_current_trace(), agent, context
 
-async def _tools(agent: Agent[Any], context: Any) -> list[Wire]:
+
+def _check_output_limit(agent: Agent[Any], imposed: int) -> None:
+    """A run's setting outranks an agent's, so ours must not be the higher."""
+    own = agent.model_settings.max_tokens
+    if own and own < imposed:
+        raise InputError(
+            f"run_config() would raise the output limit of {agent.name!r} from {own:,} to the spec's {imposed:,}. "
+            f"Lower `reserve_output`, or call run_config(model_settings=ModelSettings(max_tokens={own}))."
+        )
+
+
+def _check_history_is_here(items: list[Wire]) -> None:
+    if items and str(items[0].get("type")).endswith("_output"):
+        raise InputError(
+            "The input starts with a tool result, so the server holds the history, where it cannot be budgeted. "
+            "Run without `previous_response_id` and `conversation_id`, and keep the history in a session."
+        )
+
+
+async def _billed_tools(agent: Agent[Any], context: Any) -> list[Wire]:
     """All that is billed as a tool: the agent's own, those of its MCP servers, its handoffs and its output type."""
     tools = await agent.get_all_tools(RunContextWrapper(context))
-    handoffs = [handoff(each) if isinstance(each, Agent) else each for each in agent.handoffs]
-    handoffs = [each for each in handoffs if each.is_enabled is not False]
-    wires: list[Any] = list(Converter.convert_tools(tools, handoffs).tools)
-    if (output := agent.output_type) not in (None, str):
-        schema = output if isinstance(output, AgentOutputSchemaBase) else AgentOutputSchema(output)
-        if not schema.is_plain_text():
-            wires.append({"name": "final_output", "description": dumps(schema.json_schema())})
-    return wires
+    handoffs = [handoff(target) if isinstance(target, Agent) else target for target in agent.handoffs]
+    enabled = [target for target in handoffs if target.is_enabled is not False]
+    definitions: list[Any] = list(Converter.convert_tools(tools, enabled).tools)
+
+    output = agent.output_type
+    if output is None or output is str:
+        return definitions
+    schema = output if isinstance(output, AgentOutputSchemaBase) else AgentOutputSchema(output)
+    if not schema.is_plain_text():
+        definitions.append({"name": "final_output", "description": dumps(schema.json_schema())})
+    return definitions
 
 
-def _history(items: list[Any]) -> Messages:
-    def describe(at: int) -> list[Piece]:
-        try:
-            return [_piece(items[at], items[at - 1] if at else {"role": "user"})]
-        except Malformed as error:
-            raise InputError(f"Input item {at} is not valid: {error}.") from None
-
-    return Messages(hash(repr(items[:2])), list(items), describe, _RESPONSES.api)
+def _describe_at(items: Sequence[Wire], position: int) -> list[Message]:
+    try:
+        return [_describe(items[position])]
+    except Malformed as error:
+        raise InputError(f"Input item {position} is not valid: {error}.") from None
 
 
-def _piece(item: Wire, before: Wire) -> Piece:
-    view = _RESPONSES.decode(item) or Message(item["role"])
-    blocks = [block for key in ("content", "output") if isinstance(item.get(key), list) for block in item[key]]
-    media = [_media(block) for block in blocks if isinstance(block, dict) and block.get("type") in _MEDIA]
-    pinned = view.pinned or bool(item.get("pin"))
-    if view.results:
-        return Piece("tool", view.results[0].text, [(view.results[0].id, "tool", None)], media, pinned=pinned)
-    if view.reasoning is not None:
-        thoughts, text = [(view.reasoning, item.get("encrypted_content") or "")], ""
-    else:
-        thoughts, text = [], dumps(item) if view.opaque and "role" not in item else view.text
-    role = "user" if view.role == "tool" else view.role
-    joins = role == "assistant" and (_RESPONSES.decode(before) or Message(before["role"])).role == "assistant"
-    return Piece(role, text, [call[:3] for call in view.calls], media, thoughts, pinned, joins)
+def _describe(item: Wire) -> Message:
+    """The decoded item, in terms that another API can carry too."""
+    message = _ITEMS.decode(item)
+    if message is None:
+        message = Message(item["role"])
+    pinned = message.pinned or bool(item.get("pin"))
+    if message.results:
+        result = message.results[0]
+        return Message("tool", (result._replace(call=Call(result.id, "tool", "")),), pinned=pinned)
+
+    parts: Sequence[Part] = message.parts
+    if message.calls:
+        parts = [call._replace(kind="") for call in message.calls]
+    elif message.reasoning is not None:
+        parts = [Reasoning(message.reasoning, sealed=item.get("encrypted_content") or "")]
+    elif message.opaque and "role" not in item:
+        parts = [Text(dumps(item))]  # The provider bills it, whatever it is.
+    role = "user" if message.role == "tool" else message.role
+    return Message(role, tuple(parts), pinned=pinned)
 
 
-_MEDIA = {"input_image": "image/png", "input_file": "application/pdf"}
+def _fitted_items(fitted: Fitted, items: list[Wire]) -> list[Any]:
+    sent = []
+    for step in fitted.steps:
+        if isinstance(step, GeneratedTurn):
+            sent.append(_ITEMS.say(step.text))
+        elif not isinstance(step, Kept):
+            sent.append(_ITEMS.close(None, [step]))
+        elif step.edit is None:
+            sent.append(items[step.position])
+        elif not step.edit.without_reasoning:  # Reasoning is an item of its own, which is left out.
+            sent.append(_edited(items[step.position], step.edit, step.ids))
+    return merge_user_turns(fitted.context.spec, sent, content_of=_user_content, user_turn=_user_turn)
 
 
-def _media(block: Wire) -> Media:
-    source = next((block[key] for key in ("image_url", "file_data", "file_url", "file_id") if block.get(key)), "")
-    is_bare = "file_data" in block and not source.startswith("data:")
-    return Media(_MEDIA[block["type"]], source) if is_bare else Media(_MEDIA[block["type"]], url=source)
-
-
-def _said(item: Wire) -> str | list[Any] | None:
-    return item.get("content") if item.get("role") == "user" else None
-
-
-def _say(parts: list[Any]) -> Wire:
-    blocks = [{"type": "input_text", "text": part} if isinstance(part, str) else part for part in parts]
-    return {"role": "user", "content": parts[0] if len(parts) == 1 else blocks}
-
-
-def _changed(item: Any, change: Change) -> Wire:
-    wire, _, _ = prepare(_RESPONSES, item, "An input item")
-    _RESPONSES.set_ids(wire, Message("assistant", tuple(Call(id, "", "") for id in change.ids)))
-    _RESPONSES.edit(wire, Edit(arguments=tuple(change.arguments.items())))
-    if change.result is not None and isinstance(wire.get("output"), str | list):
-        _RESPONSES.set_result(wire, 0, change.result, keep_media=change.keeps_media)
+def _edited(item: Wire, edit: Edit, ids: Sequence[str]) -> Wire:
+    wire = prepare(_ITEMS, item, "An input item").wire
+    calls = tuple(Call(call_id, "", "") for call_id in ids)
+    _ITEMS.set_ids(wire, Message("assistant", calls))
+    if not isinstance(wire.get("output"), str | list):
+        edit = Edit(arguments=edit.arguments)  # An output such as a screenshot has no text to replace.
+    _ITEMS.edit(wire, edit)
     return wire
+
+
+def _user_content(item: Wire) -> str | list[Any] | None:
+    if item.get("role") == "user":
+        return item.get("content")
+    return None
+
+
+def _user_turn(items: list[Any]) -> Wire:
+    if len(items) == 1 and isinstance(items[0], str):
+        return _ITEMS.say(items[0])
+    blocks = [{"type": "input_text", "text": item} if isinstance(item, str) else item for item in items]
+    return {"role": "user", "content": blocks}

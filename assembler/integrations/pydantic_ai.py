@@ -6,22 +6,22 @@ import copy
 from collections.abc import MutableMapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import groupby, takewhile
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
+from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, Offer, OnContext, answer
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
 from assembler.integrations.hosting import Host
-from assembler.integrations.pieces import Change, Kept, Media, Piece, mended
-from assembler.integrations.transcript import Messages
+from assembler.integrations.steps import Kept
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
+from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
-from assembler.values.plain import parsed
-from assembler.values.spec import SpecSource
+from assembler.values.spec import Spec, SpecSource
 from assembler.values.text import SEPARATOR
 
 with extra("pydantic-ai"):
@@ -31,19 +31,29 @@ with extra("pydantic-ai"):
     from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
     from pydantic_ai.settings import ModelSettings
 
+    from assembler.integrations.pydantic_ai_messages import history, kept_parts
+
 __all__ = ["AssemblerCapability"]
 
-_UNSENT = {"metadata": None}  # a tool may leave anything there
+_CACHE_POINT_TTL = "5m"  # the lifetime of a CachePoint that names none
+
+
+class _SentPart(NamedTuple):
+    """A part of the fitted request, with the message that it came from unless we wrote it."""
+
+    part: Any
+    holder: m.ModelMessage | None = None
 
 
 @dataclass
 class AssemblerCapability(AbstractCapability[Any]):
     """Fits each model call to a spec: `Agent(model, capabilities=[AssemblerCapability(spec)])`.
 
-    `inputs` is a mapping, or a function of the RunContext. `on_context` gets each call's Context.
+    `spec` may be an Assembler. `inputs` is a mapping, or a function of the RunContext. `on_context` gets each call's
+    Context.
     """
 
-    spec: SpecSource
+    spec: SpecSource | Assembler
     inputs: Inputs = None
     _: KW_ONLY
     summarize: Summarize | None = None
@@ -52,234 +62,212 @@ class AssemblerCapability(AbstractCapability[Any]):
     _latest: Context | None = field(default=None, init=False, repr=False, compare=False)  # of one run's own copy
 
     def __post_init__(self) -> None:
-        self._adapter = Adapter(self.spec, self.inputs, self.summarize, self.summaries, self.on_context)
+        assembler = Assembler.of(self.spec, summarize=self.summarize, summaries=self.summaries)
+        self._adapter = Adapter(assembler, inputs=self.inputs, on_context=self.on_context)
 
     @classmethod
     def from_spec(cls, spec: str | dict[str, Any], inputs: dict[str, Any] | None = None) -> AssemblerCapability:
-        """What an agent's own YAML file may set."""
+        """Build it from what an agent's own YAML file may set."""
         return cls(spec, inputs)
 
     def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")  # so that it sees the final request
+        """It runs innermost, so that it sees the final request."""
+        return CapabilityOrdering(position="innermost")
 
     async def for_run(self, ctx: RunContext[Any]) -> AssemblerCapability:
+        """Each run gets a copy, which holds that run's latest context."""
         return copy.copy(self)
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
+        """The tools that we answer, if the spec asks for any."""
         tools = [
-            Tool.from_schema(self._answer, name, tool["description"], tool["parameters"], takes_ctx=True)
+            Tool.from_schema(
+                self._answer, name=name, description=tool["description"], json_schema=tool["parameters"], takes_ctx=True
+            )
             for name, tool in self._adapter.tools.items()
         ]
-        return FunctionToolset(tools) if tools else None
+        if not tools:
+            return None
+        return FunctionToolset(tools)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        request, given = request_context, request_context.model_request_parameters
-        prompts, messages = _parted(request.messages)
-        instructions = [*prompts, *(given.instruction_parts or ())]
-        system = SEPARATOR.join([part.content for part in instructions])
-        as_tool = given.output_mode in ("tool", "auto") and bool(given.output_tools)
-        responses = "Responses" in type(request.model).__name__  # importing the class would need the OpenAI SDK
-        host = Host(responses, as_tool or not given.output_object, as_tool and not given.allow_text_output)
-        offer = Offer(_history(messages), system, _tools(given, as_tool), host)
-        fitted = await self._adapter.fit_async(offer, await self._adapter.values_async(ctx))
-        self._latest, spec, shortened = fitted.context, fitted.context.spec, fitted.shortened
+        """Give the fitted request in place of the agent's."""
+        request = request_context
+        parameters = request.model_request_parameters
+        prompts, messages = _split_system_prompt(request.messages)
+        instructions = [*prompts, *(parameters.instruction_parts or ())]
+        call = _model_call(request, messages, instructions)
+        fitted = await self._adapter.fit_async(call, await self._adapter.values_async(ctx))
+        self._latest = fitted.context
 
-        settings: Wire = {**(request.model.settings or {}), **(request.model_settings or {})}
-        ours: Wire = {"max_tokens": fitted.output_limit(settings.get("max_tokens"))}
-        caches = spec.cache and request.model.profile.get("supports_cache") and not any("cache" in k for k in settings)
-        if caches:
-            ours["cache"] = spec.cache_ttl or True
-        unified = {"type": "adaptive", "display": "summarized"} if given.thinking else None  # as pydantic-ai sends it
-        own = settings.get("anthropic_thinking")
-        bound = provider_for("anthropic").requests.bind_reasoning(spec, own or unified)
-        if (own or given.thinking is not False) and bound:
-            ours["anthropic_thinking"] = bound.setting
+        settings = _our_settings(request, fitted)
+        shortened = fitted.shortened_tools()
+        function_tools = sorted(parameters.function_tools, key=lambda tool: tool.name)
         parameters = replace(
-            given,
-            instruction_parts=_instructions(fitted.context.layout.system, system, instructions),
-            function_tools=[_shorter(tool, shortened) for tool in sorted(given.function_tools, key=lambda t: t.name)],
-            output_tools=[_shorter(tool, shortened) for tool in given.output_tools],
+            parameters,
+            instruction_parts=_instructions(fitted.context.layout.system, prompt=call.system, theirs=instructions),
+            function_tools=[_shorter(tool, shortened) for tool in function_tools],
+            output_tools=[_shorter(tool, shortened) for tool in parameters.output_tools],
         )
         return replace(
             request,
-            messages=_rebuilt(fitted, messages, marks=bool(caches) and spec.api == "anthropic"),
-            model_settings=cast(ModelSettings, {**(request.model_settings or {}), **ours}),
+            messages=_fitted_messages(fitted, messages, caches="cache" in settings),
+            model_settings=cast(ModelSettings, {**(request.model_settings or {}), **settings}),
             model_request_parameters=parameters,
         )
 
     async def _answer(self, ctx: RunContext[Any], /, **arguments: Any) -> str:
         context = self._latest
-        if context is None:  # the run resumed at this call
-            context = self._adapter.recall(await self._adapter.values_async(ctx), _history(_parted(ctx.messages)[1]))
+        if context is None:  # The run resumed at this call.
+            _, messages = _split_system_prompt(ctx.messages)
+            context = self._adapter.recall(await self._adapter.values_async(ctx), history(messages))
         return answer(context, ctx.tool_name or "", arguments)
 
 
-def _tools(given: ModelRequestParameters, as_tool: bool) -> list[Wire]:
-    tools: list[Wire] = []
-    for tool in [*given.function_tools, *(given.output_tools if as_tool else ())]:
-        returns = f"\n\n{dumps(tool.return_schema)}" if tool.include_return_schema and tool.return_schema else ""
-        description = (tool.description or "") + returns or None
-        tools.append({"name": tool.name, "description": description, "parameters": tool.parameters_json_schema})
-    if given.output_object and not as_tool:  # the schema is sent as a response format, or in the instructions
-        text = given.prompted_output_instructions or dumps(given.output_object.json_schema)
-        tools.append({"name": "final_output", "description": text})
-    return tools + [{"type": tool.kind, "name": tool.kind} for tool in given.native_tools]
-
-
-def _shorter(tool: ToolDefinition, shortened: dict[str, Wire]) -> ToolDefinition:
-    if not (short := shortened.get(tool.name)):
-        return tool
-    schema = short["parameters"]
-    return replace(tool, description=short.get("description"), parameters_json_schema=schema, return_schema=None)
-
-
-def _instructions(system: str, prompt: str, theirs: list[m.InstructionPart]) -> list[m.InstructionPart]:
-    """The system text as one part, and then those of the agent's own parts that may change."""
-    before, found, after = system.partition(prompt) if prompt else (system, "", "")
-    changing = [part for part in theirs if found and (part.dynamic or part.on_change != "rewrite")]
-    if changing:
-        steady = [before.strip("\n"), *(part.content for part in theirs if part not in changing), after.strip("\n")]
-        system = SEPARATOR.join(filter(None, steady))
-    return [m.InstructionPart(system), *changing] if system else changing
-
-
-def _parted(messages: Sequence[m.ModelMessage]) -> tuple[list[m.InstructionPart], Sequence[m.ModelMessage]]:
+def _split_system_prompt(
+    messages: Sequence[m.ModelMessage],
+) -> tuple[list[m.InstructionPart], Sequence[m.ModelMessage]]:
     """An agent's `system_prompt`, which the framework stores in the first message, and the history without it."""
-    parts: Any = messages[0].parts if messages else ()
+    if not messages:
+        return [], messages
+    parts: Any = messages[0].parts
     prompts = list(takewhile(lambda part: isinstance(part, m.SystemPromptPart), parts))
     if not prompts:
         return [], messages
-    first = [replace(messages[0], parts=rest)] if (rest := parts[len(prompts) :]) else []
     instructions = [m.InstructionPart(part.content, dynamic=bool(part.dynamic_ref)) for part in prompts]
-    return instructions, [*first, *messages[1:]]
+    rest = parts[len(prompts) :]
+    if not rest:
+        return instructions, messages[1:]
+    return instructions, [replace(messages[0], parts=rest), *messages[1:]]
 
 
-def _history(messages: Sequence[m.ModelMessage]) -> Messages:
-    def describe(at: int) -> list[Piece]:
-        message = messages[at]
-        is_reply, parts = message.kind == "response", _parts(message)
-        pieces = [_replied(part, n > 0) if is_reply else _requested(part, f"{at}.{n}") for n, part in enumerate(parts)]
-        return [piece._replace(pinned=True) for piece in pieces] if (message.metadata or {}).get("pin") else pieces
-
-    states = [[message.metadata, [part.__dict__ | _UNSENT for part in message.parts]] for message in messages]
-    return Messages((messages[0].run_id, messages[0].timestamp) if messages else None, states, describe)
-
-
-def _parts(message: m.ModelMessage) -> Sequence[Any]:
-    """In the order in which they are sent."""
-    parts: Sequence[Any] = message.parts
-    return sorted(parts, key=lambda part: not _is_result(part)) if len(parts) > 1 else parts
-
-
-def _is_result(part: Any) -> bool:
-    return isinstance(part, m.ToolReturnPart) or (part.part_kind == "retry-prompt" and part.tool_name is not None)
+def _model_call(
+    request: ModelRequestContext, messages: Sequence[m.ModelMessage], instructions: list[m.InstructionPart]
+) -> ModelCall:
+    parameters = request.model_request_parameters
+    output_is_tool = parameters.output_mode in ("tool", "auto") and bool(parameters.output_tools)
+    host = Host(
+        responses="Responses" in type(request.model).__name__,  # Importing the class would need the OpenAI SDK.
+        shortens=output_is_tool or not parameters.output_object,
+        forces_call=output_is_tool and not parameters.allow_text_output,
+    )
+    return ModelCall(
+        history=history(messages),
+        system=SEPARATOR.join([part.content for part in instructions]),
+        tools=_billed_tools(parameters, output_is_tool=output_is_tool),
+        host=host,
+    )
 
 
-def _replied(part: Any, joins: bool) -> Piece:
-    if isinstance(part, m.ToolCallPart):
-        return Piece("assistant", "", [(part.tool_call_id, part.tool_name, part.args or {})], joins=joins)
-    if isinstance(part, m.ThinkingPart):
-        return Piece("assistant", thoughts=[(part.content, part.signature or "")], joins=joins)
-    text, media = _content(part)
-    return Piece("assistant", text, (), media, (), isinstance(part, m.CompactionPart), joins)
+def _billed_tools(parameters: ModelRequestParameters, *, output_is_tool: bool) -> list[Wire]:
+    tools = [_definition(tool) for tool in parameters.function_tools]
+    if output_is_tool:
+        tools += [_definition(tool) for tool in parameters.output_tools]
+    elif parameters.output_object:
+        # The schema is sent as a response format, or in the instructions.
+        text = parameters.prompted_output_instructions or dumps(parameters.output_object.json_schema)
+        tools.append({"name": "final_output", "description": text})
+    return tools + [{"type": tool.kind, "name": tool.kind} for tool in parameters.native_tools]
 
 
-def _requested(part: Any, place: str) -> Piece:
-    text, media = _content(part)
-    if _is_result(part):
-        return Piece("tool", text, [(part.tool_call_id, part.tool_name, None)], media)
-    if isinstance(part, m.SystemPromptPart):
-        return Piece("system", text)
-    is_record = part.part_kind.endswith(("-delta", "-baseline", "compaction"))
-    if is_record or isinstance(part, m.StatePart | m.InstructionCapabilityPart):
-        # Later turns depend on it. Its place keeps it from being taken for a repeat.
-        return Piece("system", f"[{part.part_kind} {place}] {text}", (), media, pinned=True)
-    return Piece("user", text, (), media)
+def _definition(tool: ToolDefinition) -> Wire:
+    description = tool.description or ""
+    if tool.include_return_schema and tool.return_schema:
+        description += f"\n\n{dumps(tool.return_schema)}"
+    return {"name": tool.name, "description": description or None, "parameters": tool.parameters_json_schema}
 
 
-def _content(part: Any) -> tuple[str, Sequence[Media]]:
-    """The text and the media that the model gets from a part of any kind."""
-    content = part.model_content() if isinstance(part, m.CapabilityPart) else getattr(part, "content", None)
-    if isinstance(part, m.BaseToolReturnPart):
-        if type(content) is str and part.outcome == "success":
-            return content, ()
-        content = [part.model_response_str(), *part.files]
-    elif isinstance(part, m.BaseToolCallPart):
-        content = [part.tool_name, part.args_as_json_str()]
-    elif part.part_kind in ("retry-feedback", "retry-prompt"):
-        content = part.model_response()
-    elif isinstance(part, m.SpeechPart):
-        content = [part.transcript, part.audio]
-    elif isinstance(part, m.CompactionPart):
-        content = [part.content, part.encrypted_content]
-    if type(content) is str:
-        return content, ()
-    texts, media = [], []
-    for item in content if isinstance(content, list | tuple) else [content]:
-        if isinstance(item, str | m.TextContent):
-            texts.append(item if isinstance(item, str) else item.content)
-        elif isinstance(item, m.BinaryContent):
-            media.append(Media(item.media_type, item.data))
-        elif m.is_multi_modal_content(item):
-            mime = _MIMES.get(item.kind) or item.media_type
-            media.append(Media(mime, url=getattr(item, "url", None) or getattr(item, "file_id", "")))
-    return "\n".join(texts), media
+def _shorter(tool: ToolDefinition, shortened: dict[str, Wire]) -> ToolDefinition:
+    short = shortened.get(tool.name)
+    if short is None:
+        return tool
+    return replace(
+        tool, description=short.get("description"), parameters_json_schema=short["parameters"], return_schema=None
+    )
 
 
-# Asking a URL for its type raises when its name does not say.
-_MIMES = {
-    "image-url": "image/png",
-    "audio-url": "audio/wav",
-    "video-url": "video/mp4",
-    "document-url": "application/pdf",
-}
+def _our_settings(request: ModelRequestContext, fitted: Fitted) -> dict[str, Any]:
+    """The output limit, the caching and the thinking rule that a bare request would carry."""
+    spec = fitted.context.spec
+    theirs: dict[str, Any] = {**(request.model.settings or {}), **(request.model_settings or {})}
+    ours: dict[str, Any] = {"max_tokens": fitted.output_limit(theirs.get("max_tokens"))}
+    sets_own_caching = any("cache" in key for key in theirs)
+    if spec.cache and request.model.profile.get("supports_cache") and not sets_own_caching:
+        ours["cache"] = spec.cache_ttl or True
+
+    thinking = theirs.get("anthropic_thinking")
+    unified = request.model_request_parameters.thinking
+    if not thinking and unified is False:
+        return ours
+    if not thinking and unified:
+        thinking = {"type": "adaptive", "display": "summarized"}  # This is how pydantic-ai sends it.
+    bound = provider_for(spec.api).requests.bind_reasoning(spec, thinking)
+    if bound is not None:
+        ours["anthropic_thinking"] = bound.setting
+    return ours
 
 
-def _rebuilt(fitted: Fitted, given: Sequence[m.ModelMessage], marks: bool) -> list[m.ModelMessage]:
-    ttl: Any = fitted.context.spec.cache_ttl or "5m"
-    sent: list[tuple[m.ModelMessage | None, Any]] = []
-    for at, step in enumerate(fitted.steps):
+def _instructions(system: str, *, prompt: str, theirs: list[m.InstructionPart]) -> list[m.InstructionPart]:
+    """The system text as one part, and then those of the agent's own parts that may change."""
+    changing = []
+    if prompt and prompt in system:
+        changing = [part for part in theirs if part.dynamic or part.on_change != "rewrite"]
+    if changing:
+        before, _, after = system.partition(prompt)
+        steady = [part.content for part in theirs if part not in changing]
+        system = SEPARATOR.join(filter(None, [before.strip("\n"), *steady, after.strip("\n")]))
+    if not system:
+        return changing
+    return [m.InstructionPart(system), *changing]
+
+
+def _fitted_messages(fitted: Fitted, given: Sequence[m.ModelMessage], *, caches: bool) -> list[m.ModelMessage]:
+    spec = fitted.context.spec
+    # The `cache` setting marks only the end, which a later request does not repeat once a turn of ours changes.
+    after_mark = None
+    if caches and fitted.marks and _takes_cache_points(spec):
+        after_mark = fitted.marks[0] + 1
+
+    sent: list[_SentPart] = []
+    for index, step in enumerate(fitted.steps):
         if isinstance(step, Kept):
-            message = given[step.message]
-            part = _parts(message)[step.part]
-            if step.change is None or step.change.keeps_reasoning:  # reasoning is a part of its own
-                sent.append((message, _changed(part, step.change) if step.change else part))
-        elif isinstance(step, GeneratedTurn):
-            # The `cache` setting marks only the end, which a later request does not repeat once this turn changes.
-            marked = marks and at - 1 in fitted.marks[:1] and at > 0
-            sent.append((None, m.UserPromptPart([m.CachePoint(ttl=ttl), step.text] if marked else step.text)))
+            holder = given[step.position]
+            sent += [_SentPart(part, holder) for part in kept_parts(holder, step)]
+        elif not isinstance(step, GeneratedTurn):
+            sent.append(_SentPart(m.ToolReturnPart(step.name, NO_RESULT, step.id, outcome="interrupted")))
+        elif index == after_mark:
+            ttl: Any = spec.cache_ttl or _CACHE_POINT_TTL
+            sent.append(_SentPart(m.UserPromptPart([m.CachePoint(ttl=ttl), step.text])))
         else:
-            sent.append((None, m.ToolReturnPart(step.name, NO_RESULT, step.id, outcome="interrupted")))
-
-    messages: list[m.ModelMessage] = []
-    for _, group in groupby(fitted.alternating(sent, _said, _say), lambda each: id(each[0])):
-        (holder, *_), parts = zip(*group, strict=True)
-        if holder is None:
-            messages.append(m.ModelRequest(list(parts)))
-        else:
-            is_whole = set(map(id, parts)) == set(map(id, holder.parts))
-            messages.append(holder if is_whole else replace(holder, parts=list(parts)))
-    return messages
+            sent.append(_SentPart(m.UserPromptPart(step.text)))
+    sent = merge_user_turns(spec, sent, content_of=_user_content, user_turn=_user_turn)
+    return [_message(list(group)) for _, group in groupby(sent, lambda entry: id(entry.holder))]
 
 
-def _said(sent: tuple[m.ModelMessage | None, Any]) -> str | Sequence[Any] | None:
-    return sent[1].content if isinstance(sent[1], m.UserPromptPart) else None
+def _takes_cache_points(spec: Spec) -> bool:
+    return _CACHE_POINT_TTL in provider_for(spec.api).requests.cache_lifetimes
 
 
-def _say(parts: list[Any]) -> tuple[m.ModelMessage | None, Any]:
-    return None, m.UserPromptPart(parts[0] if len(parts) == 1 else parts)
+def _message(sent: list[_SentPart]) -> m.ModelMessage:
+    """One message for parts that share a holder. That is the holder itself if all its parts are sent as they are."""
+    holder = sent[0].holder
+    parts = [entry.part for entry in sent]
+    if holder is None:
+        return m.ModelRequest(parts)
+    if set(map(id, parts)) == set(map(id, holder.parts)):
+        return holder
+    return replace(holder, parts=parts)
 
 
-def _changed(part: Any, change: Change) -> Any:
-    fields: Wire = {"tool_call_id": change.ids[0]} if change.ids and change.ids[0] != part.tool_call_id else {}
-    if change.result is not None:
-        files = getattr(part, "files", ()) if change.keeps_media else ()
-        fields["content"] = [change.result, *files] if files else change.result
-    if change.arguments:
-        fields["args"] = change.arguments[0] if isinstance(part.args, str) else parsed(change.arguments[0])
-    if fields:
-        part = copy.copy(part)
-        vars(part).update(fields)
-    return mended(part)
+def _user_content(sent: _SentPart) -> str | Sequence[Any] | None:
+    if isinstance(sent.part, m.UserPromptPart):
+        return sent.part.content
+    return None
+
+
+def _user_turn(items: list[Any]) -> _SentPart:
+    if len(items) == 1:
+        return _SentPart(m.UserPromptPart(items[0]))
+    return _SentPart(m.UserPromptPart(items))

@@ -1,81 +1,166 @@
-"""Keeps the stand-ins of each conversation, so that a turn describes and writes only its new messages."""
+"""Encodes a framework's history for the spec's API, so that it is counted as that provider bills it."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Callable, Hashable, Sequence
-from itertools import compress, count
-from operator import attrgetter, ne
+import json
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from assembler.caches import Cache
-from assembler.integrations.pieces import Piece
-from assembler.integrations.standins import stand_ins
-from assembler.sources.history.snapshots import snapshot
-from assembler.values.messages import Wire
-from assembler.values.plain import duplicate
+from assembler.providers.codec import Codec
+from assembler.sources.history.conversations import ConversationCache
+from assembler.values.messages import Media, Message, Part, Reasoning, Text, Wire
 
-_PIECE_BYTES = 2000  # its snapshot and its stand-in, apart from their texts
+Describe = Callable[[Sequence[Any], int], Sequence[Message]]
+"""Describes the framework's message at a position. A result is a `tool` message that holds nothing else."""
+
+_dumps = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-class Messages(NamedTuple):
-    """A framework's history."""
+class FrameworkHistory(NamedTuple):
+    """A framework's messages, and how to read them. Each is described once, and again only if a state changes."""
 
-    name: Hashable  # tells it from other conversations; a clash costs only time
+    messages: Sequence[Any]
     states: list[Any]  # for each message, all that `describe` reads of it
-    describe: Callable[[int], Sequence[Piece]]
-    api: str = ""  # set if the states are that API's own messages, one piece each
+    describe: Describe  # a module's function, since it is part of the cache's key
+    codec: Codec | None = None  # set if the messages are already in this codec's format
+
+
+class Described(NamedTuple):
+    """One of the messages that describe a framework's message."""
+
+    position: int  # of the framework's message
+    part: int
+    message: Message
 
 
 class Transcript(NamedTuple):
-    seen: list[Any]  # a snapshot of each state
-    pieces: list[Piece]
-    places: list[tuple[int, int]]  # for each piece: its message, and its place in that
-    wires: list[Wire]
-    owners: list[range]  # for each wire, the pieces that it stands for
-    sizes: list[int]  # the bytes held, before each piece and after the last
+    """A framework's history as the input of a spec."""
+
+    wires: Sequence[Wire]
+    sources: Sequence[tuple[Described, ...]]  # for each wire, what it was encoded from
 
 
-_EMPTY = Transcript([], [], [], [], [], [0])
-_transcripts: Cache[Transcript] = Cache()
+_transcripts: ConversationCache[Transcript] = ConversationCache()
 
 
-def transcribe(api: str, messages: Messages) -> Transcript:
-    key, states = (api, messages.api, messages.name), messages.states
-    known = _transcripts.get(key) or _EMPTY
-    same = _unchanged(known.seen, states)
-    kept = bisect_left(known.places, (same, 0))
-    seen, pieces, places, sizes = known.seen[:same], known.pieces[:kept], known.places[:kept], known.sizes[: kept + 1]
-    for at in range(same, len(states)):
-        seen.append(snapshot(states[at]))
-        for part, piece in enumerate(messages.describe(at)):
-            pieces.append(_detached(piece))
-            places.append((at, part))
-            sizes.append(sizes[-1] + _bytes(piece))
+def transcribe(history: FrameworkHistory, codec: Codec) -> Transcript:
+    """The history in a codec's format."""
+    if not history.messages:
+        return Transcript(wires=(), sources=())
+    is_native = type(history.codec) is type(codec)
+    splits_replies = history.codec is not None and history.codec.splits_replies
 
-    whole = bisect_left(known.owners, kept, key=attrgetter("stop"))  # what is new may join the last stand-in
-    start = known.owners[whole - 1].stop if whole else 0
-    if messages.api == api:
-        wires, owners = states, known.owners[:whole] + [range(at, at + 1) for at in range(start, len(pieces))]
-    else:
-        wires, owners = stand_ins(api, pieces, start)
-        wires, owners = known.wires[:whole] + wires, known.owners[:whole] + owners
-    return _transcripts.put(key, Transcript(seen, pieces, places, wires, owners, sizes), sizes[-1])
+    def new_reader() -> _Encoder | _NativeReader:
+        if is_native:
+            return _NativeReader(history.describe)
+        return _Encoder(history.describe, codec, splits_replies=splits_replies)
+
+    reading = _transcripts.read(
+        history.messages, states=history.states, settings=(type(codec), history.describe), new_reader=new_reader
+    )
+    if is_native:
+        return reading.result._replace(wires=history.messages)
+    return reading.result
 
 
-def _unchanged(seen: list[Any], states: list[Any]) -> int:
-    """How many messages, from the first, are as they were."""
-    try:
-        return next(compress(count(), map(ne, seen, states)), min(len(seen), len(states)))
-    except (TypeError, ValueError):  # an array or a table, which will not say whether it is equal
-        return 0
+def arguments_text(arguments: Any) -> str:
+    """A call's arguments as `Call` holds them. Keys keep their order, which is the order in which they are sent."""
+    if isinstance(arguments, str):
+        return arguments
+    return _dumps(arguments)
 
 
-def _detached(piece: Piece) -> Piece:
-    """A piece with its own copy of each call's arguments, as their owner may change them while we remember it."""
-    return piece._replace(calls=[(id, name, duplicate(arguments)) for id, name, arguments in piece.calls])
+def _described(describe: Describe, messages: Sequence[Any], start: int) -> list[Described]:
+    described = []
+    for position in range(start, len(messages)):
+        for part, message in enumerate(describe(messages, position)):
+            described.append(Described(position, part, message))
+    return described
 
 
-def _bytes(piece: Piece) -> int:
-    media = sum(len(data) + len(url) for _, data, url in piece.media)
-    return _PIECE_BYTES + 3 * (len(piece.text) + len(str(piece.calls)) + len(str(piece.thoughts)) + media)
+class _NativeReader:
+    """Reads messages that need no encoding, and so are counted exactly as they are."""
+
+    def __init__(self, describe: Describe) -> None:
+        self._describe = describe
+        self._sources: list[tuple[Described, ...]] = []
+
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+        sources = [(described,) for described in _described(self._describe, messages, start)]
+        self._sources += sources
+        return sources
+
+    def result(self) -> Transcript:
+        return Transcript(wires=(), sources=tuple(self._sources))
+
+
+class _Encoder:
+    """Encodes messages in groups: the pieces of a split reply, or the results that the API wants in one message."""
+
+    def __init__(self, describe: Describe, codec: Codec, *, splits_replies: bool) -> None:
+        self._describe = describe
+        self._codec = codec
+        self._wires: list[Wire] = []
+        self._sources: list[tuple[Described, ...]] = []
+        self._grouped_roles = set()
+        if splits_replies:
+            self._grouped_roles.add("assistant")
+        if codec.groups_results:
+            self._grouped_roles.add("tool")
+
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+        groups: list[list[Described]] = []
+        for described in _described(self._describe, messages, start):
+            if not groups and self._sources and self._joins(self._sources[-1], described):
+                groups.append(self._reopen_last_group())
+            if groups and self._joins(groups[-1], described):
+                groups[-1].append(described)
+            else:
+                groups.append([described])
+
+        known = len(self._wires)
+        for group in groups:
+            message = _combined([described.message for described in group])
+            wires = self._codec.encode(message)
+            if message.pinned and wires:
+                wires[-1]["pin"] = True
+            self._wires += wires
+            self._sources += [tuple(group)] * len(wires)
+        return self._wires[known:], self._sources[known:]
+
+    def result(self) -> Transcript:
+        return Transcript(wires=tuple(self._wires), sources=tuple(self._sources))
+
+    def _joins(self, group: Sequence[Described], described: Described) -> bool:
+        role = described.message.role
+        return role in self._grouped_roles and role == group[-1].message.role
+
+    def _reopen_last_group(self) -> list[Described]:
+        group = self._sources[-1]
+        while self._sources and self._sources[-1] is group:
+            self._sources.pop()
+            self._wires.pop()
+        return list(group)
+
+
+def _combined(messages: list[Message]) -> Message:
+    """One message with the parts of all, in the order in which APIs take them: reasoning, text, media, then calls."""
+    reasoning: list[Part] = []
+    texts = []
+    media: list[Part] = []
+    tool_use: list[Part] = []
+    pinned = False
+    for message in messages:
+        pinned |= message.pinned
+        for part in message.parts:
+            if type(part) is Text:
+                if part.text:
+                    texts.append(part.text)
+            elif type(part) is Reasoning:
+                reasoning.append(part)
+            elif type(part) is Media:
+                media.append(part)
+            else:
+                tool_use.append(part)
+    words = [Text("\n".join(texts))] if texts else []
+    return Message(messages[0].role, (*reasoning, *words, *media, *tool_use), pinned=pinned)

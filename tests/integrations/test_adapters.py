@@ -7,7 +7,8 @@ import pytest
 from agents import ModelSettings
 from langchain_core.messages import SystemMessage
 
-from assembler import ContextOverflowError, InputError, SpecError
+from assembler import ContextOverflowError, InputError, SpecError, caches
+from assembler.assembly import Assembler
 from assembler.integrations import transcript
 from tests.integrations.frameworks import (
     FRAMEWORKS,
@@ -180,11 +181,28 @@ def test_a_result_that_is_not_text_is_capped_too(framework):
 
 @each_framework
 def test_each_message_is_described_once(framework, monkeypatch):
-    described, size = [], transcript._bytes
-    monkeypatch.setattr(transcript, "_bytes", lambda piece: described.append(piece) or size(piece))
+    results = []
+    describe_from = transcript._described
+
+    def recording(*arguments):
+        described = describe_from(*arguments)
+        results.extend(result.text for entry in described for result in entry.message.results)
+        return described
+
+    monkeypatch.setattr(transcript, "_described", recording)
+    caches.clear()
     done = run(framework, spec(), reading(40))
-    results = [piece.text for piece in described if piece.role == "tool"]
-    assert len(results) == len(set(results)) <= len(done.results)
+    assert results == done.results
+
+
+@each_framework
+def test_an_assembler_stands_for_a_spec_and_arguments_outrank_its_plug_ins(framework):
+    store = {}
+    assembler = Assembler(spec(), summarize=lambda *question: "The assembler's summary.", summaries=store)
+    assert "The assembler's summary." in sent(run(framework, assembler, reading(30)).bodies[-1])
+    assert store
+    done = run(framework, assembler, reading(30), summarize=lambda *question: "The adapter's summary.", summaries={})
+    assert "The adapter's summary." in sent(done.bodies[-1])
 
 
 def python(code):

@@ -1,0 +1,144 @@
+"""Turns a plan back into steps that an adapter carries out on its framework's own objects."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+from assembler.integrations.transcript import Described, Transcript
+from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
+from assembler.values.messages import Call, Edit
+from assembler.values.plain import mend
+
+_NO_EDIT = Edit()
+
+
+class Kept(NamedTuple):
+    """One of the described messages, which stays in the request.
+
+    With no `edit`, the framework's own object goes through. With one, even an empty one, a copy is sent that has the
+    edit and the `ids`, and has lost its pin and its lone surrogates.
+    """
+
+    position: int  # of the framework's message
+    part: int  # which of the messages that describe it
+    edit: Edit | None = None
+    ids: Sequence[str] = ()  # of its calls, or of the call that it answers
+
+
+Step = GeneratedTurn | Kept | Call
+"""A Call was never answered, and needs a result that says so."""
+
+
+class _Slot(NamedTuple):
+    """A call or a result as it is sent, with the texts that an Edit holds for it."""
+
+    id: str
+    cut: str | None = None
+    cleared: str | None = None
+    arguments: str | None = None
+
+
+def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Step], list[int]]:
+    """The steps of a layout, and those after which to mark the cache, most useful first."""
+
+    def source_of(turn: Turn) -> tuple[Described, ...] | None:
+        if isinstance(turn, GeneratedTurn) or turn.message.position is None:
+            return None
+        return transcript.sources[turn.message.position]
+
+    steps: list[Step] = []
+    last_steps: list[int] = []  # for each turn
+    for source, turns in groupby(layout.turns, source_of):
+        if source is None:
+            for turn in turns:
+                if isinstance(turn, GeneratedTurn):
+                    steps.append(turn)
+                else:
+                    steps += turn.message.closes
+                last_steps.append(len(steps) - 1)
+        else:
+            planned = [turn for turn in turns if isinstance(turn, PlannedMessage)]
+            steps += _kept(source, planned)
+            steps += planned[-1].message.closes
+            last_steps += [len(steps) - 1] * len(planned)
+    marks = [last_steps[mark] for mark in layout.marks]
+    return steps, list(dict.fromkeys(marks))
+
+
+def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Kept]:
+    """Hand the edits of encoded messages to the described ones. Both list their calls and results in one order."""
+    repaired = any([turn.message.repaired for turn in planned])
+    edits = [turn.edit for turn in planned if turn.edit]
+    if not (repaired or edits):
+        return [Kept(described.position, described.part) for described in source]
+
+    without_reasoning = any([edit.without_reasoning for edit in edits])
+    slots = _slots(planned)
+    kept = []
+    for position, part, message in source:
+        own = list(islice(slots, len(message.calls) + len(message.results)))
+        edit = _edit_of(own, without_reasoning=without_reasoning and message.reasoning is not None)
+        if repaired or edit != _NO_EDIT:
+            kept.append(Kept(position, part, edit=edit, ids=[slot.id for slot in own]))
+        else:
+            kept.append(Kept(position, part))
+    return kept
+
+
+def _slots(planned: list[PlannedMessage]) -> Iterator[_Slot]:
+    for turn in planned:
+        edit = turn.edit or _NO_EDIT
+        for index, call in enumerate(turn.message.calls):
+            yield _Slot(call.id, arguments=dict(edit.arguments).get(index))
+        for index, result in enumerate(turn.message.results):
+            yield _Slot(result.id, cut=dict(edit.cut).get(index), cleared=dict(edit.cleared).get(index))
+
+
+def _edit_of(slots: list[_Slot], *, without_reasoning: bool) -> Edit:
+    cut = []
+    cleared = []
+    arguments = []
+    for index, slot in enumerate(slots):
+        if slot.cleared is not None:
+            cleared.append((index, slot.cleared))
+        elif slot.cut is not None:
+            cut.append((index, slot.cut))
+        elif slot.arguments is not None:
+            arguments.append((index, slot.arguments))
+    return Edit(cut=tuple(cut), cleared=tuple(cleared), arguments=tuple(arguments), without_reasoning=without_reasoning)
+
+
+def mended(value: Any) -> Any:
+    """A framework's object with lone surrogates replaced, on copies. What holds none is returned as it is."""
+    if isinstance(value, str):
+        return mend(value)
+    if isinstance(value, list | tuple):
+        children = [mended(child) for child in value]
+        if all(new is old for new, old in zip(children, value, strict=True)):
+            return value
+        return children
+
+    changes = {}
+    for key, child in _fields(value).items():
+        new_child = mended(child)
+        if new_child is not child:
+            changes[key] = new_child
+    if not changes:
+        return value
+    changed = copy.copy(value)
+    _fields(changed).update(changes)
+    return changed
+
+
+def _fields(value: Any) -> dict[Any, Any]:
+    """The very dict that holds the content of a mapping, a dataclass or a pydantic model."""
+    if isinstance(value, dict):
+        return value
+    is_record = dataclasses.is_dataclass(value) or hasattr(value, "model_fields_set")
+    if is_record and not isinstance(value, type):
+        return getattr(value, "__dict__", {})
+    return {}

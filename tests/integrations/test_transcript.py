@@ -1,0 +1,75 @@
+"""What is remembered of a framework's history never changes a result, and its size is true."""
+
+import random
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
+from pydantic_ai import messages as m
+
+from assembler import caches
+from assembler.integrations import langchain_messages, pydantic_ai_messages
+from assembler.integrations.transcript import transcribe
+from assembler.providers import PROVIDERS
+from tests.sources.test_history_cache import chat, declared_and_held, images
+from tests.support import runs
+
+each_api = pytest.mark.parametrize("api", PROVIDERS)
+
+
+def wires(messages, api="openai-chat"):
+    return transcribe(langchain_messages.history(messages), PROVIDERS[api].codec).wires
+
+
+def calling(*arguments):
+    return AIMessage("", tool_calls=[{"id": f"c{n}", "name": "f", "args": args} for n, args in enumerate(arguments)])
+
+
+@each_api
+def test_a_history_that_grows_by_one_message_is_encoded_as_if_it_came_whole(api):
+    results = [ToolMessage(f"Result {n}.", tool_call_id=f"c{n}") for n in range(3)]
+    messages = [HumanMessage("Go."), calling({}, {}, {}), *results, AIMessage("Done.")]
+    grown = [wires(messages[: length + 1], api) for length in range(len(messages))]
+    for length, warm in enumerate(grown):
+        caches.clear()
+        assert warm == wires(messages[: length + 1], api)
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, True), (0.0, -0.0), ({"a": 1, "b": 2}, {"b": 2, "a": 1})])
+def test_a_transcript_does_not_depend_on_an_equal_one_before_it(first, second):
+    wires([calling({"v": first})])
+    warm = wires([calling({"v": second})])
+    caches.clear()
+    assert repr(warm) == repr(wires([calling({"v": second})]))
+
+
+def test_arguments_that_one_conversation_changes_do_not_reach_another():
+    mine = calling({"city": "Oslo"})
+    wires([mine], "anthropic")
+    mine.tool_calls[0]["args"]["token"] = "hunter2"
+    assert "hunter2" not in repr(wires([calling({"city": "Oslo"})], "anthropic"))
+
+
+def pictures(seed):
+    contents = [
+        m.BinaryContent(random.Random(f"{seed} {n}").randbytes(30_000), media_type="image/png") for n in range(9)
+    ]
+    return pydantic_ai_messages.history([m.ModelRequest([m.UserPromptPart([f"See {seed}.", c])]) for c in contents])
+
+
+def in_langchain(make):
+    return lambda seed: langchain_messages.history(convert_to_messages(make(seed)))
+
+
+HISTORIES = {
+    "small messages": in_langchain(chat),
+    "tool loop": in_langchain(lambda seed: runs.synthetic("openai-chat", 40, seed=seed)),
+    "images as text": in_langchain(images),
+    "images as bytes": pictures,
+}
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic"])
+@pytest.mark.parametrize("workload", HISTORIES)
+def test_a_transcript_holds_no_more_memory_than_it_declares(workload, api):
+    declared, held = declared_and_held(lambda seed: transcribe(HISTORIES[workload](seed), PROVIDERS[api].codec))
+    assert declared / 2.5 < held <= declared
