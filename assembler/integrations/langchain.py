@@ -165,7 +165,7 @@ def _user_content(message: AnyMessage) -> str | list[Any] | None:
 
 
 def _user_turn(items: list[Any]) -> AnyMessage:
-    if len(items) == 1:
+    if len(items) == 1 and isinstance(items[0], str):
         return HumanMessage(items[0])
     return HumanMessage([as_block(item) for item in items])
 

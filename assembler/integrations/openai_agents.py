@@ -18,7 +18,7 @@ from assembler.integrations.steps import Kept
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import prepare, provider_for
 from assembler.providers.turns import merge_user_turns
-from assembler.providers.wire import Malformed, dumps
+from assembler.providers.wire import Malformed, as_blocks, dumps
 from assembler.summaries import Summarize
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import GeneratedTurn
@@ -231,5 +231,4 @@ def _user_content(item: Wire) -> str | list[Any] | None:
 def _user_turn(items: list[Any]) -> Wire:
     if len(items) == 1 and isinstance(items[0], str):
         return _ITEMS.say(items[0])
-    blocks = [{"type": "input_text", "text": item} if isinstance(item, str) else item for item in items]
-    return {"role": "user", "content": blocks}
+    return {"role": "user", "content": as_blocks(items, "input_text")}

@@ -253,7 +253,7 @@ def _takes_cache_points(spec: Spec) -> bool:
 def _message(sent: list[_SentPart]) -> m.ModelMessage:
     """One message for parts that share a holder. That is the holder itself if all its parts are sent as they are."""
     holder = sent[0].holder
-    parts = [entry.part for entry in sent]
+    parts: Any = [entry.part for entry in sent]
     if holder is None:
         return m.ModelRequest(parts)
     if set(map(id, parts)) == set(map(id, holder.parts)):
@@ -268,6 +268,6 @@ def _user_content(sent: _SentPart) -> str | Sequence[Any] | None:
 
 
 def _user_turn(items: list[Any]) -> _SentPart:
-    if len(items) == 1:
+    if len(items) == 1 and isinstance(items[0], str):
         return _SentPart(m.UserPromptPart(items[0]))
     return _SentPart(m.UserPromptPart(items))

@@ -71,12 +71,12 @@ def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Step], list[in
 
 def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Kept]:
     """Hand the edits of encoded messages to the described ones. Both list their calls and results in one order."""
-    repaired = any([turn.message.repaired for turn in planned])
+    repaired = any(turn.message.repaired for turn in planned)
     edits = [turn.edit for turn in planned if turn.edit]
     if not (repaired or edits):
         return [Kept(described.position, described.part) for described in source]
 
-    without_reasoning = any([edit.without_reasoning for edit in edits])
+    without_reasoning = any(edit.without_reasoning for edit in edits)
     slots = _slots(planned)
     kept = []
     for position, part, message in source:

@@ -99,7 +99,10 @@ def run(
         replies = iter(script)
         server = api and stack.enter_context(Server(lambda body: next(replies), strict=True))
         model = framework.client(api, source["model"], server.url) if api else framework.scripted(script, record)
-        framework.play(record, model, framework.adapter(source, **options), list(tools), prompt, question, mode, agent)
+        adapter = framework.adapter(source, **options)
+        framework.play(
+            record, model, adapter, tools=list(tools), prompt=prompt, question=question, mode=mode, more=agent
+        )
     if api:
         record.api, record.bodies = api, [each.body for each in server.received]
     return record
@@ -153,7 +156,7 @@ class LangChain:
         responses = api == "openai-responses"
         return ChatOpenAI(model=name, base_url=f"{url}/v1", api_key=KEY, max_retries=0, use_responses_api=responses)
 
-    def play(record, model, adapter, tools, prompt, question, mode, more):
+    def play(record, model, adapter, *, tools, prompt, question, mode, more):
         agent = create_agent(model, tools, system_prompt=prompt, middleware=[adapter], **more)
         start = {"messages": question}
 
@@ -205,7 +208,7 @@ class PydanticAI:
         kind = OpenAIChatModel if api == "openai-chat" else OpenAIResponsesModel
         return kind(name, provider=OpenAIProvider(openai_client=client))
 
-    def play(record, model, adapter, tools, prompt, question, mode, more):
+    def play(record, model, adapter, *, tools, prompt, question, mode, more):
         agent = pydantic_ai.Agent(model, instructions=prompt, tools=tools, capabilities=[adapter], **more)
         limits = pydantic_ai.UsageLimits(request_limit=None)
 
@@ -245,7 +248,7 @@ class OpenAIAgents:
         kind = agents.OpenAIChatCompletionsModel if api == "openai-chat" else agents.OpenAIResponsesModel
         return kind(name, _async_client(api, url))
 
-    def play(record, model, adapter, tools, prompt, question, mode, more):
+    def play(record, model, adapter, *, tools, prompt, question, mode, more):
         tools = [*map(agents.function_tool, tools), *adapter.tools]
         agent = agents.Agent("archivist", instructions=prompt, model=model, tools=tools, **more)
         options = {"run_config": adapter.run_config(), "max_turns": 200}

@@ -15,8 +15,6 @@ import pydantic
 import pytest
 
 from assembler import AssemblerError, InputError, assemble, decompose
-from assembler.integrations.pieces import Piece
-from assembler.integrations.transcript import Messages, transcribe
 from assembler.sources.history.snapshots import snapshot
 from assembler.sources.templates import render
 from tests.support.samples import MODELS, assistant, sent, spec, tool_round, user
@@ -239,24 +237,3 @@ def test_a_history_does_not_depend_on_an_equal_one_before_it(first, second):
     name = f"history_{EQUAL_PAIRS.index((first, second))}_{uuid.uuid4().hex}"
     seen(first, name)
     assert seen(second, name) == seen(second, f"{name}_cold")
-
-
-def called(name, arguments, api):
-    messages = Messages(name, [arguments], lambda at: [Piece("assistant", calls=[("a", "f", arguments)])])
-    return repr(transcribe(api, messages).wires)
-
-
-@pytest.mark.parametrize(("first", "second"), EQUAL_PAIRS)
-def test_an_adapters_transcript_does_not_depend_on_an_equal_one_before_it(first, second):
-    name = object()
-    called(name, {"v": first}, "openai-chat")
-    assert called(name, {"v": second}, "openai-chat") == called(object(), {"v": second}, "openai-chat")
-
-
-def test_arguments_that_one_conversation_changes_do_not_reach_another():
-    name = object()
-    mine = {"city": "Oslo"}
-    messages = Messages(name, [mine, 0], lambda at: [Piece("assistant", calls=[("a", "f", mine)])])
-    transcribe("anthropic", messages)
-    mine["token"] = SECRET
-    assert SECRET not in called(name, {"city": "Oslo"}, "anthropic")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from assembler.errors import InputError
-from assembler.providers import codec_for, prepare
+from assembler.providers import codec_for, prepare, provider_for
 from assembler.providers.billing import Meter
 from assembler.providers.codec import Codec
 from assembler.providers.wire import Malformed
@@ -45,14 +45,13 @@ _histories: ConversationCache[History] = ConversationCache()
 def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> History:
     """Read the value of the history input. Raises InputError for a history that the API would refuse."""
     codec = codec_for(spec)
-    if isinstance(given, str) and spec.api == "openai-responses":
-        given = [codec.say(given)]
+    given = codec.as_messages(given)
     if not isinstance(given, list | tuple):
         raise InputError(f"Input {rules.input!r} is a {type(given).__name__}. Pass the history as a list of messages.")
     if not given:
         return History()
 
-    continues = bool(spec.request.get("previous_response_id") or spec.request.get("conversation"))
+    continues = provider_for(spec.api).requests.continues(spec)
     reading = _histories.read(
         given,
         states=list(given),
