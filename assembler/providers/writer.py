@@ -44,9 +44,10 @@ class RequestWriter:
     def request(self, layout: Layout, tools: Toolset) -> tuple[Wire, int]:
         """The SDK's keyword arguments, and their tokens."""
         draft = _Draft(self, layout)
-        turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
-        for end in choose_marks(turn_ends, max_markers=self.format.max_markers):
-            self._mark_before(draft.wires, end)
+        if self.format.marker(self.spec):
+            turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
+            for end in choose_marks(turn_ends, max_markers=self.format.max_markers):
+                self._mark_before(draft.wires, end)
 
         system = SEPARATOR.join(filter(None, draft.system_texts))
         body = Body(system=system, messages=draft.wires, tools=tools.wire, opaque=draft.opaque)
