@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from assembler.caches import footprint
 from assembler.providers.codec import Codec
 from assembler.sources.history.conversations import ConversationCache
 from assembler.values.messages import Media, Message, Part, Reasoning, Text, Wire
@@ -85,10 +86,10 @@ class _NativeReader:
         self._describe = describe
         self._sources: list[tuple[Described, ...]] = []
 
-    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         sources = [(described,) for described in _described(self._describe, messages, start)]
         self._sources += sources
-        return sources
+        return footprint(seen[start:], sources)
 
     def result(self) -> Transcript:
         return Transcript(wires=(), sources=tuple(self._sources))
@@ -108,7 +109,7 @@ class _Encoder:
         if codec.groups_results:
             self._grouped_roles.add("tool")
 
-    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         groups: list[list[Described]] = []
         for described in _described(self._describe, messages, start):
             if not groups and self._sources and self._joins(self._sources[-1], described):
@@ -126,7 +127,7 @@ class _Encoder:
                 wires[-1]["pin"] = True
             self._wires += wires
             self._sources += [tuple(group)] * len(wires)
-        return self._wires[known:], self._sources[known:]
+        return footprint(seen[start:], self._wires[known:], self._sources[known:])
 
     def result(self) -> Transcript:
         return Transcript(wires=tuple(self._wires), sources=tuple(self._sources))

@@ -34,7 +34,15 @@ def tool_loop(api):
     return lambda seed: runs.synthetic(api, 40, seed=seed)
 
 
+def records(seed):
+    rows = [{f"key {seed} {n}": n + 0.5, "tags": [1000 + n, [], {}]} for n in range(300)]
+    call = {"type": "tool_use", "id": "a", "name": "save", "input": {"rows": rows}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": f"Saved {seed}."}
+    return [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+
+
 WORKLOADS = {
+    "nested arguments": ("anthropic", records),
     "one message": ("openai-chat", lambda seed: chat(seed)[:1]),
     "small messages": ("openai-chat", chat),
     "images": ("openai-chat", images),

@@ -12,7 +12,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from assembler.caches import Cache, footprint
+from assembler.caches import Cache
 from assembler.sources.history.snapshots import snapshot
 
 T = TypeVar("T")
@@ -32,8 +32,8 @@ _MESSAGE_BYTES = 300  # These cover a message's places in the reader's lists and
 class Reader(Protocol[T_co]):
     """Reads one conversation from its start. Only one thread uses it at a time."""
 
-    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
-        """Read the messages from `start` on, and return all that is newly kept, so that it can be measured.
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
+        """Read the messages from `start` on, and return the bytes that are kept of them and of their snapshots.
 
         `seen` holds a snapshot of each message's state.
         """
@@ -87,10 +87,9 @@ class ConversationCache(Generic[T]):
 
         start = len(conversation.seen)
         if start < len(states):
-            snapshots = [snapshot(state) for state in states[start:]]
-            conversation.seen += snapshots
-            kept = conversation.reader.extend(messages, conversation.seen, start)
-            conversation.size += footprint(snapshots, kept) + _MESSAGE_BYTES * len(snapshots)
+            conversation.seen += [snapshot(state) for state in states[start:]]
+            conversation.size += conversation.reader.extend(messages, conversation.seen, start)
+            conversation.size += _MESSAGE_BYTES * (len(states) - start)
 
         key = _key(family, states, len(states))
         reading = Reading(

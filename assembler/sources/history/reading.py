@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from assembler.caches import footprint
 from assembler.errors import InputError
 from assembler.providers import codec_for, prepare, provider_for
 from assembler.providers.billing import Meter
 from assembler.providers.codec import Codec
 from assembler.providers.wire import Malformed
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
+from assembler.sources.history.sizes import message_size
 from assembler.sources.history.units import Grouper
 from assembler.values.messages import Message, Result, Unit, Wire
 from assembler.values.plain import duplicate
@@ -76,16 +78,16 @@ class _HistoryReader:
         self._lapsed = 0
         self._folds: dict[Any, Any] = {}
 
-    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> object:
+    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         known_repairs = len(self._grouper.repairs)
-        added = []
+        size = 0
         for position in range(start, len(messages)):
             name = f"{self._input}[{position}]"
             try:
-                added.append(self._add(messages[position], seen=seen[position], name=name, position=position))
+                size += self._add(messages[position], seen=seen[position], name=name, position=position)
             except Malformed as error:
                 raise InputError(f"{name} is not valid for the {self._codec.api} API: {error}.") from None
-        return added, self._grouper.repairs[known_repairs:]
+        return size + footprint(self._grouper.repairs[known_repairs:])
 
     def result(self) -> History:
         units, repairs = self._grouper.result()
@@ -100,14 +102,14 @@ class _HistoryReader:
             folds=self._folds,
         )
 
-    def _add(self, given: Any, *, seen: Any, name: str, position: int) -> object:
-        """Read one message, and return what is kept of it."""
+    def _add(self, given: Any, *, seen: Any, name: str, position: int) -> int:
+        """Read one message, and return the bytes that are kept of it."""
         wire, pinned, repairs = prepare(self._codec, given, name)
         decoded = self._codec.decode(wire)
         tokens = self._meter.message(wire)
         if decoded is None:
             self._grouper.repairs.append(_dropped_as_empty(name, tokens))
-            return None
+            return footprint(seen)
         for reason in repairs:
             self._grouper.record_repair(name, reason, tokens)
 
@@ -122,16 +124,17 @@ class _HistoryReader:
         )
         message = self._grouper.add(message, wire)
 
+        size = message_size(message, seen)
         self._tokens += tokens
         if message.role == "system":
             instruction = message.text.strip()
             self._instructions |= {instruction}
-            return message, instruction
-        if message.role == "assistant":
+            size += footprint(instruction)
+        elif message.role == "assistant":
             self._lapsing += math.ceil(self._meter.lapsing(wire))
         elif message.role == "user":
             self._lapsed = self._lapsing
-        return message
+        return size
 
     def _with_result_sizes(self, message: Message, wire: Wire, tokens: int) -> Message:
         results = []
