@@ -1,165 +1,174 @@
-"""The whole pipeline: bind, plan, summarise, render, recount, log."""
+"""One call, stage by stage: read the sources, plan, summarise, write, recount, and log."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Generator, Mapping, MutableMapping, Sequence
-from contextlib import closing
+from collections.abc import Mapping, MutableMapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from assembler import log, overflow
-from assembler.account import account, is_news
+from assembler import log
 from assembler.context import Context
 from assembler.errors import ContextOverflowError, InputError
-from assembler.material import Material
-from assembler.plan.note import body_room, note
+from assembler.plan import account, overflow
+from assembler.plan.history.note import Note, body_room, note
+from assembler.plan.ladder import Plan
+from assembler.plan.planner import Planner
+from assembler.plan.plugins import Rank, Reduce
+from assembler.providers.writer import RequestWriter
+from assembler.sources import read_content
 from assembler.spec import current_spec
-from assembler.summaries import Question, Summariser, Summarize, Wait
-from assembler.values.shed import Shed
+from assembler.summaries import Run, Summariser, Summarize, run_async, run_sync
 from assembler.values.spec import Spec, SpecSource
+
+Inputs = Mapping[str, Any] | None
+
+_SIGNATURES = {"summarize": "previous, messages, max_tokens", "rank": "query, texts", "reduce": "result, max_tokens"}
 
 
 @dataclass(frozen=True)
 class Assembler:
-    """A spec with its plug-ins."""
+    """A spec with its plug-ins. It holds nothing of any conversation, so threads and tasks may share it."""
 
     spec: SpecSource
+    """A path, a mapping or a compiled Spec."""
     _: KW_ONLY
     summarize: Summarize | None = None
+    """`summarize(previous, messages, max_tokens)` writes the summary of shed history, in place of the built-in one."""
     summaries: MutableMapping[str, str] | None = None
-    rank: Callable[[str, Sequence[str]], Sequence[float]] | None = None
-    reduce: Callable[[Any, int], str | None] | None = None
+    """Keeps what `summarize` wrote. The default is a bounded store in this process."""
+    rank: Rank | None = None
+    """`rank(query, texts)` gives each text a score for its relevance. The default is lexical."""
+    reduce: Reduce | None = None
+    """`reduce(result, max_tokens)` cuts a tool result that is over its cap, or returns None for the built-in cut."""
 
     def __post_init__(self) -> None:
+        # A broken spec or plug-in fails where the assembler is built, rather than on a user's request.
         self.compiled()
+        for name, signature in _SIGNATURES.items():
+            plugin = getattr(self, name)
+            if plugin is not None and not callable(plugin):
+                raise InputError(f"`{name}` is not callable. Pass a function of ({signature}).")
+        store = self.summaries
+        if store is not None and not (hasattr(store, "get") and hasattr(store, "__setitem__")):
+            raise InputError(f"`summaries` is a {type(store).__name__}. Pass a mutable mapping, such as a dict.")
 
     @classmethod
     def of(cls, source: SpecSource | Assembler, **plugins: Any) -> Assembler:
         """An assembler for a spec or for another assembler, with any plug-ins that are not None laid over its own."""
         given = {name: plugin for name, plugin in plugins.items() if plugin is not None}
-        return replace(source, **given) if isinstance(source, Assembler) else cls(source, **given)
+        if isinstance(source, Assembler):
+            return replace(source, **given)
+        return cls(source, **given)
 
     def compiled(self) -> Spec:
-        """The spec as it is now."""
+        """The spec as it is now. A path picks up edits to the spec and its files."""
         return current_spec(self.spec)
 
-    def assemble(self, inputs: Mapping[str, Any] | None = None) -> Context:
-        return assemble(self.spec, inputs, summarize=self.summarize, summaries=self.summaries)
+    def assemble(self, inputs: Inputs = None) -> Context:
+        """Fit the inputs into a request, as the spec says.
 
-    async def assemble_async(self, inputs: Mapping[str, Any] | None = None) -> Context:
-        return await assemble_async(self.spec, inputs, summarize=self.summarize, summaries=self.summaries)
+        Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
+        """
+        return run_sync(self._run(inputs, loop=None), self.summarize)
 
-    def preview(self, inputs: Mapping[str, Any] | None = None) -> Context:
+    async def assemble_async(self, inputs: Inputs = None) -> Context:
+        """The same as `assemble`, with a `summarize` that may be async."""
+        import asyncio
+
+        return await run_async(self._run(inputs, loop=asyncio.get_running_loop()), self.summarize)
+
+    def preview(self, inputs: Inputs = None) -> Context:
         """A context that is only looked at: no summariser is called, and nothing is logged."""
-        return trial(self.compiled(), inputs or {})
+        with log.muted():
+            return replace(self, spec=self.compiled(), summarize=None).assemble(inputs)
 
+    def _run(self, inputs: Inputs, *, loop: object) -> Run[Context]:
+        spec = self.compiled()
+        try:
+            return (yield from self._stages(spec, inputs, loop=loop))
+        except ContextOverflowError as error:
+            log.overflow(spec, inputs or {}, error)
+            raise
 
-def trial(spec: Spec, inputs: Mapping[str, Any]) -> Context:
-    with log.muted():
-        return assemble(spec, inputs)
+    def _stages(self, spec: Spec, inputs: Inputs, *, loop: object) -> Run[Context]:
+        content = read_content(spec, inputs)
+        writer = RequestWriter(spec)
+        planner = Planner(writer, content, rank=self.rank, reduce=self.reduce)
 
-
-def assemble(
-    spec: SpecSource | Spec,
-    inputs: Mapping[str, Any] | None = None,
-    *,
-    summarize: Summarize | None = None,
-    summaries: MutableMapping[str, str] | None = None,
-) -> Context:
-    """Fit the inputs into a request, as the spec says.
-
-    `spec` is a path, a mapping or a compiled Spec. `summarize(previous, messages, max_tokens)` writes the summary of
-    shed history in place of the built-in digest, and `summaries` keeps what it wrote.
-
-    Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
-    """
-    with closing(_run(current_spec(spec), inputs, summarize, summaries, loop=None)) as run:
-        need = _resume(run, None)
-        while not isinstance(need, Context):
-            answer = need.landed.result() if isinstance(need, Wait) else _ask(summarize, need)
-            if inspect.isawaitable(answer):
-                if inspect.iscoroutine(answer):
-                    answer.close()
-                raise InputError("`summarize` is async. Call `await assemble_async(...)`, or pass a plain function.")
-            need = _resume(run, answer)
-    return need
-
-
-async def assemble_async(
-    spec: SpecSource | Spec,
-    inputs: Mapping[str, Any] | None = None,
-    *,
-    summarize: Summarize | None = None,
-    summaries: MutableMapping[str, str] | None = None,
-) -> Context:
-    """The same as `assemble`, with a `summarize` that may be async."""
-    import asyncio
-
-    with closing(_run(current_spec(spec), inputs, summarize, summaries, loop=asyncio.get_running_loop())) as run:
-        need = _resume(run, None)
-        while not isinstance(need, Context):
-            answer = asyncio.wrap_future(need.landed) if isinstance(need, Wait) else _ask(summarize, need)
-            if inspect.isawaitable(answer):
-                try:
-                    answer = await answer
-                except Exception as error:
-                    answer = error
-            need = _resume(run, answer)
-    return need
-
-
-def _run(
-    spec: Spec,
-    inputs: Mapping[str, Any] | None,
-    summarize: Summarize | None,
-    store: MutableMapping[str, str] | None,
-    *,
-    loop: object,
-) -> Generator[Question | Wait, object, Context]:
-    """Yields each question for the summariser, so that sync and async callers share every line of it."""
-    if summarize is not None and not callable(summarize):
-        raise InputError("`summarize` is not callable. Pass a function of (previous, messages, max_tokens).")
-    if store is not None and not (hasattr(store, "get") and hasattr(store, "__setitem__")):
-        raise InputError(f"`summaries` is a {type(store).__name__}. Pass a mutable mapping, such as a dict.")
-    mishaps: list[Shed] = []
-    try:
-        material = Material(spec, inputs)
-        for tools, plan in material.plans():
-            history, step, text = plan.history, plan.history.fold.step, plan.history.marker
-            if step and history.note_room:
-                summary, editor, most = None, material.editor, body_room(history.note_room)
-                if summarize and step.spans:
-                    writer = material.writer
-                    summariser = Summariser(summarize, store, step=step, max_tokens=most, editor=editor, writer=writer)
-                    summary = yield from summariser.summary(loop=loop)
-                    mishaps += summariser.records
-                text = note(step, editor, history.note_room, summary)
-            layout = material.layout(plan, text)
-            material.writer.check_ending(layout.turns, layout.system)
-            request, tokens = material.writer.request(layout, tools)
+        # A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner.
+        for plan in planner.plans():
+            history_note = yield from self._note(plan, planner, writer, loop=loop)
+            layout = planner.layout(plan, history_note.text)
+            writer.check_ending(layout.turns, layout.system)
+            request, tokens = writer.request(layout, plan.tools)
             if tokens <= plan.goal:
                 break
         else:
-            raise overflow.of_request(spec, material.bound, material.count, tools, plan, tokens)
-    except ContextOverflowError as error:
-        log.overflow(spec, inputs or {}, error)
-        raise
-    context = account(material, tools, plan, layout, text, request, tokens, mishaps)
-    log.assembled(context, material.bound.values, bool(mishaps) or is_news(material, tools, plan))
-    return context
+            raise overflow.of_request(spec, content.bound, writer.meter.count, plan=plan, tokens=tokens)
 
+        if planner.history:
+            checkpoints = planner.history.checkpoints
+            content.history.save_checkpoints(checkpoints, sum([checkpoint.size for checkpoint in checkpoints.values()]))
 
-def _resume(run: Generator[Question | Wait, object, Context], answer: object) -> Question | Wait | Context:
-    try:
-        return run.send(answer)
-    except StopIteration as done:
-        context: Context = done.value
+        note_tokens = writer.meter.message(writer.codec.say(history_note.text)) if history_note.text else 0
+        tiers = account.tier_uses(
+            spec, content, plan, protected_tokens=planner.protected_tokens, note_tokens=note_tokens
+        )
+        context = Context(
+            request=request,
+            tokens=tokens,
+            tiers=tiers,
+            shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *history_note.shed),
+            step=plan.history.fold.step.number if plan.history.fold.step else 0,
+            spec=spec,
+            layout=layout,
+            _offer=account.offer(content, plan),
+        )
+        log.assembled(context, content.bound.values, is_news=history_note.is_news or account.is_news(content, plan))
         return context
 
+    def _note(self, plan: Plan, planner: Planner, writer: RequestWriter, *, loop: object) -> Run[Note]:
+        """The message that stands for the history that a plan sheds."""
+        history = plan.history
+        step = history.fold.step
+        if not (step and history.note_room and planner.history):
+            return Note(history.marker)
+        editor = planner.history.editor
+        if not (self.summarize and step.dropped):
+            return Note(note(step, editor, history.note_room, summary=None))
 
-def _ask(summarize: Summarize | None, question: Question) -> object:
-    try:
-        return summarize(*question) if summarize else None
-    except Exception as error:  # the digest stands in, and the shed log says so
-        return error
+        max_tokens = body_room(history.note_room)
+        summariser = Summariser(
+            self.summarize, self.summaries, step=step, max_tokens=max_tokens, editor=editor, writer=writer
+        )
+        summary = yield from summariser.summary(loop=loop)
+        text = note(step, editor, history.note_room, summary=summary)
+        return Note(text, shed=summariser.records, is_news=summariser.has_news)
+
+
+def assemble(
+    spec: SpecSource,
+    inputs: Inputs = None,
+    *,
+    summarize: Summarize | None = None,
+    summaries: MutableMapping[str, str] | None = None,
+    rank: Rank | None = None,
+    reduce: Reduce | None = None,
+) -> Context:
+    """Fit the inputs into a request, as the spec says. This is `Assembler(spec, ...).assemble(inputs)`."""
+    assembler = Assembler(current_spec(spec), summarize=summarize, summaries=summaries, rank=rank, reduce=reduce)
+    return assembler.assemble(inputs)
+
+
+async def assemble_async(
+    spec: SpecSource,
+    inputs: Inputs = None,
+    *,
+    summarize: Summarize | None = None,
+    summaries: MutableMapping[str, str] | None = None,
+    rank: Rank | None = None,
+    reduce: Reduce | None = None,
+) -> Context:
+    """The same as `assemble`, with a `summarize` that may be async."""
+    assembler = Assembler(current_spec(spec), summarize=summarize, summaries=summaries, rank=rank, reduce=reduce)
+    return await assembler.assemble_async(inputs)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
 from assembler.errors import Location
-from assembler.plan.tools import toolset
+from assembler.plan.tools import toolsets
 from assembler.providers import provider_for
+from assembler.sources.tools import read_tools
 from assembler.spec import compile_spec
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
 from assembler.values.spec import Entry, Input, ReadOnly, Spec, Tier, ToolRules
@@ -58,8 +59,9 @@ def hosted(spec: Spec, host: Host, offered: frozenset[str]) -> Spec:
 @per_spec
 def own_tools(spec: Spec) -> Mapping[str, dict[str, Any]]:
     """The name, description and parameters of each tool that the spec asks us to answer."""
-    rules = ToolRules(fetch=spec.tools.fetch, remember=spec.tools.remember)
-    return {name: json.loads(text) for name, text, _ in toolset(replace(spec, tools=rules)).parts}
+    bare = replace(spec, tools=ToolRules(fetch=spec.tools.fetch, remember=spec.tools.remember))
+    whole = next(toolsets(bare, read_tools(bare)))
+    return {tool.name: json.loads(tool.text) for tool in whole.parts}
 
 
 def _with_system_prompt(tiers: Mapping[str, Tier]) -> Mapping[str, Tier]:

@@ -1,1 +1,4 @@
-"""Decides what gives way. Everything here is pure, and knows no provider."""
+"""Decides what stays in the request, and in what order. Start at planner.py, and then read ladder.py.
+
+Planning is pure: it changes nothing that it is given, and knows a provider only through its protocol.
+"""

@@ -1,153 +1,222 @@
-"""The ladder: ceilings first, and over the trigger background, history, documents and skills, in that order."""
+"""The ladder: the order in which the parts of a request give way.
+
+1. Each tier's ceiling applies, however much room there is.
+2. Over the trigger, background, history, documents and skills give way in that order, each as far as its floor.
+3. Over the hard limit, they give way again with no floors, and then the newest tool results do.
+4. Last of all, if the spec allows it, the tools' descriptions are shortened.
+
+The ladder works on the sums of parts. The finished request is then counted, and if the sums were too low, the ladder
+gives a leaner plan.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from assembler.plan.history import Folded, Folder
-from assembler.plan.tiers import Shrinker, size
+from assembler.plan.allowance import history_allowance, history_room
+from assembler.plan.history.planner import HistoryPlan, HistoryPlanner
+from assembler.plan.tiers import TierShrinker, tier_tokens
 from assembler.values.layout import PlannedItem
+from assembler.values.shed import Cause
 from assembler.values.spec import Spec
+from assembler.values.tools import Toolset
 
-_NO_HISTORY = Folded()
-_DOUBT = 32  # tokens by which a sum of parts may pass the true count, besides two for each part
+# A sum of parts may be above the true count by this many tokens, and by two more for each part.
+_DOUBT = 32
+_FIRST_SLACK = 16
+_NO_HISTORY = HistoryPlan()
 
 
 class Plan(NamedTuple):
-    tiers: dict[str, list[PlannedItem]]
-    history: Folded
+    """What stays in the request."""
+
+    tools: Toolset
+    tiers: Mapping[str, Sequence[PlannedItem]]  # skills, documents and background
+    history: HistoryPlan
     goal: int  # the finished request must be no larger than this
     first_fold: bool = False  # at the last model call, history still fitted unfolded
 
 
+class Protected(NamedTuple):
+    """The tools, and the size of all that no tier's rung may touch: those tools, tiers 1 and 2, and the framing."""
+
+    tools: Toolset
+    tokens: int
+    steady_tokens: int  # the same, with a task that changes on every turn counted at its largest
+
+
 class Ladder(NamedTuple):
-    """Plans from sums of parts."""
+    """One call's content, ready to give way."""
 
     spec: Spec
-    fixed: int  # the tokens that it may not touch
-    steady: int  # the same, with a trailing task at its largest
-    tiers: dict[str, list[PlannedItem]]
-    shrinker: Shrinker
-    past: Folder | None
-    lapsed: int  # tokens in history's sums that the recount may find to be free
+    protected: Iterable[Protected]  # with ever shorter tools
+    tiers: Mapping[str, Sequence[PlannedItem]]
+    shrinker: TierShrinker
+    history: HistoryPlanner | None
+    unbilled_tokens: int  # old reasoning, which is in history's sums but which the recount may find to be free
 
     def plans(self) -> Iterator[Plan]:
-        """Ever leaner plans. The first nearly always holds; the rest are for when a recount proves the sums wrong."""
-        spec, descent = self.spec, _Descent(self)
-        if descent.excess(spec.trigger) <= _DOUBT + self.lapsed + 2 * sum(map(len, self.tiers.values())):
-            yield descent.plan(spec.trigger)
+        """Ever leaner plans. The first nearly always holds, and the last has only protected content left."""
+        for protected in self.protected:
+            yield from self._plans_with(protected)
+
+    def _plans_with(self, protected: Protected) -> Iterator[Plan]:
+        spec = self.spec
+        descent = _Descent(self, protected)
+        doubt = _DOUBT + self.unbilled_tokens + 2 * sum(map(len, self.tiers.values()))
+        if descent.excess(spec.trigger) <= doubt:
+            # Nothing may be shed from a request that is under the trigger, and only the recount can tell.
+            yield descent.plan(goal=spec.trigger)
+
+        # Each time that the recount rejects a plan, the next descent aims lower.
         slack = 0
         while True:
             descent.to_trigger(spec.trigger - slack)
             descent.to_limit(spec.limit - slack)
-            yield descent.plan(spec.trigger if descent.excess(spec.trigger - slack) <= 0 else spec.limit)
+            reached_trigger = descent.excess(spec.trigger - slack) <= 0
+            yield descent.plan(goal=spec.trigger if reached_trigger else spec.limit)
             if descent.excess(spec.limit - slack) > 0:
-                return  # only protected content is left
-            slack, descent = 2 * slack + 16, _Descent(self)
+                return
+            slack = 2 * slack + _FIRST_SLACK
+            descent = _Descent(self, protected)
 
 
 class _Descent:
-    """One way down the ladder, from where the ceilings leave the tiers."""
+    """One way down the ladder. It starts with the ceilings applied."""
 
-    def __init__(self, ladder: Ladder) -> None:
-        self.spec, self.past, self.shrinker = ladder.spec, ladder.past, ladder.shrinker
-        self.tiers, self.sizes = dict(ladder.tiers), {name: size(tier) for name, tier in ladder.tiers.items()}
-        self.others = ladder.fixed + sum(self.sizes.values())  # all but history
-        for name, tokens in self.sizes.items():
-            if tokens and (ceiling := self.spec.tiers[name].budget.ceiling) is not None:
-                self._give(name, tokens - ceiling, f"the tier was over its ceiling of {ceiling:,} tokens")
-        room = self._room(ladder.steady) if self.past else 0
-        self.allowance = self._allowance(room) if self.past else 0
-        # Unfolded history is judged by the largest that it has been, so that it never unfolds again.
-        self.peak = self.past.outline(None).peak if self.past else 0
-        self.history = self._under_ceiling(self.past) if self.past else _NO_HISTORY
-        self.first_fold = False
-        if self.history and self.history.stepped and self.sizes["background"] > room - self.allowance:
-            # It would fit after each step and not before the next, so it goes for good.
-            reason = f"history needed its room under the trigger of {self.spec.trigger:,} tokens"
-            self._give("background", self.sizes["background"], reason, self.spec.tiers["background"].budget.floor)
+    def __init__(self, ladder: Ladder, protected: Protected) -> None:
+        self._spec = ladder.spec
+        self._shrinker = ladder.shrinker
+        self._planner = ladder.history
+        self._tools = protected.tools
+        self._tiers = dict(ladder.tiers)
+        self._sizes = {name: tier_tokens(tier) for name, tier in ladder.tiers.items()}
+        self._other_tokens = protected.tokens + sum(self._sizes.values())  # of all but history
+
+        self._history: HistoryPlan | None = _NO_HISTORY  # None while history is unfolded
+        self._peak = 0
+        self._allowance = 0
+        self._first_fold = False
+        self._apply_tier_ceilings()
+        if self._planner:
+            self._apply_history_ceiling(self._planner, protected.steady_tokens)
 
     def excess(self, goal: int) -> int:
-        return self.others + (self.history.tokens if self.history else self.peak) - goal
+        """By how much the request is over a goal."""
+        # Unfolded history is judged by the largest that it has been, so that once folded it never unfolds again.
+        history_tokens = self._peak if self._history is None else self._history.tokens
+        return self._other_tokens + history_tokens - goal
 
-    def plan(self, goal: int) -> Plan:
-        return Plan(dict(self.tiers), self._history(), goal, self.first_fold)
+    def plan(self, *, goal: int) -> Plan:
+        """The request as it now stands."""
+        return Plan(self._tools, dict(self._tiers), self._history_plan(), goal, first_fold=self._first_fold)
 
     def to_trigger(self, trigger: int) -> None:
         """Each tier gives way as far as its floor, until the request is under the trigger."""
-        past, tiers = self.past, self.spec.tiers
-        reason = f"the request was over its trigger of {self.spec.trigger:,} tokens"
-        if (excess := self.excess(trigger)) > 0:  # beside history it all goes at once, so that the prefix changes once
-            all_of_it = self.sizes["background"]
-            self._give("background", all_of_it if past else excess, reason, tiers["background"].budget.floor)
+        cause = Cause("over-trigger", f"the request was over its trigger of {self._spec.trigger:,} tokens")
+        if self.excess(trigger) > 0:
+            # Beside a history it all goes at once, so that the prefix changes once rather than on every turn.
+            tokens = self._sizes["background"] if self._planner else self.excess(trigger)
+            self._shed("background", tokens, cause, to_floor=True)
+        if self._planner:
+            self._fold_history(self._planner, trigger)
 
-        if past and not self.history and (excess := self.excess(trigger)) > 0:
-            self.first_fold = excess <= past.newest()
-            if (folded := past.at(self.allowance)).tokens < self.peak:
-                self.history = folded
-        self.history = history = self._history()
-        if past and history.tokens > self.allowance:  # the newest exchange is large
-            self.history = past.halved(history, self.allowance, trigger - self.others, tiers["history"].budget.floor)
-
-        # What precedes history in the request leaves it room to grow, or every turn would cut a little more.
-        spare = max(0, self.sizes["retrieved"] - tiers["retrieved"].budget.floor)
-        crowded = history.stepped and self._excess_at_allowance(trigger) > spare
-        if crowded or self.excess(trigger) > 0:
-            loops = history.stepped or any(sent.message.results for sent in history.sent)
-            excess = self._excess_at_allowance(trigger) if loops else self.excess(trigger)
-            self._give("retrieved", excess, reason, tiers["retrieved"].budget.floor)
-        if crowded or self.excess(trigger) > 0:
-            self._give("skills", self._excess_at_allowance(trigger), reason, tiers["skills"].budget.floor)
+        # Documents and skills precede history in the request. So they leave it room to grow to its allowance, or every
+        # turn would cut a little more from them and miss the cache.
+        history = self._history_plan()
+        spare_documents = max(0, self._sizes["retrieved"] - self._floor("retrieved"))
+        will_crowd_skills = history.stepped and self._excess_with_full_history(trigger) > spare_documents
+        if will_crowd_skills or self.excess(trigger) > 0:
+            will_grow = history.stepped or any(planned.message.results for planned in history.messages)
+            tokens = self._excess_with_full_history(trigger) if will_grow else self.excess(trigger)
+            self._shed("retrieved", tokens, cause, to_floor=True)
+        if will_crowd_skills or self.excess(trigger) > 0:
+            self._shed("skills", self._excess_with_full_history(trigger), cause, to_floor=True)
 
     def to_limit(self, limit: int) -> None:
         """The same rungs with no floors, and last of all the newest tool results."""
         if self.excess(limit) <= 0:
             return
-        reason = f"the request was over its hard limit of {self.spec.limit:,} tokens"
-        self._give("background", self.excess(limit), reason)
-        if self.past:
-            self.history = self.past.halved(self._history(), self.allowance + 1, limit - self.others)
-        self._give("retrieved", self.excess(limit), reason)
-        self._give("skills", self.excess(limit), reason)
-        if self.past and self.excess(limit) > 0:
-            self.history = self.past.squeezed(self._history(), self.excess(limit))
+        cause = Cause("over-limit", f"the request was over its hard limit of {self._spec.limit:,} tokens")
+        self._shed("background", self.excess(limit), cause)
+        if self._planner:
+            room = limit - self._other_tokens
+            # The extra token lets an allowance of zero be tried too.
+            self._history = self._planner.halve(self._history_plan(), allowance=self._allowance + 1, room=room)
+        self._shed("retrieved", self.excess(limit), cause)
+        self._shed("skills", self.excess(limit), cause)
+        if self._planner and self.excess(limit) > 0:
+            self._history = self._planner.lower_cap(self._history_plan(), excess=self.excess(limit))
 
-    def _give(self, name: str, excess: int, reason: str, floor: int = 0) -> None:
-        if excess > 0 and (before := self.sizes[name]):
-            self.tiers[name] = self.shrinker.shrink(self.tiers[name], before - excess, reason, floor)
-            self.sizes[name] = size(self.tiers[name])
-            self.others -= before - self.sizes[name]
+    def _apply_tier_ceilings(self) -> None:
+        for name, tokens in self._sizes.items():
+            ceiling = self._spec.tiers[name].budget.ceiling
+            if ceiling is not None and tokens > ceiling:
+                cause = Cause("over-ceiling", f"the tier was over its ceiling of {ceiling:,} tokens")
+                self._shed(name, tokens - ceiling, cause)
 
-    def _history(self) -> Folded:
-        return self.history or (self.past.at(None) if self.past else _NO_HISTORY)
+    def _apply_history_ceiling(self, planner: HistoryPlanner, steady_tokens: int) -> None:
+        """Fix history's allowance, and fold it now if its own ceiling or strategy says so."""
+        spec = self._spec
+        room = history_room(spec, protected=steady_tokens, sizes=self._sizes)
+        self._allowance = history_allowance(spec, room=room, background=self._sizes["background"])
+        self._peak = planner.peak()
+        self._history = None
 
-    def _excess_at_allowance(self, goal: int) -> int:
-        return self.others + max(self.allowance, self._history().tokens) - goal
+        ceiling = spec.tiers["history"].budget.ceiling
+        over_ceiling = ceiling is not None and self._peak > ceiling
+        if not over_ceiling and planner.editor.rules.strategy != "periodic":
+            return
+        self._history = planner.plan(self._allowance)
+        if ceiling is not None and self._history.tokens > ceiling:
+            self._history = self._forced_under(ceiling, planner, self._history)
+        if self._history.stepped and self._sizes["background"] > room - self._allowance:
+            # Background would fit after each step and not before the next, so it goes for good.
+            cause = Cause("over-trigger", f"history needed its room under the trigger of {spec.trigger:,} tokens")
+            self._shed("background", self._sizes["background"], cause, to_floor=True)
 
-    def _under_ceiling(self, past: Folder) -> Folded | None:
-        """History, if its own ceiling or strategy folds it whatever the other tiers hold."""
-        ceiling = self.spec.tiers["history"].budget.ceiling
-        if (ceiling is None or self.peak <= ceiling) and past.editor.rules.strategy != "periodic":
-            return None
-        history = past.at(self.allowance)
-        if ceiling is not None and history.tokens > ceiling:
-            history = past.squeezed(history, history.tokens - ceiling, least=ceiling // 4)
-            if (halved := past.halved(history, self.allowance, ceiling)).kept <= ceiling:
-                history = halved  # otherwise protected messages alone pass it, and losing the summary would not help
-            history = past.squeezed(history, history.tokens - ceiling)
-        return history
+    def _forced_under(self, ceiling: int, planner: HistoryPlanner, history: HistoryPlan) -> HistoryPlan:
+        """For when the newest exchange is so large that folded history is still over its ceiling."""
+        history = planner.lower_cap(history, excess=history.tokens - ceiling, floor=ceiling // 4)
+        halved = planner.halve(history, allowance=self._allowance, room=ceiling)
+        # If protected messages alone pass the ceiling, giving up the note would not help.
+        if halved.kept_tokens <= ceiling:
+            history = halved
+        return planner.lower_cap(history, excess=history.tokens - ceiling)
 
-    def _room(self, steady: int) -> int:
-        """For history and background. It follows no size that changes from turn to turn, or the steps would move."""
-        spec, sizes = self.spec, self.sizes
-        documents, quarter = spec.tiers["retrieved"].budget.ceiling, max(1, spec.window // 4)
-        if documents is None or not spec.tiers["retrieved"].entries:
-            documents = -(-sizes["retrieved"] // quarter) * quarter
-        return spec.trigger - steady - sizes["skills"] - documents
+    def _fold_history(self, planner: HistoryPlanner, trigger: int) -> None:
+        excess = self.excess(trigger)
+        if self._history is None and excess > 0:
+            self._first_fold = excess <= planner.newest_tokens()
+            folded = planner.plan(self._allowance)
+            if folded.tokens < self._peak:
+                self._history = folded
+        self._history = self._history_plan()
+        if self._history.tokens > self._allowance:
+            # The newest exchange is too large for the allowance, so this one turn folds to a smaller one.
+            room = trigger - self._other_tokens
+            floor = self._floor("history")
+            self._history = planner.halve(self._history, allowance=self._allowance, room=room, floor=floor)
 
-    def _allowance(self, room: int) -> int:
-        spec, budget = self.spec, self.spec.tiers["history"].budget
-        room -= min(self.sizes["background"], spec.tiers["background"].budget.floor)
-        room -= room % max(1, spec.window // 200)
-        return max(budget.floor, room if budget.ceiling is None else min(room, budget.ceiling))
+    def _shed(self, name: str, tokens: int, cause: Cause, *, to_floor: bool = False) -> None:
+        """Take `tokens` from a tier, or as many as its pins and, if it applies, its floor allow."""
+        before = self._sizes[name]
+        if tokens <= 0 or before == 0:
+            return
+        floor = self._floor(name) if to_floor else 0
+        self._tiers[name] = self._shrinker.shrink(self._tiers[name], cause, room=before - tokens, floor=floor)
+        self._sizes[name] = tier_tokens(self._tiers[name])
+        self._other_tokens -= before - self._sizes[name]
+
+    def _floor(self, name: str) -> int:
+        return self._spec.tiers[name].budget.floor
+
+    def _history_plan(self) -> HistoryPlan:
+        if self._history is not None:
+            return self._history
+        assert self._planner
+        return self._planner.plan(allowance=None)
+
+    def _excess_with_full_history(self, goal: int) -> int:
+        return self._other_tokens + max(self._allowance, self._history_plan().tokens) - goal

@@ -4,153 +4,151 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from assembler.plan.marks import cache_marks, has_results, latest
 from assembler.values.items import Item
-from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, PlannedMessage
+from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, PlannedMessage, Turn
 from assembler.values.messages import Message, Unit
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
 
 _START = GeneratedTurn("opening", "[The conversation began here.]")
 _GAP = GeneratedTurn("opening", "[Some messages were left out here.]")
-_RESTATED = "[The conversation was compacted. These earlier messages were repeated here word for word.]"
 
-Turn = GeneratedTurn | PlannedMessage
+
+class Frame(NamedTuple):
+    """The parts of a request that are the same in every plan."""
+
+    system: str
+    task: str
+    task_is_last: bool = False
+    compacted: Sequence[Turn] = ()  # these come first, since the server ignores whatever precedes its compaction
 
 
 def joined(items: Sequence[Item]) -> str:
+    """The text of a tier that is sent whole."""
     return SEPARATOR.join([item.whole for item in items])
 
 
 def task_is_last(spec: Spec, units: Sequence[Unit]) -> bool:
     """After a conversation that the user opened and the model has finished, the task is all that is left to answer."""
     last = next((unit.messages[-1] for unit in reversed(units) if unit.role != "system"), None)
-    if last and last.paused:  # nothing may follow a reply that the server has yet to finish
+    if last and last.paused:
+        # Nothing may follow a reply that the server has yet to finish.
         return False
-    if position := spec.tiers["task"].position:
+    position = spec.tiers["task"].position
+    if position:
         return position == "last"
     first = next((unit for unit in units if unit.role != "system"), None)
-    return bool(first and last and first.role == "user" and last.role == "assistant")
-
-
-def after_compaction(replaced: Sequence[Unit], newest: Sequence[PlannedMessage], later: Sequence[Unit]) -> list[Turn]:
-    """The history up to the server's compaction, which is in `newest`, and then what is protected among it.
-
-    The server reads nothing before its compaction. So system messages move behind it, and pinned messages are said
-    again, as is the user's request if the compaction cut into the answer to it.
-    """
-    last, following = newest[-1].message, next((unit for unit in later if unit.role != "system"), None)
-    answered = following.has_user if following else last.role == "assistant" and bool(last.text) and not last.paused
-    asked = None if answered or last.role == "user" else next((u for u in reversed(replaced) if u.has_user), None)
-    kept: list[Turn] = []
-    moved: list[Turn] = []
-    restated = []
-    for unit in replaced:
-        for message in unit.messages:
-            (moved if message.role == "system" and not message.opaque else kept).append(
-                PlannedMessage(message, message.tokens)
-            )
-            protected = unit.pinned or (unit is asked and message.role == "user")
-            if protected and message.role != "system" and (text := str(message.without_reasoning())):
-                restated.append(f"[{message.id}, {message.role}]\n{text}")
-    return [*kept, *newest, *moved, *_said("reference", [_RESTATED, *restated] if restated else [])]
+    return first is not None and last is not None and first.role == "user" and last.role == "assistant"
 
 
 def arrange(
     spec: Spec,
-    system: str,
-    task: str,
-    task_last: bool,
+    frame: Frame,
     tiers: Mapping[str, Sequence[PlannedItem]],
-    note: str,
-    history: Sequence[PlannedMessage],
-    settled: Sequence[Turn] = (),
+    *,
+    history: Sequence[PlannedMessage] = (),
+    note: str = "",
 ) -> Layout:
-    """`settled` messages come first: the server ignores whatever precedes its own compaction."""
-    ours = [system]
-    theirs: list[str] = []
-    for name in ("skills", "background"):
-        for shown in sorted(tiers[name], key=lambda shown: shown.item.order):
-            (ours if shown.item.authored else theirs).append(shown.text)
-    documents = _said("documents", [shown.text for shown in tiers["retrieved"]])
-    head: list[Turn] = _said("reference", theirs)
+    """Put a plan in order: the system text, then the head, the history and the tail."""
+    authored, supplied = _references(tiers)
+    head = _turn("reference", supplied)
     tail: list[Turn] = []
-    tasks = _said("task", [task])
+    instructions, conversation = _split_leading_instructions(history)
+    body: list[Turn] = list(conversation)
+    if note:
+        body = [GeneratedTurn("summary", note), *_with_gaps_marked(conversation)]
 
-    leading = next((at for at, sent in enumerate(history) if sent.message.role != "system"), len(history))
-    body: list[Turn] = [*_said("summary", [note]), *_bridged(history[leading:], bool(note))]
+    documents = _turn("documents", [planned.text for planned in tiers["retrieved"]])
     if documents:
-        position = spec.tiers["retrieved"].position
-        if history and history[-1].message.paused and position == "last":
-            position = None
-        asked = _latest(body, "user")
-        if position == "last" or (position is None and task_last and task):
-            tail += documents
-        elif position is None and asked >= 0:
-            # Just before the latest user message; or just after it, if it also answers calls.
-            at = asked + _has_results(body[asked])
-            body[at:at] = documents
-        else:
+        place = _place_of_documents(spec, frame, body, history)
+        if place == "first":
             head += documents
-    (tail if task_last else head).extend(tasks)
+        elif place == "last":
+            tail += documents
+        else:
+            body[place:place] = documents
 
-    if not (head or settled) and body and isinstance(body[0], PlannedMessage) and body[0].message.role == "assistant":
-        head.append(_START)  # providers want the user to speak first
-    turns = (*settled, *history[:leading], *head, *body, *tail)
-    changing = [*documents, *(tasks if task_last else ())]
-    marks = _marks(spec, turns, turns.index(changing[0]) if changing else None, len(turns) - len(body) - len(tail))
-    return Layout(SEPARATOR.join(filter(None, ours)), turns, marks)
+    task = _turn("task", [frame.task])
+    if frame.task_is_last:
+        tail += task
+    else:
+        head += task
+    if not head and not frame.compacted and _opens_with_reply(body):
+        # Providers want the user to speak first.
+        head.append(_START)
+
+    turns = (*frame.compacted, *instructions, *head, *body, *tail)
+    changing = documents + task if frame.task_is_last else documents
+    marks = cache_marks(
+        spec,
+        turns,
+        history_start=len(turns) - len(body) - len(tail),
+        first_changing=turns.index(changing[0]) if changing else None,
+    )
+    return Layout(SEPARATOR.join(filter(None, [frame.system, *authored])), turns, marks)
 
 
-def _said(part: Literal["reference", "documents", "task", "summary"], texts: Sequence[str]) -> list[Turn]:
+def _references(tiers: Mapping[str, Sequence[PlannedItem]]) -> tuple[list[str], list[str]]:
+    """Skills and background in the spec's order: those from its own files, and those that come from elsewhere."""
+    authored = []
+    supplied = []
+    for name in ("skills", "background"):
+        for planned in sorted(tiers[name], key=lambda planned: planned.item.order):
+            if planned.item.authored:
+                authored.append(planned.text)
+            else:
+                supplied.append(planned.text)
+    return authored, supplied
+
+
+def _turn(part: Literal["reference", "documents", "task"], texts: Sequence[str]) -> list[Turn]:
     text = SEPARATOR.join(filter(None, texts))
     return [GeneratedTurn(part, text)] if text else []
 
 
-def _bridged(history: Sequence[PlannedMessage], has_gaps: bool) -> Sequence[Turn]:
+def _split_leading_instructions(history: Sequence[PlannedMessage]) -> tuple[Sequence[Turn], Sequence[PlannedMessage]]:
+    for index, planned in enumerate(history):
+        if planned.message.role != "system":
+            return history[:index], history[index:]
+    return history, ()
+
+
+def _place_of_documents(
+    spec: Spec, frame: Frame, body: Sequence[Turn], history: Sequence[PlannedMessage]
+) -> Literal["first", "last"] | int:
+    """Before the history, after it, or at an index within it. By default, beside the request that they serve."""
+    position = spec.tiers["retrieved"].position
+    ends_paused = bool(history) and history[-1].message.paused
+    if position == "first" or (position == "last" and not ends_paused):
+        return position
+    if frame.task_is_last and frame.task:
+        return "last"
+    request = latest(body, "user")
+    if request < 0:
+        return "first"
+    # Nothing may come between calls and their results, so documents follow a user message that holds any.
+    return request + 1 if has_results(body[request]) else request
+
+
+def _opens_with_reply(body: Sequence[Turn]) -> bool:
+    return bool(body) and isinstance(body[0], PlannedMessage) and body[0].message.role == "assistant"
+
+
+def _with_gaps_marked(history: Sequence[PlannedMessage]) -> list[Turn]:
     """A pinned reply may have lost what came after it, and two replies side by side would read as one."""
-    if not has_gaps:
-        return history
     turns: list[Turn] = list(history[:1])
     for first, second in pairwise(history):
-        if first.message.role == "assistant" == second.message.role and _parted(first.message, second.message):
+        if first.message.role == "assistant" == second.message.role and _were_apart(first.message, second.message):
             turns.append(_GAP)
         turns.append(second)
     return turns
 
 
-def _parted(first: Message, second: Message) -> bool:
-    finished = not first.calls and not first.paused and (first.reasoning is None or bool(first.text))
-    return finished and (first.position or 0) + 1 != second.position
-
-
-def _marks(spec: Spec, turns: Sequence[Turn], changing: int | None, body: int) -> tuple[int, ...]:
-    """`changing` is where the next request may stop repeating this one, and `body` is where history starts."""
-    if spec.history is None:  # there is no next turn, so only what other calls share is worth writing to the cache
-        return tuple(
-            at for at, turn in enumerate(turns) if isinstance(turn, GeneratedTurn) and turn.part == "reference"
-        )
-    last, rules = len(turns) - 1, spec.tools
-    # A server looks back only so far from a marker, so the place that the last request marked is marked again.
-    if changing is None:
-        marks = [last, body - 1, _latest(turns, "assistant") - 1]
-    else:
-        has_tools = bool(rules.input or rules.definitions or rules.fetch or rules.remember or _has_results(turns[last]))
-        loops = has_tools and (
-            isinstance(turns[last], PlannedMessage) or changing < body
-        )  # a tool loop repeats the documents
-        marks = [changing - 1, *[last] * loops, _latest(turns[:changing], "user") - 1, min(body, changing) - 1]
-    return tuple(mark for mark in marks if mark >= 0)
-
-
-def _latest(turns: Sequence[Turn], role: str) -> int:
-    """The place of the latest history message with this role, or -1."""
-    places = reversed(range(len(turns)))
-    return next(
-        (at for at in places if isinstance(turn := turns[at], PlannedMessage) and turn.message.role == role), -1
-    )
-
-
-def _has_results(turn: Turn) -> bool:
-    return isinstance(turn, PlannedMessage) and bool(turn.message.results)
+def _were_apart(first: Message, second: Message) -> bool:
+    if (first.position or 0) + 1 == second.position:
+        return False
+    only_reasons = first.reasoning is not None and not first.text
+    return not (first.calls or first.paused or only_reasons)

@@ -1,25 +1,29 @@
-"""Ranks the files of a glob by the words that they share with a query."""
+"""Orders the files of a glob by their relevance to a query."""
 
 from __future__ import annotations
 
-from assembler.caches import Cache
-from assembler.select.words import relevance, terms
+from collections.abc import Sequence
+
+from assembler.plan.plugins import Ranker
+from assembler.select.words import lexical_rank
 from assembler.values.items import Item
 
-_ranks: Cache[list[float]] = Cache()
+_HEADING_WEIGHT = 2  # a name and a description say what a file is for, and its body only what it mentions
+_LEXICAL = Ranker(lexical_rank)
 
 
-def ranked(items: list[Item], query: str) -> list[Item]:
+def by_relevance(items: Sequence[Item], query: str, ranker: Ranker | None) -> Sequence[Item]:
     """Globbed items take one another's places, best first. The others stay where they are."""
     files = [item for item in items if item.globbed]
     if len(files) < 2 or not query:
         return items
-    key = (query, *(hash(item.whole) for item in files))
-    if (scores := _ranks.get(key)) is None:
-        wanted = terms(query)
-        # A name and a description say what a file is for, and its body only what it mentions.
-        heads, bodies = relevance([f.opening for f in files], wanted), relevance([f.text for f in files], wanted)
-        scores = [2 * head + body for head, body in zip(heads, bodies, strict=True)]
-        _ranks.put(key, scores, len(query) + 80 * len(files))
-    best = iter(sorted(range(len(files)), key=lambda at: -scores[at]))
-    return [files[next(best)] if item.globbed else item for item in items]
+    scores = ranker(query, [file.whole for file in files]) if ranker else _lexical_scores(files, query)
+    order = sorted(range(len(files)), key=lambda index: -scores[index])
+    best_first = iter([files[index] for index in order])
+    return [next(best_first) if item.globbed else item for item in items]
+
+
+def _lexical_scores(files: Sequence[Item], query: str) -> list[float]:
+    headings = _LEXICAL(query, [file.opening for file in files])
+    bodies = _LEXICAL(query, [file.text for file in files])
+    return [_HEADING_WEIGHT * heading + body for heading, body in zip(headings, bodies, strict=True)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from assembler.providers.schemas import walk
 from assembler.values.messages import Wire
@@ -17,6 +18,8 @@ SHORTENINGS = (
     "all but one sentence of each description",
     "all but one sentence, and its parameters' descriptions",
 )
+_NO_EXAMPLES = 1
+_ONE_SENTENCE = 2
 _BOILERPLATE = 3  # a sentence that this many tools share tells none of them apart
 
 _CUE = r"(?:e\.g\.|for example\b|for instance\b|such as\b|examples?:)"
@@ -29,33 +32,54 @@ _EXAMPLES = re.compile(
     rf"|,? {_CUE}(?:[^.()\n]|\.(?=\S)|\([^()]*\))*",  # the end of one
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
-_BREAK = re.compile(r"(?<=[.!?])(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])|\n+")
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])|\n+")
 
 
 def shortened(functions: Sequence[Function], level: int) -> list[Function]:
+    """The functions at one of the levels in `SHORTENINGS`."""
     if not level:
         return list(functions)
-    uses = Counter(sentence for function in functions for sentence in set(_sentences(function.description or "")))
-    return [_shorter(function, level, uses) for function in functions]
+    sentence_uses: Counter[str] = Counter()
+    for function in functions:
+        sentence_uses.update(set(_sentences(function.description or "")))
+    return [_short_function(function, level, sentence_uses) for function in functions]
 
 
-def _shorter(function: Function, level: int, uses: Counter[str]) -> Function:
-    def parameter(node: Wire) -> Wire:
-        node = {key: value for key, value in node.items() if key not in ("examples", "example")}
-        if isinstance(text := node.get("description"), str):
-            del node["description"]
-            if level < 3 and (text := _without_examples(text) if level == 1 else "".join(_sentences(text)[:1])):
-                node["description"] = text
-        return node
-
-    description = function.description
-    if description and (sentences := _sentences(description)):
-        telling = next((each for each in sentences if uses[each] < _BOILERPLATE), sentences[0])
-        description = _without_examples(description) if level == 1 else telling
+def _short_function(function: Function, level: int, sentence_uses: Counter[str]) -> Function:
+    shorten_parameter = partial(_short_parameter, level=level)
     extras = {key: value for key, value in function.extras.items() if key != "input_examples"}
     if "parameters" in extras:
-        extras["parameters"] = walk(extras["parameters"], parameter)
-    return Function(function.name, description, walk(function.schema, parameter), extras)
+        extras["parameters"] = walk(extras["parameters"], shorten_parameter)
+    return function._replace(
+        description=function.description and _short_description(function.description, level, sentence_uses),
+        schema=walk(function.schema, shorten_parameter),
+        extras=extras,
+    )
+
+
+def _short_description(description: str, level: int, sentence_uses: Counter[str]) -> str:
+    sentences = _sentences(description)
+    if not sentences:
+        return description
+    if level == _NO_EXAMPLES:
+        return _without_examples(description)
+    return next((sentence for sentence in sentences if sentence_uses[sentence] < _BOILERPLATE), sentences[0])
+
+
+def _short_parameter(schema: Wire, *, level: int) -> Wire:
+    schema = {key: value for key, value in schema.items() if key not in ("examples", "example")}
+    if not isinstance(schema.get("description"), str):
+        return schema
+    description = schema.pop("description")
+    if level == _NO_EXAMPLES:
+        description = _without_examples(description)
+    elif level == _ONE_SENTENCE:
+        description = "".join(_sentences(description)[:1])
+    else:
+        description = ""
+    if description:
+        schema["description"] = description
+    return schema
 
 
 def _without_examples(text: str) -> str:
@@ -64,4 +88,5 @@ def _without_examples(text: str) -> str:
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence for piece in _BREAK.split(_without_examples(text)) if (sentence := piece.strip())]
+    pieces = _SENTENCE_BREAK.split(_without_examples(text))
+    return [piece.strip() for piece in pieces if piece.strip()]

@@ -1,4 +1,4 @@
-"""How the tiers of skills, documents and background give way."""
+"""How the tiers of skills, documents and background give way. In each, the least relevant item goes first."""
 
 from __future__ import annotations
 
@@ -7,67 +7,118 @@ from typing import NamedTuple
 
 from assembler.select.excerpt import Focus, excerpt, pointer
 from assembler.select.words import terms
+from assembler.tokens import Counter
+from assembler.values.items import Item
 from assembler.values.layout import PlannedItem
-from assembler.values.shed import Action, Shed
-from assembler.values.text import SEPARATOR, Count
+from assembler.values.shed import Action, Cause
+from assembler.values.text import SEPARATOR
 
 _LEAST_EXCERPT = 60  # tokens; less than this says no more than a title does
+_JOIN_TOKENS = 2  # what joining an excerpt to its wrapper may add
+_CITED = Cause("cited", "the spec cites it")
 
 
-def size(tier: Sequence[PlannedItem]) -> int:
-    return sum([shown.tokens for shown in tier])
+def tier_tokens(tier: Sequence[PlannedItem]) -> int:
+    """The size of a tier as it stands."""
+    return sum([planned.tokens for planned in tier])
 
 
-class Shrinker(NamedTuple):
-    count: Count
-    fetch: bool
+def planned_whole(items: Sequence[Item], count: Counter) -> list[PlannedItem]:
+    """A tier before anything gives way: each item whole, or named if the spec only cites it."""
+    if not items:
+        return []
+    separator = count(SEPARATOR)
+    tier = []
+    for item, tokens in zip(items, count.many([item.whole for item in items]), strict=True):
+        planned = PlannedItem(item, item.whole, tokens=tokens + separator, tokens_before=tokens + separator)
+        if item.cited:
+            planned = _changed(planned, "cited", _CITED, text=item.brief, tokens=count(item.brief) + separator)
+        tier.append(planned)
+    return tier
+
+
+class TierShrinker(NamedTuple):
+    """Makes a tier smaller."""
+
+    count: Counter
+    fetch: bool  # the model has the fetch tool, so markers name it
     query: str  # what the documents were retrieved for
 
-    def shrink(self, tier: Sequence[PlannedItem], room: int, reason: str, floor: int = 0) -> list[PlannedItem]:
-        """The tier within `room` tokens, or as near as its pins and its floor allow. The least relevant goes first."""
-        result, total = list(tier), size(tier)
-        if total <= (target := max(room, floor)):
-            return result
+    def shrink(self, tier: Sequence[PlannedItem], cause: Cause, *, room: int, floor: int) -> list[PlannedItem]:
+        """The tier within `room` tokens, or as near as its pins and its floor allow."""
+        target = max(room, floor)
         name = tier[0].item.tier
-        order = [at for at in reversed(range(len(tier))) if tier[at].text and not tier[at].item.pinned]
-        # Every skill loses its body before any loses its name.
-        for give_way in (self._brief, self._gone) if name == "skills" else (self._gone,):
-            for at in order:
+        if name == "skills":
+            return self._shrink_skills(tier, cause, target=target, floor=floor)
+        # A document is cut to use the room that is left. Background is cut only to keep its floor.
+        return self._shrink_documents(tier, cause, target=target, cut_below=target if name == "retrieved" else floor)
+
+    def _shrink_skills(
+        self, tier: Sequence[PlannedItem], cause: Cause, *, target: int, floor: int
+    ) -> list[PlannedItem]:
+        """Every skill loses its body before any loses its name."""
+        tier = list(tier)
+        total = tier_tokens(tier)
+        order = _least_relevant_first(tier)
+        for give_way in (self._cited, _dropped):
+            for index in order:
                 if total <= target:
-                    return result
-                shown = result[at]
-                others, less = total - shown.tokens, give_way(shown, reason)
-                if name == "skills" and others + less.tokens < floor:
-                    return result
-                if name != "skills" and others < (target if name == "retrieved" else floor):
-                    less = self._cut(shown, target - others, reason)
-                result[at], total = less, others + less.tokens
-        return result
+                    return tier
+                smaller = give_way(tier[index], cause)
+                total -= tier[index].tokens - smaller.tokens
+                if total < floor:
+                    return tier
+                tier[index] = smaller
+        return tier
 
-    def _cut(self, shown: PlannedItem, room: int, reason: str) -> PlannedItem:
-        """The item on the boundary: its most relevant passages, or else its title."""
-        item = shown.item
-        most = room - self._size(item.opening + item.closing) - 2
-        if most >= _LEAST_EXCERPT and not item.cited:
-            body = excerpt(item.text, most, self.count, Focus(terms(self.query)), pointer(item.id, self.fetch))
-            if (tokens := self._size(text := f"{item.opening}{body}{item.closing}")) <= room:
-                return changed(shown, text, tokens, "cut", reason)
-        brief = self._brief(shown, reason)
-        return brief if brief.tokens <= room else self._gone(shown, reason)
+    def _shrink_documents(
+        self, tier: Sequence[PlannedItem], cause: Cause, *, target: int, cut_below: int
+    ) -> list[PlannedItem]:
+        """Items leave whole, except that one is cut if its leaving would take the tier under `cut_below`."""
+        tier = list(tier)
+        total = tier_tokens(tier)
+        for index in _least_relevant_first(tier):
+            if total <= target:
+                break
+            others = total - tier[index].tokens
+            if others < cut_below:
+                tier[index] = self._cut(tier[index], cause, room=target - others)
+            else:
+                tier[index] = _dropped(tier[index], cause)
+            total = others + tier[index].tokens
+        return tier
 
-    def _brief(self, shown: PlannedItem, reason: str) -> PlannedItem:
-        brief = shown.item.brief
-        if not brief or (tokens := self._size(brief)) >= shown.tokens:
-            return shown
-        return changed(shown, brief, tokens, "cited", reason)
+    def _cut(self, planned: PlannedItem, cause: Cause, *, room: int) -> PlannedItem:
+        """The item's most relevant passages, or else its title, or else nothing."""
+        item = planned.item
+        max_tokens = room - self._tokens(item.opening + item.closing) - _JOIN_TOKENS
+        if max_tokens >= _LEAST_EXCERPT and not item.cited:
+            body = excerpt(item.text, max_tokens, self.count, Focus(terms(self.query)), pointer(item.id, self.fetch))
+            text = f"{item.opening}{body}{item.closing}"
+            if self._tokens(text) <= room:
+                return _changed(planned, "cut", cause, text=text, tokens=self._tokens(text))
+        cited = self._cited(planned, cause)
+        return cited if cited.tokens <= room else _dropped(planned, cause)
 
-    def _gone(self, shown: PlannedItem, reason: str) -> PlannedItem:
-        return changed(shown, "", 0, "dropped", reason)
+    def _cited(self, planned: PlannedItem, cause: Cause) -> PlannedItem:
+        brief = planned.item.brief
+        if not brief or self._tokens(brief) >= planned.tokens:
+            return planned
+        return _changed(planned, "cited", cause, text=brief, tokens=self._tokens(brief))
 
-    def _size(self, text: str) -> int:
+    def _tokens(self, text: str) -> int:
         return self.count(text) + self.count(SEPARATOR)
 
 
-def changed(shown: PlannedItem, text: str, tokens: int, action: Action, reason: str) -> PlannedItem:
-    record = Shed(shown.item.tier, shown.item.id, action, reason, shown.tokens_before, tokens)
-    return PlannedItem(shown.item, text, tokens, shown.tokens_before, record)
+def _least_relevant_first(tier: Sequence[PlannedItem]) -> list[int]:
+    return [index for index in reversed(range(len(tier))) if tier[index].text and not tier[index].item.pinned]
+
+
+def _dropped(planned: PlannedItem, cause: Cause) -> PlannedItem:
+    return _changed(planned, "dropped", cause, text="", tokens=0)
+
+
+def _changed(planned: PlannedItem, action: Action, cause: Cause, *, text: str, tokens: int) -> PlannedItem:
+    item = planned.item
+    record = cause.record(item.tier, item.id, action, before=planned.tokens_before, after=tokens)
+    return PlannedItem(item, text, tokens=tokens, tokens_before=planned.tokens_before, shed=record)

@@ -159,6 +159,10 @@ class _Cutter:
                 kept[at] = self._json(members[at][1], share)
                 left -= len(members[at][0]) + len(kept[at]) + 2
 
+        return self._joined(text, members, kept)
+
+    def _joined(self, text: str, members: list[tuple[str, str]], kept: dict[int, str]) -> str:
+        is_object = text[0] == "{"
         parts, done = [], 0
         for at in [*sorted(kept), len(members)]:
             if at > done and not is_object:

@@ -11,7 +11,7 @@ from assembler.values.text import Count
 _FOOTER_TOKENS = 40
 
 
-def page_of(text: str, name: str, page: object, query: object, most: int, count: Count) -> str:
+def page_of(text: str, name: str, *, page: object, query: object, most: int, count: Count) -> str:
     """At most `most` tokens. The model chose `page` and `query`, so they may be anything."""
     if count(text) <= most and page in (1, "1", None):
         return text

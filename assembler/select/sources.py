@@ -26,6 +26,8 @@ Kind = Literal["said", "wrote", "returned"]
 
 
 class Source(NamedTuple):
+    """One text that the digest may quote from."""
+
     heading: str
     kind: Kind
     age: int  # in replies

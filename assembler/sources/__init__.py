@@ -1,5 +1,6 @@
-"""From a spec's sources and the caller's inputs to items."""
+"""From a spec and the caller's inputs to plain values: items, history and tools."""
 
 from assembler.sources.binding import BoundInputs, bind
+from assembler.sources.content import Content, read_content
 
-__all__ = ["BoundInputs", "bind"]
+__all__ = ["BoundInputs", "Content", "bind", "read_content"]

@@ -1,5 +1,6 @@
 """Summaries that the caller's model writes: when it is asked, and where its answers are kept."""
 
-from assembler.summaries.rolling import Question, Summariser, Summarize, Wait
+from assembler.summaries.asking import Run, run_async, run_sync
+from assembler.summaries.rolling import Summariser, Summarize
 
-__all__ = ["Question", "Summariser", "Summarize", "Wait"]
+__all__ = ["Run", "Summariser", "Summarize", "run_async", "run_sync"]

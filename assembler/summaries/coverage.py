@@ -7,7 +7,6 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assembler.providers.writer import RequestWriter
 from assembler.values.messages import Unit
 
 
@@ -29,8 +28,9 @@ class Coverage(NamedTuple):
 NOTHING = Coverage(digest=b"", end=0)
 
 
-def fingerprint(unit: Unit, writer: RequestWriter) -> bytes:
-    wires = [writer.wire(message) for message in unit.messages]
+def fingerprint(unit: Unit) -> bytes:
+    """A hash of a unit's messages, which is the same in every process."""
+    wires = [message.native for message in unit.messages]
     return hashlib.sha256(json.dumps(wires, sort_keys=True, default=bytes.hex).encode()).digest()
 
 

@@ -28,4 +28,5 @@ def take_off(key: Hashable) -> Generator[Wait, object, None]:
 
 
 def land(key: Hashable) -> None:
+    """Give the key up, and wake those who wait for it."""
     _flights.pop(key).set_result(None)

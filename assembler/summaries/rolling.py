@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Generator, Iterator, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
-from assembler.plan.editing import Editor
-from assembler.plan.fold import Step
-from assembler.plan.note import Summary, within
+from assembler.caches import Cache
+from assembler.plan.history.editing import Editor
+from assembler.plan.history.fold import Step
+from assembler.plan.history.note import Summary, within
 from assembler.providers.writer import RequestWriter
 from assembler.select.excerpt import Focus, excerpt, pointer
 from assembler.summaries import flights
@@ -16,13 +17,15 @@ from assembler.summaries.flights import Wait
 from assembler.summaries.stores import Store
 from assembler.values.messages import Unit, Wire
 from assembler.values.plain import mend
-from assembler.values.shed import Action, Shed
+from assembler.values.shed import Action, Cause, Code, Shed
 
 __all__ = ["Question", "Summariser", "Summarize", "Wait"]
 
 Summarize = Callable[[str, list[Any], int], str | Awaitable[str]]
 
 _FAILED = "The summariser failed at this step."
+
+_digests: Cache[bytes] = Cache()
 
 
 class Question(NamedTuple):
@@ -53,26 +56,34 @@ class Summariser:
     ) -> None:
         self._store = Store(summarize, summaries)
         self._step = step
+        self._digest = _digest_of(step)
         self._max_tokens = max_tokens
         self._editor = editor
         self._writer = writer
         self._records: list[Shed] = []
+        self._asked = False
 
     @property
     def records(self) -> list[Shed]:
         """What went wrong on the way, for the shed log."""
-        faults = [_record("repaired", f"the store of summaries {fault}") for fault in self._store.faults]
+        faults = [
+            _record("repaired", "store-failed", f"the store of summaries {fault}") for fault in self._store.faults
+        ]
         return faults + self._records
+
+    @property
+    def has_news(self) -> bool:
+        """Whether any of that happened in this call. A failure is recorded on every turn until the next step."""
+        return bool(self._store.faults) or (self._asked and bool(self._records))
 
     def summary(self, *, loop: object) -> Generator[Question | Wait, object, Summary]:
         """Is sent what the function returned or raised, for each question. `loop` is the running event loop."""
-        if not self._step.digest:
-            self._step.digest = extended(b"", self._shed()[1])
-        stored = self._store.get(self._step.digest)
+        stored = self._store.get(self._digest)
         if stored is not None:
             return Summary(self._fitted(stored))
 
-        units, fingerprints = self._shed()
+        units = _in_order(self._step.dropped)
+        fingerprints = [fingerprint(unit) for unit in units]
         whole = prefixes(fingerprints)
         covered, text = self._longest_stored(units, fingerprints)
         for piece in self._pieces(units, covered.rest(len(units)), previous=text):
@@ -98,29 +109,18 @@ class Summariser:
             return stored
 
         # A failure holds for this conversation until its next step. A retry before that would break the cache.
-        failure = extended(self._step.digest + b"failed", self._kept_fingerprints())
+        failure = extended(self._digest + b"failed", [fingerprint(kept.unit) for kept in self._step.kept])
         cause = "had failed at this step"
         if self._store.get(failure) is None:
+            self._asked = True
             answer = yield question
             if isinstance(answer, str) and answer.strip():
                 return self._store.add(target.digest, self._fitted(mend(answer)))
             self._store.add(failure, _FAILED)
             cause = f"raised {type(answer).__name__}" if isinstance(answer, Exception) else "returned no text"
-        self._records.append(_record("repaired", f"the summariser {cause}, so the digest stood in for what it missed"))
+        reason = f"the summariser {cause}, so the digest stood in for what it missed"
+        self._records.append(_record("repaired", "summariser-failed", reason))
         return None
-
-    def _shed(self) -> tuple[list[Unit], list[bytes]]:
-        """The units that all the steps have shed, in the history's order, and the fingerprint of each."""
-        pairs: list[tuple[Unit, bytes]] = []
-        for span in self._step.spans:
-            if not span.fingerprints:
-                span.fingerprints = tuple(fingerprint(unit, self._writer) for unit in span.units)
-            pairs += zip(span.units, span.fingerprints, strict=True)
-        pairs.sort(key=lambda pair: pair[0].messages[0].position or 0)
-        return [unit for unit, _ in pairs], [each for _, each in pairs]
-
-    def _kept_fingerprints(self) -> list[bytes]:
-        return [fingerprint(kept.unit, self._writer) for kept in self._step.kept]
 
     def _longest_stored(self, units: Sequence[Unit], fingerprints: Sequence[bytes]) -> tuple[Coverage, str]:
         for coverage in candidates(units, fingerprints):
@@ -134,7 +134,7 @@ class Summariser:
         if short != text:
             count = self._editor.count
             reason = f"the summary was over its allowance of {self._max_tokens:,} tokens"
-            self._records.append(_record("cut", reason, before=count(text), after=count(short)))
+            self._records.append(_record("cut", "over-cap", reason, before=count(text), after=count(short)))
         return short
 
     def _pieces(self, units: Sequence[Unit], places: Sequence[int], *, previous: str) -> Iterator[_Piece]:
@@ -158,17 +158,30 @@ class Summariser:
 
     def _as_seen(self, unit: Unit, *, max_tokens: int) -> tuple[list[Wire], int]:
         editor = self._editor
-        sent, _ = editor.apply(editor.keep(unit), self._writer.measure)
-        tokens = sum(each.tokens for each in sent)
+        sent = editor.edit(editor.plan(unit)).messages
+        tokens = sum(planned.tokens for planned in sent)
         if tokens <= max_tokens:
-            return [self._writer.wire(each.message, each.edit) for each in sent], tokens
+            return [self._writer.wire(planned.message, planned.edit) for planned in sent], tokens
 
         # No question can hold the unit, so it goes as the text of one message.
-        text = "\n".join(f"{each.message.role}: {each.edited()}" for each in sent)
+        text = "\n".join(f"{planned.message.role}: {planned.edited()}" for planned in sent)
         source = pointer(unit.messages[0].id, False)
         text = excerpt(text, max_tokens * 9 // 10, editor.count, Focus((), head=0.6, tail=0.4), source)
         return [self._writer.codec.say(text)], max_tokens
 
 
-def _record(action: Action, reason: str, *, before: int = 0, after: int = 0) -> Shed:
-    return Shed("history", "summary", action, reason, before, after)
+def _in_order(units: Sequence[Unit]) -> list[Unit]:
+    """A step may shed a unit that an earlier one held back, so the order of shedding is not the history's."""
+    return sorted(units, key=lambda unit: unit.messages[0].position or 0)
+
+
+def _digest_of(step: Step) -> bytes:
+    digest = _digests.get(step.key)
+    if digest is None:
+        digest = extended(b"", [fingerprint(unit) for unit in _in_order(step.dropped)])
+        _digests.put(step.key, digest, len(digest))
+    return digest
+
+
+def _record(action: Action, code: Code, reason: str, *, before: int = 0, after: int = 0) -> Shed:
+    return Cause(code, reason).record("history", "summary", action, before=before, after=after)

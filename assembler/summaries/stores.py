@@ -8,7 +8,7 @@ from collections.abc import Hashable, MutableMapping
 from typing import Any
 
 from assembler.caches import Cache
-from assembler.summaries.identity import Same, identity_of, name_of
+from assembler.values.identity import Same, identity_of, name_of
 from assembler.values.plain import mend
 
 logger = logging.getLogger("assembler")
@@ -30,6 +30,7 @@ class Store:
         self.scope: Hashable = identity_of(summarize) if mapping is None else (Same(mapping), self._name)
 
     def get(self, digest: bytes) -> str | None:
+        """The entry for what a digest covers, if there is one."""
         text = self._read(digest)
         if text is None:
             return _in_process.get((self.scope, digest))

@@ -32,6 +32,7 @@ Code = Literal[
     # A plug-in did not do its part.
     "summariser-failed",
     "store-failed",
+    "reducer-failed",
 ]
 
 
@@ -44,5 +45,25 @@ class Shed(NamedTuple):
     reason: str
     tokens_before: int
     tokens_after: int
-    code: Code = "invalid"
+    code: Code
     refers_to: str = ""  # the id of the other item that the reason names, such as the original of a duplicate
+
+
+class Cause(NamedTuple):
+    """Why something gives way, before it is known what will."""
+
+    code: Code
+    reason: str
+
+    def record(self, tier: str, id: str, action: Action, *, before: int, after: int, refers_to: str = "") -> Shed:
+        """The record of one item that gave way for this cause."""
+        return Shed(
+            tier=tier,
+            id=id,
+            action=action,
+            reason=self.reason,
+            tokens_before=before,
+            tokens_after=after,
+            code=self.code,
+            refers_to=refers_to,
+        )

@@ -19,12 +19,22 @@ class Function(NamedTuple):
     extras: Wire  # the keys of its own API, such as `strict`
 
 
+class Catalogue(NamedTuple):
+    """All the tools that a call offers, in a fixed order, so that equal tools give equal bytes."""
+
+    functions: tuple[Function, ...]
+    builtin: tuple[Wire, ...]  # the provider's own tools
+    shed: tuple[Shed, ...]  # repeats and repairs
+    key: object  # stands for this very catalogue, in the caches of what is derived from it
+
+
 class PlannedTool(NamedTuple):
     """A function tool as it stands in the request."""
 
     name: str
     text: str  # its name, description and parameters, as JSON
     tokens: int  # roughly, since only the whole list is billed
+    tokens_before: int
 
 
 @dataclass(frozen=True, slots=True, eq=False)

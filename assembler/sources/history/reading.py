@@ -33,7 +33,6 @@ class History(NamedTuple):
     instructions: frozenset[str] = frozenset()  # the texts of its system messages
     checkpoints: Checkpoints = NO_CHECKPOINTS  # what the planner left on an earlier turn, of this history or a prefix
     on_save: Callable[[Checkpoints, int], None] | None = None
-    folds: dict[Any, Any] | None = None
 
     def save_checkpoints(self, checkpoints: Checkpoints, size: int) -> None:
         """Replace the checkpoints for the next turn. `size` is the bytes that they hold beside the history's own."""
@@ -76,7 +75,6 @@ class _HistoryReader:
         self._tokens = 0
         self._lapsing = 0  # the reasoning so far that lapses when the user speaks
         self._lapsed = 0
-        self._folds: dict[Any, Any] = {}
 
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         known_repairs = len(self._grouper.repairs)
@@ -99,7 +97,6 @@ class _HistoryReader:
             tokens=self._tokens,
             lapsed=self._lapsed,
             instructions=self._instructions,
-            folds=self._folds,
         )
 
     def _add(self, given: Any, *, seen: Any, name: str, position: int) -> int:

@@ -229,7 +229,7 @@ class FitProof:
     def _part_sizes(self, sample: SampleRequest, constraint: _Constraint) -> list[tuple[str, int]]:
         """The id and the tokens of each thing that counts against a constraint."""
         if constraint.scope == "tools":
-            return [(name, tokens) for name, _, tokens in sample.tools.parts]
+            return [(tool.name, tool.tokens) for tool in sample.tools.parts]
         sizes = []
         for name, items in sample.items.items():
             if constraint.scope in (name, "request"):

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from assembler.plan.layout import arrange, joined
-from assembler.plan.shortening import SHORTENINGS
-from assembler.plan.tools import toolset
+from assembler.plan.layout import Frame, arrange, joined
+from assembler.plan.tools import toolsets
 from assembler.providers.writer import RequestWriter
 from assembler.sources import bind
+from assembler.sources.tools import read_tools
 from assembler.spec.checks.segments import Placeholder, Segment, placeholders_in
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.layout import Layout, PlannedItem
@@ -99,10 +99,7 @@ def _tools(spec: Spec, *, largest: bool) -> Toolset:
     given = None
     if largest and spec.tools.input is not None:
         given = _ANY_TOOL
-    level = 0
-    if spec.tools.shorten:
-        level = len(SHORTENINGS) - 1
-    tools = toolset(spec, given, level)
+    *_, tools = toolsets(spec, read_tools(spec, given))
     if given and spec.tools.ceiling is not None:
         return replace(tools, tokens=spec.tools.ceiling)
     return tools
@@ -117,4 +114,4 @@ def _layout(spec: Spec, texts: Mapping[str, str], items: Mapping[str, list[Item]
             for item in items[name]
             if item.pinned
         ]
-    return arrange(spec, system=texts["system"], task=texts["task"], task_last=False, tiers=pinned, note="", history=())
+    return arrange(spec, Frame(texts["system"], texts["task"]), pinned)

@@ -1,4 +1,4 @@
-"""Tells summarisers apart, so that one tenant's summariser never answers for another's."""
+"""Tells the caller's functions apart, so that what one tenant's function answered is never served for another's."""
 
 from __future__ import annotations
 

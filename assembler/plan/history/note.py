@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from assembler.plan.editing import Editor
-from assembler.plan.fold import Step
+from assembler.caches import Cache
+from assembler.plan.history.editing import Editor
+from assembler.plan.history.fold import Step
 from assembler.select.digest import digest
 from assembler.select.excerpt import Focus, excerpt, pointer
 from assembler.values.items import FETCH_TOOL
+from assembler.values.layout import PlannedMessage
 from assembler.values.messages import Message, Unit
 from assembler.values.plain import mend
+from assembler.values.shed import Shed
 from assembler.values.text import free_tag
 
 _QUOTE_TOKENS = 8  # the tags around a quoted message
 _MANY = 8  # user messages that open alike, before they are taken for command output
+
+_notes: Cache[str] = Cache()
+
+
+class Note(NamedTuple):
+    """The message that stands for shed history, and what went wrong while it was written."""
+
+    text: str
+    shed: Sequence[Shed] = ()
+    is_news: bool = False  # it went wrong in this call, and not in an earlier one
 
 
 class Summary(NamedTuple):
@@ -29,7 +43,7 @@ class Summary(NamedTuple):
 
 def marker(step: Step, editor: Editor) -> str:
     """The least that may be said: that something went, and where it can be read."""
-    messages = sum(len(unit.messages) for span in step.spans for unit in span.units)
+    messages = sum(len(unit.messages) for unit in step.dropped)
     what = f"{messages} earlier messages were" if messages > 1 else "An earlier message was"
     where = f"; {FETCH_TOOL} id: {editor.rules.input}" if editor.fetch else ""
     return f"[{what if messages else 'Some earlier tool output was'} left out to save space{where}.]"
@@ -41,25 +55,28 @@ def body_room(room: int) -> int:
 
 
 def within(summary: str, most: int, editor: Editor) -> str:
+    """A model's summary, cut if it is too long."""
     return excerpt(summary, most, editor.count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch))
 
 
 def note(step: Step, editor: Editor, room: int, summary: Summary | None) -> str:
     """At most `room` tokens, around a model's `summary` or else the digest."""
-    written = step.note
-    if written is None or written[0] != summary:
-        written = step.note = summary, _write(step, editor, room, summary)
-    return written[1]
+    key = step.key, room, summary and (summary.text, len(summary.gap))
+    text = _notes.get(key)
+    if text is None:
+        text = _write(step, editor, room, summary)
+        _notes.put(key, text, 2 * sys.getsizeof(text))
+    return text
 
 
 def _digest(step: Step, editor: Editor, most: int, messages: Sequence[Message]) -> str:
     """Notes on these shed messages, and on what the step cleared. They quote kept messages, so are never stored."""
     shed = list(messages)
-    visible = []
+    visible: list[PlannedMessage] = []
     for kept in step.kept:
-        if kept.cleared or kept.trimmed:
+        if kept.cleared.results or kept.cleared.arguments:
             shed += kept.unit.messages
-        visible += editor.apply(kept, lambda message, edit: 0)[0]
+        visible += editor._replace(measure=lambda message, edit: 0).edit(kept).messages
     shed.sort(key=lambda message: message.position or 0)
     return mend(digest(shed, [sent.edited() for sent in visible], most, editor.count))
 
@@ -119,4 +136,4 @@ def _outputs(messages: list[Message]) -> set[str]:
 
 
 def _dropped(step: Step) -> list[Message]:
-    return list(chain.from_iterable(unit.messages for span in step.spans for unit in span.units))
+    return list(chain.from_iterable(unit.messages for unit in step.dropped))

@@ -1,0 +1,62 @@
+"""Answers the model's calls to the tools that the library offers, from the context that the model saw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from assembler.plan.account import Offer
+from assembler.providers.billing import meter_for
+from assembler.select.pages import page_of
+from assembler.values.shed import Shed
+from assembler.values.spec import Spec
+from assembler.values.text import SEPARATOR
+
+_SMALLEST_PAGE = 200
+_LARGEST_PAGE = 20_000
+_IDS_IN_A_HINT = 10
+_LONGEST_ECHO = 200  # characters of the model's own argument
+
+
+def fetch(spec: Spec, offer: Offer, shed: Sequence[Shed], *, id: object, page: object, query: object) -> str:
+    """The original of an item, by page or by query. The model wrote the arguments, so they may be anything."""
+    item_id = str(id).strip()
+    originals = _Originals(spec, offer, shed)
+    text = originals.text(item_id)
+    if text is None:
+        return f"[There is no item with the id {item_id[:_LONGEST_ECHO]!r}. {originals.hint()}]"
+    # A page fits the cap on tool results, so that it is not cut again.
+    page_tokens = spec.history.cap if spec.history else min(spec.window // 8, _LARGEST_PAGE)
+    count = meter_for(spec.api, spec.model, spec.tokenizer).count
+    return page_of(text, item_id, page=page, query=query, most=max(_SMALLEST_PAGE, page_tokens), count=count)
+
+
+class _Originals:
+    """The text of each item, message and result as it was offered."""
+
+    def __init__(self, spec: Spec, offer: Offer, shed: Sequence[Shed]) -> None:
+        self._history_id = spec.history.input if spec.history else None
+        self._shed = shed
+        self._messages = {message.id: message for message in offer.messages()}
+        self._texts = {item.id: item.text for item in (*offer.protected, *(planned.item for planned in offer.items))}
+        for record in shed:
+            if record.code == "duplicate" and record.refers_to in self._texts:
+                self._texts[record.id] = self._texts[record.refers_to]
+
+    def text(self, item_id: str) -> str | None:
+        messages = self._messages
+        if item_id == self._history_id:
+            return SEPARATOR.join(f"[{message.id}, {message.role}]\n{message}" for message in messages.values())
+        # A result's id is its message's, with a suffix if the message holds more.
+        message = messages.get(item_id) or messages.get(item_id.rpartition(".")[0])
+        if message is None:
+            return self._texts.get(item_id)
+        for slot, result in enumerate(message.results):
+            if message.result_id(slot) == item_id:
+                return result.text
+        return str(message) if item_id == message.id else None
+
+    def hint(self) -> str:
+        ids = list(dict.fromkeys(record.id for record in self._shed if self.text(record.id)))
+        if not ids:
+            return "Nothing was shed."
+        return f"These were shed most recently: {', '.join(ids[-_IDS_IN_A_HINT:])}."

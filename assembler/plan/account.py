@@ -1,0 +1,99 @@
+"""Accounts for a finished plan: what each tier came to, what was shed, and whether any of that is news."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from assembler.plan.ladder import Plan
+from assembler.plan.tiers import tier_tokens
+from assembler.values.items import TIERS, Item
+from assembler.values.layout import PlannedItem
+from assembler.values.messages import Message, Unit
+from assembler.values.shed import Shed
+from assembler.values.spec import Spec
+from assembler.values.tools import Toolset
+
+if TYPE_CHECKING:
+    from assembler.sources import Content
+
+
+class TierUse(NamedTuple):
+    """The size of a tier as it was sent and as it was offered."""
+
+    tokens: int
+    tokens_before: int
+    budget: int | None  # the ceiling, if there is one
+
+
+class Offer(NamedTuple):
+    """Everything that one call offered, which is what its context can report on and fetch from."""
+
+    protected: Sequence[Item]
+    items: Sequence[PlannedItem]
+    units: Sequence[Unit]
+    tools: Toolset
+    excluded: Sequence[str]  # the ids of the entries whose `when` was false
+    memories: Sequence[str]  # the paths of the memory files
+
+    def messages(self) -> list[Message]:
+        """The whole history."""
+        return [message for unit in self.units for message in unit.messages]
+
+
+def offer(content: Content, plan: Plan) -> Offer:
+    """What a call offered."""
+    bound = content.bound
+    return Offer(
+        protected=bound.items["system"] + bound.items["task"],
+        items=[planned for tier in plan.tiers.values() for planned in tier],
+        units=content.history.settled + content.history.units,
+        tools=plan.tools,
+        excluded=bound.excluded,
+        memories=bound.memories,
+    )
+
+
+def tier_uses(
+    spec: Spec, content: Content, plan: Plan, *, protected_tokens: Mapping[str, int], note_tokens: int
+) -> dict[str, TierUse]:
+    """The use of each tier, and of the tools."""
+    sizes = {name: (tokens, tokens) for name, tokens in protected_tokens.items()}
+    for name, tier in plan.tiers.items():
+        sizes[name] = tier_tokens(tier), sum([planned.tokens_before for planned in tier])
+    sizes["history"] = note_tokens + plan.history.kept_tokens, content.history.tokens
+    uses = {name: TierUse(*sizes[name], budget=spec.tiers[name].budget.ceiling) for name in TIERS}
+
+    saved = sum([record.tokens_before - record.tokens_after for record in plan.tools.shed])
+    uses["tools"] = TierUse(plan.tools.tokens, plan.tools.tokens + saved, budget=spec.tools.ceiling)
+    return uses
+
+
+def shed_records(content: Content, plan: Plan) -> list[Shed]:
+    """All that reading and planning shed."""
+    return [
+        *plan.tools.shed,
+        *content.bound.shed,
+        *[planned.shed for tier in plan.tiers.values() for planned in tier if planned.shed],
+        *content.history.repairs,
+        *plan.history.fold.shed,
+        *plan.history.edits,
+    ]
+
+
+def is_news(content: Content, plan: Plan) -> bool:
+    """Whether anything was shed, other than what the spec cites and what history had shed by the last model call."""
+    if plan.tools.shed or content.bound.shed:
+        return True
+    for tier in plan.tiers.values():
+        if any(planned.shed and planned.shed.code != "cited" for planned in tier):
+            return True
+
+    units = content.history.units
+    fold = plan.history.fold
+    last_reply = next((index for index in reversed(range(len(units))) if units[index].role == "assistant"), 0)
+    if fold.last_change > last_reply or (fold.step and plan.first_fold):
+        return True
+    new_ids = tuple([message.id for unit in units[last_reply:] for message in unit.messages])
+    latest_records = [*content.history.repairs[-1:], *plan.history.edits[-1:]]
+    return any(record.id.startswith(new_ids) for record in latest_records)

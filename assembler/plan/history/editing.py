@@ -1,0 +1,225 @@
+"""Edits to the units that stay in the request: results are capped or cleared, and arguments and reasoning cleared."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from assembler.plan.plugins import Reducer
+from assembler.select.excerpt import Focus, boundary, excerpt, pointer
+from assembler.select.words import terms
+from assembler.values.items import FETCH_TOOL
+from assembler.values.layout import PlannedMessage
+from assembler.values.messages import Edit, Message, Result, Unit
+from assembler.values.plain import mend, parsed
+from assembler.values.shed import Cause, Shed
+from assembler.values.spec import HistoryRules
+from assembler.values.text import Count
+
+_HUGE_ARGUMENT = 600  # characters
+_KEPT_OF_ARGUMENT = 120
+_TROUBLE = ("traceback", "exception", "error", "fail")  # whatever the call was, its maker wants to see these
+_NO_ROOM = Cause("over-limit", "the newest results were too large for the room that was left")
+
+
+class Clearing(NamedTuple):
+    """What a step has cleared from a unit that stays."""
+
+    results: Cause | None = None
+    reasoning: Cause | None = None
+    arguments: bool = False
+
+
+NOTHING_CLEARED = Clearing()
+
+
+class PlannedUnit(NamedTuple):
+    """A unit in the request. Its sizes are estimates, because most units are gone before a request is written."""
+
+    unit: Unit
+    cleared: Clearing
+    tokens: int
+    result_tokens: int
+
+
+class EditedUnit(NamedTuple):
+    """A planned unit with its edits made, and counted exactly."""
+
+    planned: PlannedUnit
+    messages: tuple[PlannedMessage, ...]
+    shed: tuple[Shed, ...]
+
+
+class Editor(NamedTuple):
+    """Estimates the edits to a unit, and makes them."""
+
+    rules: HistoryRules
+    fetch: bool  # the model has the fetch tool, so markers name it
+    count: Count
+    measure: Callable[[Message, Edit], int]
+    reducer: Reducer | None = None
+
+    @property
+    def key(self) -> Hashable:
+        """Editors of one history that have equal keys make equal edits."""
+        return self.rules, self.fetch, self.count, self.reducer and self.reducer.identity
+
+    def plan(self, unit: Unit, cleared: Clearing = NOTHING_CLEARED) -> PlannedUnit:
+        """Size up the edits to a unit without making them."""
+        tokens = unit.tokens
+        result_tokens = 0
+        for message in unit.messages:
+            for result in message.results:
+                size = self._planned_size(result, message, unit, cleared)
+                tokens -= result.tokens + result.media_tokens - size
+                result_tokens += size
+            if cleared.arguments:
+                for slot, arguments in self._short_arguments(message):
+                    tokens -= self.count(message.calls[slot].arguments) - self.count(arguments)
+            if cleared.reasoning:
+                tokens -= message.reasoning_tokens
+        return PlannedUnit(unit, cleared, tokens, result_tokens)
+
+    def edit(self, planned: PlannedUnit, *, lowered_cap: int | None = None) -> EditedUnit:
+        """Make the edits. `lowered_cap` is for when nothing else is left to shed, and at zero it clears results."""
+        messages = []
+        shed: list[Shed] = []
+        for message in planned.unit.messages:
+            edit, records = self._edit_message(message, planned, lowered_cap)
+            if records:
+                messages.append(PlannedMessage(message, self.measure(message, edit), edit))
+            else:
+                messages.append(PlannedMessage(message, message.tokens))
+            shed += records
+        return EditedUnit(planned, tuple(messages), tuple(shed))
+
+    def _planned_size(self, result: Result, message: Message, unit: Unit, cleared: Clearing) -> int:
+        if unit.pinned or not result.editable:
+            return result.tokens + result.media_tokens
+        size = min(result.tokens, self._cap(result, unit)) + result.media_tokens
+        if cleared.results and result.call.name not in self.rules.exempt:
+            return min(size, self.count(self._cleared_marker(message.id)))
+        return size
+
+    def _edit_message(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
+        edit, records = self._edit_results(message, planned, lowered_cap)
+        if planned.cleared.arguments:
+            edit = edit._replace(arguments=tuple(self._short_arguments(message)))
+            for slot, arguments in edit.arguments:
+                call = message.calls[slot]
+                cause = Cause("old-arguments", f"the old call to {call.name} had huge arguments")
+                before = self.count(call.arguments)
+                records.append(
+                    cause.record("history", message.id, "cleared", before=before, after=self.count(arguments))
+                )
+        if planned.cleared.reasoning and message.reasoning_tokens:
+            edit = edit._replace(without_reasoning=True)
+            cause = planned.cleared.reasoning
+            records.append(cause.record("history", message.id, "cleared", before=message.reasoning_tokens, after=0))
+        return edit, records
+
+    def _edit_results(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
+        cut = []
+        cleared = []
+        records = []
+        for slot, result in enumerate(message.results):
+            if planned.unit.pinned or not result.editable:
+                continue
+            result_id = message.result_id(slot)
+            before = result.tokens + result.media_tokens
+            cap = self._cap(result, planned.unit)
+            cause = Cause("over-cap", f"the result was over its cap of {cap:,} tokens")
+            if lowered_cap is not None and lowered_cap < cap:
+                cap = lowered_cap
+                cause = _NO_ROOM
+            stale = None if result.call.name in self.rules.exempt else planned.cleared.results
+
+            if stale or lowered_cap == 0:
+                marker = self._cleared_marker(result_id)
+                after = self.count(marker)
+                if after < before:
+                    cleared.append((slot, marker))
+                    records.append((stale or cause).record("history", result_id, "cleared", before=before, after=after))
+            elif result.tokens > cap:
+                text, failure = self._cut(result, result_id, cap)
+                cut.append((slot, text))
+                after = self.count(text) + result.media_tokens
+                records.append((failure or cause).record("history", result_id, "cut", before=before, after=after))
+        return Edit(cut=tuple(cut), cleared=tuple(cleared)), records
+
+    def _cut(self, result: Result, result_id: str, cap: int) -> tuple[str, Cause | None]:
+        """The result's text within its cap, and why the caller's reducer did not make it, if that failed."""
+        source = pointer(result_id, self.fetch)
+        text = result.text
+        marker = ""
+        failure = None
+        if self.reducer:
+            notice = f"\n[This was reduced from {result.tokens:,} tokens; {source}]"
+            reduced, failure = self.reducer.reduce(result, max_tokens=cap - self.count(notice) - 1)
+            if reduced is not None:
+                text = reduced
+                marker = notice
+                cap -= self.count(notice) + 1
+        focus = Focus([*terms(result.call.arguments), *_TROUBLE], head=0.45, tail=0.25)
+        return (excerpt(text, cap, self.count, focus, source) or "…") + marker, failure
+
+    def _cap(self, result: Result, unit: Unit) -> int:
+        rules = self.rules
+        if result.call.name == FETCH_TOOL:
+            # A fetched page is already the size of a cap.
+            return result.tokens
+        cap = rules.cap
+        if rules.caps:
+            cap = dict(rules.caps).get(result.call.name, cap)
+        if rules.results_budget is None or unit.tokens <= rules.results_budget:
+            return cap
+        # No step may clear the newest results, so those of one round must fit the budget together.
+        sizes = [sibling.tokens for message in unit.messages for sibling in message.results]
+        return min(cap, highest_cap(sizes, rules.results_budget))
+
+    def _cleared_marker(self, result_id: str) -> str:
+        return f"[This result was cleared; {pointer(result_id, self.fetch)}]"
+
+    def _short_arguments(self, message: Message) -> list[tuple[int, str]]:
+        """The slot and the new arguments of each call that has a huge one."""
+        found = []
+        for slot, call in enumerate(message.calls):
+            if len(call.arguments) < _HUGE_ARGUMENT or call.name in self.rules.exempt:
+                continue
+            given = parsed(call.arguments)
+            short = self._shortened(given, message.id)
+            if short != given:
+                text = short if isinstance(short, str) else json.dumps(short, ensure_ascii=False)
+                found.append((slot, mend(text)))
+        return found
+
+    def _shortened(self, value: Any, message_id: str) -> Any:
+        if isinstance(value, dict):
+            return {key: self._shortened(child, message_id) for key, child in value.items()}
+        if isinstance(value, list):
+            return [self._shortened(child, message_id) for child in value]
+        if not isinstance(value, str) or len(value) < _HUGE_ARGUMENT:
+            return value
+        start = value[: boundary(value, _KEPT_OF_ARGUMENT, _KEPT_OF_ARGUMENT // 2)]
+        return f"{start}[The rest was cleared after the call ran; {pointer(message_id, self.fetch)}]"
+
+
+def highest_cap(sizes: Sequence[int], total: int) -> int:
+    """The highest cap under which the sizes sum to no more than `total`."""
+    for done, size in enumerate(sorted(sizes)):
+        remaining = len(sizes) - done
+        if size * remaining > total:
+            return max(0, total // remaining)
+        total -= size
+    return max(sizes, default=0)
+
+
+def total_tokens(units: Sequence[PlannedUnit]) -> int:
+    """The estimated size of some units."""
+    return sum([planned.tokens for planned in units])
+
+
+def total_result_tokens(units: Sequence[PlannedUnit]) -> int:
+    """The estimated size of the tool results in some units."""
+    return sum([planned.result_tokens for planned in units])

@@ -1,0 +1,190 @@
+"""History as a fold: walk the units from the start, and take a step whenever they pass the allowance.
+
+A step sees only the units up to its own, so a longer history replays the same steps. That keeps the prompt cache
+between steps with no state, and lets a later turn carry on from where an earlier fold stopped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from assembler.plan.history import instructions, step
+from assembler.plan.history.editing import Editor, PlannedUnit, total_result_tokens, total_tokens
+from assembler.plan.history.instructions import Instruction, Withdrawal
+from assembler.plan.history.step import Outcome, Room
+from assembler.values.messages import Unit
+from assembler.values.shed import Action, Cause, Shed
+
+_BOUND_REASONING = Cause("bound-reasoning", "thinking is off, and the model refuses thinking that follows an edit")
+
+
+class Policy(NamedTuple):
+    """All that decides a fold, beside the units and the editor."""
+
+    room: Room
+    standing: frozenset[str]  # instructions that the system tier already gives
+    strips_reasoning: bool  # the provider refuses the reasoning of finished rounds
+
+
+class Step(NamedTuple):
+    """The history as the latest step left it."""
+
+    number: int
+    dropped: tuple[Unit, ...]  # by this step and all before it
+    kept: tuple[PlannedUnit, ...]
+    key: object  # stands for this very step, in the caches of what is derived from it
+
+
+class Fold(NamedTuple):
+    """The state of the walk after some units."""
+
+    kept: tuple[PlannedUnit, ...] = ()
+    step: Step | None = None
+    shed: tuple[Shed, ...] = ()  # the records of the messages that left
+    peak: int = 0  # the largest that it has been
+    last_change: int = 0  # how many units it had seen when it last shed something
+
+    # The rest is what it takes to carry on.
+    seen: int = 0
+    last_unit: Unit | None = None
+    turns: int = 0
+    turn_of_last_step: int = 0
+    instructions: tuple[Instruction, ...] = ()
+
+    def starts(self, units: Sequence[Unit]) -> bool:
+        """Whether this is the fold of a prefix of the units."""
+        # Units are immutable and belong to one history, so the same last unit means the same units before it.
+        return 0 < self.seen <= len(units) and units[self.seen - 1] is self.last_unit
+
+
+UNSTARTED = Fold()
+
+
+def fold(units: Sequence[Unit], editor: Editor, policy: Policy, *, start: Fold = UNSTARTED) -> Fold:
+    """Fold the units. `start` is the fold of a prefix of them under the same policy, which saves walking that again."""
+    if start.seen == len(units):
+        return start
+    walk = _Walk(start, editor, policy)
+    for unit in units[start.seen :]:
+        walk.add(unit)
+    return walk.result(last_unit=units[-1])
+
+
+class _Walk:
+    """A fold while it is being made. It works on its own copies, so the fold that it starts from never changes."""
+
+    def __init__(self, start: Fold, editor: Editor, policy: Policy) -> None:
+        self.editor = editor
+        self.policy = policy
+        self.earlier_shed = start.shed
+        self.shed: list[Shed] = []
+        self.step = start.step
+        self.peak = start.peak
+        self.last_change = start.last_change
+        self.seen = start.seen
+        self.turns = start.turns
+        self.turn_of_last_step = start.turn_of_last_step
+        self.instructions = list(start.instructions)
+        self._keep(list(start.kept))
+
+    def add(self, unit: Unit) -> None:
+        """Append a unit, and shed whatever its coming calls for."""
+        planned = self.editor.plan(unit)
+        self.kept.append(planned)
+        self.tokens += planned.tokens
+        self.result_tokens += planned.result_tokens
+        self.seen += 1
+        if unit.role == "assistant":
+            self.turns += 1
+
+        self._tidy_instructions(unit)
+        if self.policy.strips_reasoning:
+            self._strip_finished_reasoning(newest=unit)
+        self._step_if_due()
+        self.peak = max(self.peak, self.tokens)
+
+    def result(self, *, last_unit: Unit) -> Fold:
+        return Fold(
+            kept=tuple(self.kept),
+            step=self.step,
+            shed=self.earlier_shed + tuple(self.shed),
+            peak=self.peak,
+            last_change=self.last_change,
+            seen=self.seen,
+            last_unit=last_unit,
+            turns=self.turns,
+            turn_of_last_step=self.turn_of_last_step,
+            instructions=tuple(self.instructions),
+        )
+
+    def _step_if_due(self) -> None:
+        rules = self.editor.rules
+        room = self.policy.room
+        can_drop = room.allowance is not None
+        periodic = can_drop and rules.every is not None and self.turns - self.turn_of_last_step >= rules.every
+        if periodic or (room.allowance is not None and self.tokens > room.allowance):
+            self.turn_of_last_step = self.turns
+            self._commit(step.step_down(self.kept, self.editor, room, periodic=periodic), periodic=periodic)
+        elif rules.results_budget is not None and self.result_tokens > rules.results_budget:
+            self._commit(step.clear_results(self.kept, self.editor, room), periodic=False)
+
+    def _commit(self, outcome: Outcome, *, periodic: bool) -> None:
+        if outcome.kept == self.kept:
+            # Nothing could go, so this was no step.
+            return
+        rules = self.editor.rules
+        room = self.policy.room
+        number = self.step.number + 1 if self.step else 1
+        if periodic:
+            cause = Cause("history-step", f"step {number}: {rules.every} turns had passed")
+        else:
+            cause = Cause("history-step", f"step {number}: history passed its {room.allowance or 0:,} tokens")
+        for unit in outcome.dropped:
+            self._record(unit, "summarised" if room.note_tokens else "dropped", cause)
+
+        earlier = self.step.dropped if self.step else ()
+        self.step = Step(number, dropped=(*earlier, *outcome.dropped), kept=tuple(outcome.kept), key=object())
+        self._change(outcome.kept)
+
+    def _tidy_instructions(self, unit: Unit) -> None:
+        lifetime = self.editor.rules.expire_system_after
+        if unit.role == "system":
+            standing = self.policy.standing
+            repeats = instructions.repeated(unit, self.instructions, standing=standing, expires=bool(lifetime))
+            self.instructions.append(Instruction(unit, self.turns))
+            self._withdraw(repeats)
+        if lifetime is not None:
+            self._withdraw(instructions.expired(self.instructions, turn=self.turns, lifetime=lifetime))
+
+    def _withdraw(self, withdrawals: Sequence[Withdrawal]) -> None:
+        for unit, cause, refers_to in withdrawals:
+            self.instructions = [instruction for instruction in self.instructions if instruction.unit is not unit]
+            self._record(unit, "dropped", cause, refers_to=refers_to)
+            self._change([planned for planned in self.kept if planned.unit is not unit])
+
+    def _strip_finished_reasoning(self, *, newest: Unit) -> None:
+        """Only the newest two units can have been finished by the one just added."""
+        for index in range(max(0, len(self.kept) - 2), len(self.kept)):
+            unit, cleared, *_ = self.kept[index]
+            is_open_round = unit is newest and unit.messages[-1].role != "assistant"
+            has_reasoning = any(message.reasoning_tokens for message in unit.messages)
+            if has_reasoning and not is_open_round and not cleared.reasoning:
+                self.kept[index] = self.editor.plan(unit, cleared._replace(reasoning=_BOUND_REASONING))
+                self._change(self.kept)
+
+    def _record(self, unit: Unit, action: Action, cause: Cause, *, refers_to: str = "") -> None:
+        for message in unit.messages:
+            record = cause.record("history", message.id, action, before=message.tokens, after=0, refers_to=refers_to)
+            self.shed.append(record)
+
+    def _change(self, kept: list[PlannedUnit]) -> None:
+        self.last_change = self.seen
+        self._keep(kept)
+
+    def _keep(self, kept: list[PlannedUnit]) -> None:
+        self.kept = kept
+        self.result_tokens = total_result_tokens(kept)
+        self.tokens = total_tokens(kept)
+        if self.step:
+            self.tokens += self.policy.room.note_tokens

@@ -1,0 +1,176 @@
+"""Measures one call's content, and sets up the ladder that plans from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from assembler.caches import per_spec
+from assembler.plan import overflow
+from assembler.plan.allowance import steady_task_tokens
+from assembler.plan.compaction import compacted_turns
+from assembler.plan.history.editing import Editor
+from assembler.plan.history.planner import HistoryPlanner
+from assembler.plan.ladder import Ladder, Plan, Protected
+from assembler.plan.layout import Frame, arrange, joined, task_is_last
+from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
+from assembler.plan.ranking import by_relevance
+from assembler.plan.tiers import TierShrinker, planned_whole
+from assembler.plan.tools import toolsets
+from assembler.providers import provider_for
+from assembler.providers.writer import RequestWriter
+from assembler.values.items import SHEDDABLE
+from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
+from assembler.values.shed import Shed
+from assembler.values.spec import Spec
+from assembler.values.tools import Toolset
+
+if TYPE_CHECKING:
+    from assembler.sources import Content
+
+_LEAST_TURN = GeneratedTurn("task", ".")
+
+
+class Planner:
+    """Plans one call."""
+
+    def __init__(self, writer: RequestWriter, content: Content, *, rank: Rank | None, reduce: Reduce | None) -> None:
+        self._spec = writer.spec
+        self._writer = writer
+        self._count = writer.meter.count
+        self._content = content
+        self._ranker = Ranker(rank) if rank else None
+        self._turn_tokens = _turn_tokens(self._spec)
+
+        self.compaction_cuts: tuple[Shed, ...] = ()
+        """The records of results that were capped in the unit that holds the server's compaction."""
+        editor = self._editor(reduce)
+        self._frame = self._read_frame(editor)
+        self.protected_tokens = {"system": self._count(self._frame.system), "task": self._count(self._frame.task)}
+        self.history = self._history_planner(editor) if editor and content.history.units else None
+        self._query = self._read_query()
+        self._tiers = {name: self._whole_tier(name) for name in SHEDDABLE}
+
+    def plans(self) -> Iterator[Plan]:
+        """Ever leaner plans, until nothing more may go. Raises if a protected tier is over its own ceiling."""
+        spec = self._spec
+        for name, tokens in self.protected_tokens.items():
+            ceiling = spec.tiers[name].budget.ceiling
+            if ceiling is not None and tokens > ceiling:
+                raise overflow.of_tier(spec, self._content.bound, self._count, tier=name, tokens=tokens)
+        ladder = Ladder(
+            spec=spec,
+            protected=self._protected(),
+            tiers=self._tiers,
+            shrinker=TierShrinker(self._count, fetch=spec.tools.fetch, query=self._query),
+            history=self.history,
+            unbilled_tokens=self._content.history.lapsed,
+        )
+        return ladder.plans()
+
+    def layout(self, plan: Plan, note: str) -> Layout:
+        """A plan in its final order, with the note that stands for its shed history."""
+        return arrange(self._spec, self._frame, plan.tiers, history=plan.history.messages, note=note)
+
+    def _protected(self) -> Iterator[Protected]:
+        """What is protected, with each version of the tools that is within their ceiling."""
+        spec = self._spec
+        ceiling = spec.tools.ceiling
+        task_tokens = self.protected_tokens["task"]
+        steady_task = steady_task_tokens(spec, task_tokens, self._count) if self._frame.task_is_last else task_tokens
+        for tools in toolsets(spec, self._content.tools):
+            if ceiling is None or tools.tokens <= ceiling:
+                others = self._framing_tokens(tools) + self.protected_tokens["system"]
+                yield Protected(tools, tokens=others + task_tokens, steady_tokens=others + steady_task)
+        if ceiling is not None and tools.tokens > ceiling:
+            raise overflow.of_tools(spec, tools)
+
+    def _framing_tokens(self, tools: Toolset) -> int:
+        """The tools, and all that the provider and our own turns add to the tiers' texts."""
+        if self._frame.compacted:
+            _, tokens = self._writer.request(Layout(".", tuple(self._frame.compacted)), tools)
+        else:
+            tokens = _empty_request_tokens(self._spec, tools)
+        turns = 1  # for the task
+        if any(not planned.item.authored for name in ("skills", "background") for planned in self._tiers[name]):
+            turns += 1
+        if self._spec.tiers["retrieved"].entries:
+            turns += 1
+        return tokens + turns * self._turn_tokens
+
+    def _editor(self, reduce: Reduce | None) -> Editor | None:
+        spec = self._spec
+        if spec.history is None:
+            return None
+        reducer = Reducer(reduce) if reduce else None
+        return Editor(spec.history, spec.tools.fetch, count=self._count, measure=self._writer.measure, reducer=reducer)
+
+    def _read_frame(self, editor: Editor | None) -> Frame:
+        items = self._content.bound.items
+        history = self._content.history
+        compacted: list[Turn] = []
+        if editor and history.settled:
+            # The server reads the last of these units, so its results are capped like any others.
+            compaction = editor.edit(editor.plan(history.settled[-1]))
+            self.compaction_cuts = compaction.shed
+            compacted = compacted_turns(history.settled[:-1], compaction.messages, later=history.units)
+        task = joined(items["task"])
+        is_last = bool(task) and task_is_last(self._spec, history.settled + history.units)
+        return Frame(joined(items["system"]), task, task_is_last=is_last, compacted=compacted)
+
+    def _history_planner(self, editor: Editor) -> HistoryPlanner:
+        spec = self._spec
+        history = self._content.history
+        return HistoryPlanner(
+            history.units,
+            editor,
+            turn_tokens=self._turn_tokens,
+            standing=self._standing_instructions(),
+            strips_reasoning=provider_for(spec.api).requests.strips_reasoning(spec),
+            checkpoints=history.checkpoints,
+        )
+
+    def _standing_instructions(self) -> frozenset[str]:
+        """The system messages in the history that the system tier already says."""
+        in_history = self._content.history.instructions
+        if not in_history:
+            return in_history
+        tier = self._spec.tiers["system"]
+        items = [item.text for item in self._content.bound.items["system"]]
+        texts = [self._frame.system, *items, *tier.constraints, *tier.invariants]
+        return in_history & {text.strip() for text in texts}
+
+    def _read_query(self) -> str:
+        """What the documents serve: the latest user message, or the task."""
+        items = self._content.bound.items
+        if not (items["retrieved"] or items["background"]):
+            return ""
+        if not self._frame.task_is_last:
+            for unit in reversed(self._content.history.units):
+                if unit.has_user:
+                    return next(message.text for message in unit.messages if message.role == "user") or self._frame.task
+        return self._frame.task
+
+    def _whole_tier(self, name: str) -> list[PlannedItem]:
+        query = ""
+        if name == "retrieved":
+            query = self._query
+        elif name == "skills" and not self._frame.task_is_last:
+            # Skills are in the cached prefix, so only a task that is there too may choose among them.
+            query = self._frame.task
+        items = by_relevance(self._content.bound.items[name], query, self._ranker)
+        return planned_whole(items, self._count)
+
+
+@per_spec
+def _turn_tokens(spec: Spec) -> int:
+    """What a turn that we write costs with next to no text in it."""
+    writer = RequestWriter(spec)
+    return writer.meter.message(writer.codec.say(_LEAST_TURN.text))
+
+
+@per_spec
+def _empty_request_tokens(spec: Spec, tools: Toolset) -> int:
+    """What a request costs with these tools, next to no system text, and no turns."""
+    _, tokens = RequestWriter(spec).request(Layout(".", (_LEAST_TURN,)), tools)
+    return tokens - _turn_tokens(spec)

@@ -1,0 +1,88 @@
+"""The caller's `rank` and `reduce`, held to their contracts."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from assembler.caches import Cache
+from assembler.errors import InputError
+from assembler.values.identity import identity_of
+from assembler.values.messages import Result
+from assembler.values.plain import mend, parsed
+from assembler.values.shed import Cause
+
+
+class ToolResult(NamedTuple):
+    """What `reduce` is given: a result that is over its cap."""
+
+    text: str
+    tool: str
+    arguments: Any  # a mapping, or text for a tool that takes free text
+
+
+Rank = Callable[[str, list[str]], Sequence[float]]
+Reduce = Callable[[ToolResult, int], str | None]
+
+_scores: Cache[tuple[float, ...]] = Cache()
+_reductions: Cache[tuple[str | None]] = Cache()
+
+
+class Ranker:
+    """A `rank` function, whose answers are checked and remembered."""
+
+    def __init__(self, function: Rank) -> None:
+        self._function = function
+        self._identity = identity_of(function)
+
+    def __call__(self, query: str, texts: Sequence[str]) -> Sequence[float]:
+        """A score for each text, of which a higher one is more relevant to the query."""
+        key = self._identity, query, tuple(texts)
+        scores = _scores.get(key)
+        if scores is None:
+            scores = _checked(self._function(query, list(texts)), expected=len(texts))
+            _scores.put(key, scores, sys.getsizeof(query) + sum(sys.getsizeof(text) + 40 for text in texts))
+        return scores
+
+
+class Reducer:
+    """A `reduce` function. It may be slow or paid for, so its answers are remembered."""
+
+    def __init__(self, function: Reduce) -> None:
+        self._function = function
+        self.identity = identity_of(function)
+
+    def reduce(self, result: Result, *, max_tokens: int) -> tuple[str | None, Cause | None]:
+        """The function's text, or None if it is left to the built-in cut; and the cause, if the function failed."""
+        if max_tokens <= 0:
+            return None, None
+        call = result.call
+        key = self.identity, result.text, call.name, call.arguments, max_tokens
+        known = _reductions.get(key)
+        if known:
+            return known[0], None
+        try:
+            text = self._function(ToolResult(result.text, call.name, parsed(call.arguments)), max_tokens)
+        except Exception as error:
+            reason = f"the result was over its cap, and `reduce` raised {type(error).__name__}, so it got the usual cut"
+            return None, Cause("reducer-failed", reason)
+        if text is not None and not isinstance(text, str):
+            raise InputError(f"`reduce` returned a {type(text).__name__}. Return text, or None for the built-in cut.")
+        text = mend(text) if text else None
+        _reductions.put(key, (text,), sum(map(sys.getsizeof, (result.text, call.arguments, text))))
+        return text, None
+
+
+def _checked(answer: Any, *, expected: int) -> tuple[float, ...]:
+    remedy = "Return one number for each text, in their order."
+    try:
+        scores = tuple(float(score) for score in answer)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"`rank` returned a {type(answer).__name__} that is not a list of numbers. {remedy}") from None
+    if len(scores) != expected:
+        raise InputError(f"`rank` returned {len(scores)} scores for {expected} texts. {remedy}")
+    if any(map(math.isnan, scores)):
+        raise InputError(f"`rank` returned NaN. {remedy}")
+    return scores

@@ -1,0 +1,116 @@
+"""Reads the tool definitions of one call into a catalogue, and remembers it so that a turn does not pay again."""
+
+from __future__ import annotations
+
+import marshal
+from typing import Any
+
+from assembler.caches import Cache, footprint
+from assembler.errors import InputError
+from assembler.providers.billing import meter_for
+from assembler.providers.definitions import read_tool
+from assembler.providers.wire import dumps
+from assembler.sources.history.snapshots import snapshot
+from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
+from assembler.values.messages import Wire
+from assembler.values.plain import plain
+from assembler.values.shed import Cause, Shed
+from assembler.values.spec import Spec
+from assembler.values.text import Count
+from assembler.values.tools import Catalogue, Function
+
+_FETCH = {
+    "name": FETCH_TOOL,
+    "description": "Read back content that was cut, cleared, summarised or only cited. Notes in brackets give its id.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {
+            "id": {"type": "string", "description": "The id, exactly as the note gives it."},
+            "page": {"type": "integer", "description": "Which page to read, from 1."},
+            "query": {"type": "string", "description": "Words to look for, to get only the matching passages."},
+        },
+        "required": ["id"],
+    },
+}
+_REMEMBER = {
+    "name": REMEMBER_TOOL,
+    "description": "Save a lasting note to your memory. A note with the same key is replaced.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {"key": {"type": "string", "description": "A short name."}, "value": {"type": "string"}},
+        "required": ["key", "value"],
+    },
+}
+
+_GIVEN_TWICE = Cause("duplicate", "it was given twice")
+_SURROGATES = Cause("invalid", "it held lone surrogates")
+_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), key=None)
+
+_catalogues: Cache[Catalogue] = Cache()
+
+
+def read_tools(spec: Spec, given: Any = None) -> Catalogue:
+    """The tools in the spec's file, those that are `given`, and those that the library offers."""
+    rules = spec.tools
+    definitions: list[Any] = list(rules.definitions)
+    if isinstance(given, list | tuple):
+        definitions += given
+    elif given is not None:
+        definitions.append(given)
+    if not (definitions or rules.fetch or rules.remember):
+        return _NO_TOOLS
+
+    meter = meter_for(spec.api, spec.model, spec.tokenizer)
+    content = _as_bytes(definitions)
+    key = meter, rules.fetch, rules.remember, content
+    catalogue = _catalogues.get(key)
+    if catalogue is None:
+        catalogue = _read([*definitions, *_own_tools(spec)], spec.api, meter.count)
+        # marshal writes an array's number as bare bytes, which another number may share. Such a key is not safe.
+        if snapshot(plain(marshal.loads(content), "A tool")) == plain(definitions, "A tool"):
+            _catalogues.put(key, catalogue, footprint(content, catalogue))
+    return catalogue
+
+
+def _own_tools(spec: Spec) -> list[Wire]:
+    tools: list[Wire] = []
+    if spec.tools.fetch:
+        tools.append(_FETCH)
+    if spec.tools.remember:
+        tools.append(_REMEMBER)
+    return tools
+
+
+def _as_bytes(definitions: list[Any]) -> bytes:
+    # Version 2 of the format writes equal values as equal bytes, and it is many times faster than JSON.
+    try:
+        return marshal.dumps(definitions, 2)
+    except ValueError:
+        return marshal.dumps(plain(definitions, "A tool"), 2)
+
+
+def _read(definitions: list[Any], api: str, count: Count) -> Catalogue:
+    functions: dict[str, Function] = {}
+    builtin: list[Wire] = []
+    shed: list[Shed] = []
+    for position, definition in enumerate(definitions):
+        where = f"tools[{position}]"
+        mended: list[str] = []
+        for tool in read_tool(plain(definition, where, mended), api, where):
+            if not isinstance(tool, Function):
+                builtin.append(tool)
+                continue
+            if functions.get(tool.name, tool) != tool:
+                raise InputError(f"Two different tools are named {tool.name!r}. Rename one of them.")
+            if tool.name in functions:
+                shed.append(_GIVEN_TWICE.record("tools", tool.name, "dropped", before=count(dumps(tool)), after=0))
+            if mended:
+                tokens = count(dumps(tool))
+                shed.append(_SURROGATES.record("tools", tool.name, "repaired", before=tokens, after=tokens))
+            functions[tool.name] = tool
+    return Catalogue(
+        functions=tuple(functions[name] for name in sorted(functions)),
+        builtin=tuple(sorted(builtin, key=dumps)),
+        shed=tuple(shed),
+        key=object(),
+    )
