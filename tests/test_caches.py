@@ -5,15 +5,18 @@ import logging
 import subprocess
 import sys
 import tracemalloc
+import weakref
 
 import pytest
 
-from assembler import AssemblerError, assemble, caches
+from assembler import AssemblerError, assemble, caches, compile_spec
 from assembler.tokens import counter_for
 from tests.support import runs
 from tests.support.samples import MODELS, chat, prose, spec
 
 BUDGET = 2**19
+# Python's own free lists, regular expressions and interned strings are traced too, and are not ours to count.
+TOLERANCE = BUDGET // 10
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +64,32 @@ def traced_bytes():
         sys._clear_type_cache()
     gc.collect()
     return tracemalloc.get_traced_memory()[0]
+
+
+@pytest.mark.parametrize("call", TRAFFIC)
+def test_traffic_holds_no_more_than_the_budget_and_clear_frees_it(call):
+    # These calls load the modules, tables and vocabularies, which belong to the program.
+    for seed in range(4):
+        call(seed)
+    caches.clear()
+    caches.set_budget(BUDGET)
+
+    tracemalloc.start()
+    try:
+        for seed in range(4, 44):
+            call(seed)
+        held = traced_bytes()
+        declared = caches.used()
+        caches.clear()
+        left = traced_bytes()
+    finally:
+        tracemalloc.stop()
+
+    assert 0 < declared <= BUDGET
+    assert held <= declared + TOLERANCE
+    assert left <= TOLERANCE
+    assert left < held / 4
+    assert caches.used() == 0
 
 
 def test_the_tables_own_overhead_is_counted():
@@ -125,6 +154,15 @@ def test_histories_do_not_push_summaries_out():
         conversations(seed)
     assemble(spec(2000), inputs, summarize=summarize)
     assert not questions
+
+
+def test_a_compiled_spec_is_not_kept_alive():
+    compiled = compile_spec(spec(inputs={"task": {"type": "string"}}))
+    assemble(compiled, {"task": "Go.", "messages": chat(2)})
+    reference = weakref.ref(compiled)
+    del compiled
+    gc.collect()
+    assert reference() is None
 
 
 @pytest.mark.parametrize("size", [-1, 1.5, "64MB", None, True])
