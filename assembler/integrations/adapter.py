@@ -57,7 +57,7 @@ class Fitted(NamedTuple):
         names = {record.id for record in context.shed if record.tier == "tools" and record.action == "shortened"}
         if not names:
             return {}
-        return {part.id: json.loads(part.sent) for part in context.parts if part.id in names}
+        return {item.id: json.loads(item.sent) for item in context.items if item.id in names}
 
     def output_limit(self, own: int | None) -> int:
         """The spec's reserve, unless the framework already asks for less."""

@@ -40,7 +40,7 @@ def sent(body):
 @pytest.mark.parametrize("mode", ["sync", "async stream"])
 def test_the_model_fetches_what_was_shed(framework, mode):
     first = run(framework, spec(), reading(40)).contexts[-1]
-    name = next(part.id for part in first.parts if part.text == page_text(0))
+    name = next(part.id for part in first.items if part.text == page_text(0))
     done = run(framework, spec(), [*reading(40), Reply("", [("fetch_context", {"id": name})])], mode=mode)
     assert page_text(0) not in sent(done.bodies[-2])
     assert done.results[-1] == page_text(0)
@@ -60,7 +60,7 @@ def test_a_note_is_saved_and_reaches_the_next_request(framework, tmp_path):
     source = spec(tools={"remember": True}, tiers={"skills": {"content": [{"memory": str(notes)}]}})
     done = run(framework, source, [Reply("", [("remember", {"key": "shelf", "value": "The ledger is on shelf 4."})])])
     assert "The ledger is on shelf 4." in notes.read_text()
-    assert "The ledger is on shelf 4." in next(part.sent for part in done.contexts[-1].parts if part.tier == "skills")
+    assert "The ledger is on shelf 4." in next(part.sent for part in done.contexts[-1].items if part.tier == "skills")
 
 
 @each_framework
