@@ -167,18 +167,26 @@ def per_spec(function: F) -> F:
 def footprint(*values: object) -> int:
     """The bytes that some values keep alive. Modules, classes and other callables are the program's, and are free."""
     size = 0
-    seen = set()
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        if id(value) in seen or callable(value) or isinstance(value, ModuleType):
-            continue
-        seen.add(id(value))
-        size += sys.getsizeof(value)
-        pending += gc.get_referents(value)
-        if isinstance(value, dict):
-            # The collector does not report keys that are strings.
-            pending += value.keys()
+    seen: set[int] = set()
+    level = list(values)
+    # It goes a level at a time, so that each built-in is called once for many values.
+    while level:
+        unseen = []
+        keys: list[object] = []
+        for value in level:
+            identity = id(value)
+            if identity in seen:
+                continue
+            seen.add(identity)
+            if type(value) is str:
+                size += value.__sizeof__()
+            elif not callable(value) and not isinstance(value, ModuleType):
+                unseen.append(value)
+                if isinstance(value, dict):
+                    # The collector does not report keys that are strings.
+                    keys += value
+        size += sum(map(sys.getsizeof, unseen))
+        level = gc.get_referents(*unseen) + keys
     return size
 
 

@@ -71,8 +71,12 @@ def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Step], list[in
 
 def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Kept]:
     """Hand the edits of encoded messages to the described ones. Both list their calls and results in one order."""
-    repaired = any(turn.message.repaired for turn in planned)
-    edits = [turn.edit for turn in planned if turn.edit]
+    repaired = False
+    edits = []
+    for turn in planned:
+        repaired |= turn.message.repaired
+        if turn.edit:
+            edits.append(turn.edit)
     if not (repaired or edits):
         return [Kept(described.position, described.part) for described in source]
 

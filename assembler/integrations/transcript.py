@@ -14,6 +14,8 @@ from assembler.values.messages import Media, Message, Part, Reasoning, Text, Wir
 Describe = Callable[[Sequence[Any], int], Sequence[Message]]
 """Describes the framework's message at a position. A result is a `tool` message that holds nothing else."""
 
+_DESCRIBED_BYTES = 320  # These cover a Described, its position, its Message and the tuple that holds it.
+
 _dumps = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -79,6 +81,12 @@ def _described(describe: Describe, messages: Sequence[Any], start: int) -> list[
     return described
 
 
+def _size(added: list[Described], *others: object) -> int:
+    """The bytes of newly described messages and of what is kept beside them. Only their parts vary in size."""
+    parts = [described.message.parts for described in added]
+    return _DESCRIBED_BYTES * len(added) + footprint(parts, *others)
+
+
 class _NativeReader:
     """Reads messages that need no encoding, and so are counted exactly as they are."""
 
@@ -87,9 +95,9 @@ class _NativeReader:
         self._sources: list[tuple[Described, ...]] = []
 
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
-        sources = [(described,) for described in _described(self._describe, messages, start)]
-        self._sources += sources
-        return footprint(seen[start:], sources)
+        added = _described(self._describe, messages, start)
+        self._sources += [(described,) for described in added]
+        return _size(added, seen[start:])
 
     def result(self) -> Transcript:
         return Transcript(wires=(), sources=tuple(self._sources))
@@ -111,7 +119,8 @@ class _Encoder:
 
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         groups: list[list[Described]] = []
-        for described in _described(self._describe, messages, start):
+        added = _described(self._describe, messages, start)
+        for described in added:
             if not groups and self._sources and self._joins(self._sources[-1], described):
                 groups.append(self._reopen_last_group())
             if groups and self._joins(groups[-1], described):
@@ -127,7 +136,7 @@ class _Encoder:
                 wires[-1]["pin"] = True
             self._wires += wires
             self._sources += [tuple(group)] * len(wires)
-        return footprint(seen[start:], self._wires[known:], self._sources[known:])
+        return _size(added, seen[start:], self._wires[known:])
 
     def result(self) -> Transcript:
         return Transcript(wires=tuple(self._wires), sources=tuple(self._sources))

@@ -152,6 +152,8 @@ class Planner:
         return self._frame.task
 
     def _whole_tier(self, name: str) -> list[PlannedItem]:
+        if not self._content.bound.items[name]:
+            return []
         query = ""
         if name == "retrieved":
             query = self._query

@@ -100,7 +100,7 @@ class _Draft:
         self._previous: Message | None = None
 
         for turn in layout.turns:
-            if isinstance(turn, GeneratedTurn):
+            if not isinstance(turn, PlannedMessage):
                 self._add(_GENERATED, writer.codec.say(turn.text), tokens=None)
             elif turn.message.role == "system":
                 self._waiting.append(turn)

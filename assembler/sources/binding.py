@@ -44,8 +44,10 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None) -> BoundInputs:
     cleaner = Cleaner(count)
     bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[])
     for tier in _prepare(spec):
-        items = _bind_tier(spec, tier, bound)
-        bound.items[tier.name] = cleaner.clean(items + tier.rules)
+        items = _bind_tier(spec, tier, bound) + tier.rules
+        if items:
+            items = cleaner.clean(items)
+        bound.items[tier.name] = items
     return bound
 
 

@@ -105,12 +105,17 @@ class Message(NamedTuple):
     @property
     def opaque(self) -> bool:
         """Whether it holds media, or blocks that only the provider understands."""
-        return not _OPAQUE_TYPES.isdisjoint(map(type, self.parts))
+        for part in self.parts:  # noqa: SIM110 (a loop takes half the time, and every message is asked on every turn)
+            if type(part) in _OPAQUE_TYPES:
+                return True
+        return False
 
     def with_parts(self, kind: type, replacements: list[Any]) -> Message:
         """A copy in which the parts of one kind are replaced, in order."""
         remaining = iter(replacements)
-        return self._replace(parts=tuple([next(remaining) if type(part) is kind else part for part in self.parts]))
+        parts = tuple([next(remaining) if type(part) is kind else part for part in self.parts])
+        # Every result passes through here, and `_replace` takes twice as long.
+        return Message(self.role, parts, *self[2:])
 
     def without_reasoning(self) -> Message:
         """A copy with no reasoning among its parts."""

@@ -60,7 +60,10 @@ def plain(value: Any, where: str, mended: list[str] | None = None, depth: int = 
         for key, child in value.items():
             if type(key) is not str or not key.isascii():
                 key = _plain_key(key, where)
-            copy[key] = plain(child, where, mended, depth)
+            if type(child) is str and child.isascii():
+                copy[key] = child
+            else:
+                copy[key] = plain(child, where, mended, depth)
         return copy
     if kind is list:
         return [plain(child, where, mended, depth) for child in value]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -33,6 +33,13 @@ class ReadOnly(Mapping[str, V]):
 
     def __len__(self) -> int:
         return len(self._values)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def items(self) -> ItemsView[str, V]:
+        """The dict's own view, which is several times faster than the one that a Mapping inherits."""
+        return self._values.items()
 
     def __repr__(self) -> str:
         return repr(self._values)

@@ -66,6 +66,8 @@ class ConversationCache(Generic[T]):
 
     def __init__(self) -> None:
         self._cache: Cache[_Conversation[T]] = Cache()
+        # Knowing how conversations open spares a new one the search for each of its prefixes.
+        self._families: Cache[bool] = Cache()
 
     def read(
         self,
@@ -81,7 +83,12 @@ class ConversationCache(Generic[T]):
         holds all else that the result depends on.
         """
         family = (settings, _clue(states[0]))
-        conversation = self._take_prefix(family, states)
+        key = _key(family, states, len(states))
+        conversation = None
+        if self._families.get(family):
+            conversation = self._take_prefix(family, states, whole_key=key)
+        else:
+            self._families.put(family, True, size=0)
         if conversation is None:
             conversation = _Conversation(new_reader())
 
@@ -91,7 +98,6 @@ class ConversationCache(Generic[T]):
             conversation.size += conversation.reader.extend(messages, conversation.seen, start)
             conversation.size += _MESSAGE_BYTES * (len(states) - start)
 
-        key = _key(family, states, len(states))
         reading = Reading(
             result=conversation.reader.result(),
             checkpoints=MappingProxyType(conversation.checkpoints),
@@ -100,11 +106,12 @@ class ConversationCache(Generic[T]):
         self._put(key, conversation)
         return reading
 
-    def _take_prefix(self, family: Hashable, states: list[Any]) -> _Conversation[T] | None:
+    def _take_prefix(self, family: Hashable, states: list[Any], *, whole_key: Hashable) -> _Conversation[T] | None:
         """Take the longest known conversation that the messages start with."""
         shortest = max(0, len(states) - _MAX_NEW_MESSAGES)
         for length in range(len(states), shortest, -1):
-            candidate = self._cache.take(_key(family, states, length))
+            key = whole_key if length == len(states) else _key(family, states, length)
+            candidate = self._cache.take(key)
             if candidate is not None and _unchanged(candidate.seen, states[:length]):
                 return candidate
         return None

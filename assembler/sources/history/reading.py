@@ -16,7 +16,7 @@ from assembler.providers.wire import Malformed
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.sizes import message_size
 from assembler.sources.history.units import Grouper
-from assembler.values.messages import Message, Result, Unit, Wire
+from assembler.values.messages import Message, Part, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
 from assembler.values.spec import HistoryRules, Spec
@@ -85,7 +85,7 @@ class _HistoryReader:
                 size += self._add(messages[position], seen=seen[position], name=name, position=position)
             except Malformed as error:
                 raise InputError(f"{name} is not valid for the {self._codec.api} API: {error}.") from None
-        return size + footprint(self._grouper.repairs[known_repairs:])
+        return size + footprint(*self._grouper.repairs[known_repairs:])
 
     def result(self) -> History:
         units, repairs = self._grouper.result()
@@ -110,7 +110,8 @@ class _HistoryReader:
         for reason in repairs:
             self._grouper.record_repair(name, reason, tokens)
 
-        message = self._with_result_sizes(decoded, wire, tokens)._replace(
+        message = decoded._replace(
+            parts=self._with_result_sizes(decoded.parts, wire, tokens),
             native=wire,
             id=name,
             position=position,
@@ -133,18 +134,21 @@ class _HistoryReader:
             self._lapsed = self._lapsing
         return size
 
-    def _with_result_sizes(self, message: Message, wire: Wire, tokens: int) -> Message:
-        results = []
-        for slot, result in enumerate(message.results):
+    def _with_result_sizes(self, parts: tuple[Part, ...], wire: Wire, tokens: int) -> tuple[Part, ...]:
+        sized: list[Part] = []
+        slot = 0
+        for part in parts:
+            if type(part) is not Result:
+                sized.append(part)
+                continue
             media_tokens = 0
-            if result.media and result.editable:
+            if part.media and part.editable:
                 without_media = duplicate(wire)
-                self._codec.set_result(without_media, slot, result.text, keep_media=False)
+                self._codec.set_result(without_media, slot, part.text, keep_media=False)
                 media_tokens = tokens - self._meter.message(without_media)
-            results.append(result._replace(tokens=self._meter.count(result.text), media_tokens=media_tokens))
-        if not results:
-            return message
-        return message.with_parts(Result, results)
+            sized.append(part._replace(tokens=self._meter.count(part.text), media_tokens=media_tokens))
+            slot += 1
+        return tuple(sized)
 
     def _reasoning_tokens(self, message: Message, wire: Wire, tokens: int) -> int:
         """What clearing the message's reasoning would save."""

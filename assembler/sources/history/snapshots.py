@@ -31,12 +31,24 @@ def _snapshot(value: Any) -> Any:
     if kind is str or value is None:
         return value
     if kind is dict:
-        return _Dict([(_snapshot(key), _snapshot(child)) for key, child in value.items()])
+        return _dict_snapshot(value)
     if kind is list:
         return [_snapshot(child) for child in value]
     if isinstance(value, (int, float, str, bytes, enum.Enum, *WRITTEN_AS_TEXT)):
         return _Scalar(value)
     return _Object(kind, _snapshot(_state(value)))
+
+
+def _dict_snapshot(value: dict[Any, Any]) -> _Dict:
+    # Nearly all keys and most values are texts, which stand for themselves.
+    keys = list(value)
+    children = value.copy()
+    for index, (key, child) in enumerate(value.items()):
+        if type(key) is not str:
+            keys[index] = _snapshot(key)
+        if type(child) is not str:
+            children[key] = _snapshot(child)
+    return _Dict(keys, children)
 
 
 def _state(value: Any) -> Any:
@@ -55,10 +67,11 @@ def _state(value: Any) -> Any:
 
 @dataclasses.dataclass(slots=True, eq=False)
 class _Dict:
-    items: list[tuple[Any, Any]]
+    keys: list[Any]  # for their order and their types
+    children: dict[Any, Any]
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is dict and self.items == [*other.items()]
+        return type(other) is dict and self.children == other and self.keys == [*other]
 
 
 @dataclasses.dataclass(slots=True, eq=False)

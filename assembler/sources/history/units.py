@@ -101,7 +101,7 @@ class Grouper:
         return 0
 
     def _continues_unit(self, message: Message) -> bool:
-        is_answer = bool(message.results) or message.role == "tool"
+        is_answer = message.role == "tool" or bool(message.results)
         if not self._units:
             return is_answer
         last = self._units[-1].messages[-1]
@@ -165,7 +165,10 @@ class Grouper:
                 result_id = call.id
                 repaired = True
             results.append(result._replace(call=call, id=result_id))
-        return message.with_parts(Result, results)._replace(repaired=repaired)
+        answered = message.with_parts(Result, results)
+        if repaired:
+            return answered._replace(repaired=True)
+        return answered
 
     def _take_call(self, message: Message, result: Result) -> Call:
         """Pair by position, because real runs reuse ids: a result answers the first call that still waits for it."""
