@@ -13,6 +13,7 @@ from assembler.debug.record import ItemReport
 from assembler.debug.reports import item_reports
 from assembler.errors import InputError
 from assembler.plan.account import Offer, TierUse
+from assembler.providers import provider_for
 from assembler.providers.billing import Meter, meter_for, read_usage
 from assembler.providers.wire import dumps
 from assembler.sources import memory
@@ -104,8 +105,8 @@ class Context:
         from assembler.debug.usage import check
 
         due = 0 if previous is None else cached(_prompt(previous), self.prompt)
-        options = {**self.spec.request, **self.spec.request.get("extra_body", {})}
-        return check(read_usage(usage), self.tokens, self.exact, "context_management" in options, due)
+        server_edits = provider_for(self.spec.api).requests.server_edits(self.spec)
+        return check(read_usage(usage), self.tokens, self.exact, server_edits, due)
 
     def to_dict(self, *, content: bool = False) -> dict[str, Any]:
         """Sizes, ids and hashes as plain JSON data, in the log's format. With `content`, the texts and the request."""

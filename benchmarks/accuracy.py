@@ -3,12 +3,12 @@
 import statistics
 from collections import defaultdict
 
-from assembler.providers.billing import meter_types
+from assembler.providers import PROVIDERS
 from assembler.tokens import counter_for, default_margin, find_model
 from benchmarks.timing import row, table
 from scripts import fit_framing
 
-METERS = meter_types()
+METERS = {api: provider.meter for api, provider in PROVIDERS.items()}
 MEDIA = {"image", "pdf", "document", "base64_text"}
 
 

@@ -18,10 +18,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from assembler.providers.billing import meter_types
+from assembler.providers import PROVIDERS
 from assembler.tokens import counter_for, find_model
 
-METERS = meter_types()
+METERS = {api: provider.meter for api, provider in PROVIDERS.items()}
 SEALED = re.compile(r'(ignature|encrypted_content)": "[^"]{100}')
 PROBE = 1000  # large, so that rounding to whole tokens does not show
 PENALTY = {"format": 1e-4, "variant": 0.02}

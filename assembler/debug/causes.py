@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from assembler.debug.prompts import Prompt
-from assembler.providers.billing.cache import Block
+from assembler.providers.cache import Block
 from assembler.values.messages import Message
 
 EXPLANATIONS = {
@@ -180,12 +180,7 @@ def _volatile(found: Break) -> str | None:
 
 
 def _tool_names(prompt: Prompt) -> list[str]:
-    names = []
-    for tool in prompt.blocks:
-        if tool.section == "tools":
-            named = [text for path, text in tool.fields if path.rpartition(".")[2] == "name"]
-            names.append(named[0] if named else tool.text)
-    return names
+    return [block.tool_name for block in prompt.blocks if block.section == "tools"]
 
 
 def _from_message(prompt: Prompt, position: int) -> list[Block]:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from assembler.debug.causes import EXPLANATIONS, Break, cause_of
 from assembler.debug.prefix import PromptCache
 from assembler.debug.prompts import Prompt, read_record, read_request
-from assembler.providers.billing.cache import Block
+from assembler.providers.cache import Block
 
 __all__ = ["Diff", "Prompt", "cached", "diff", "read_record", "read_request"]
 

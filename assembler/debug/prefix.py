@@ -1,13 +1,13 @@
-"""A request as its provider's cache sees it: a row of blocks in render order, some of which end at a marker."""
+"""A request as its provider's cache sees it: a row of blocks in render order, some of which end at a cache marker."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate
 
-from assembler.providers import provider_for
-from assembler.providers.billing import CacheRules, Meter
-from assembler.providers.billing.cache import Block
+from assembler.providers import Provider, provider_for
+from assembler.providers.cache import Block
+from assembler.providers.metering.meter import Meter
 from assembler.providers.wire import listed
 from assembler.tokens import Model
 from assembler.values.messages import Wire
@@ -18,14 +18,15 @@ Known = dict[int, tuple[Wire, list[Block]]]
 
 def blocks(request: Wire, api: str, meter: Meter, total: int, known: Known | None = None) -> list[Block]:
     """The blocks of a request, with its `total` tokens shared out among them. A run of requests may share `known`."""
-    rules = provider_for(api).cache
+    provider = provider_for(api)
+    history_key = provider.requests.history_key
     if known is None:
         known = {}
-    row = _before_history(request, rules, meter)
-    for position, entry in enumerate(listed(request.get(rules.history_key))):
+    row = _before_history(request, provider, meter)
+    for position, entry in enumerate(listed(request.get(history_key))):
         message = entry if isinstance(entry, dict) else meter.user_message(entry)
         if position not in known or known[position][0] != message:
-            split = rules.message_blocks(f"{rules.history_key}[{position}]", message)
+            split = provider.cache.message_blocks(f"{history_key}[{position}]", message)
             placed = [block._replace(position=position) for block in split]
             known[position] = (message, _sized(placed, meter.message(message)))
         row += known[position][1]
@@ -64,11 +65,14 @@ class PromptCache:
         return self._rules.write_prices.get(lifetime, self._model.cache_write)
 
 
-def _before_history(request: Wire, rules: CacheRules, meter: Meter) -> list[Block]:
+def _before_history(request: Wire, provider: Provider, meter: Meter) -> list[Block]:
+    rules = provider.cache
+    model_key = provider.requests.model_key
     options = rules.options(request)
-    row = [rules.splitter.block("model", "model", str(request.get("model", "")))]
-    if options.get("tools"):
-        row += _sized(rules.tool_blocks(options["tools"]), meter.tools(options["tools"]))
+    row = [rules.splitter.block("model", model_key, str(request.get(model_key, "")))]
+    tools = options.get(provider.requests.tools_key)
+    if tools:
+        row += _sized(rules.tool_blocks(tools), meter.tools(tools))
     for key in rules.system_keys:
         system = rules.splitter.content("system", key, options.get(key))
         row += _sized(system, sum(meter.count(block.text) for block in system))

@@ -11,7 +11,8 @@ from assembler.debug.record import Record, sent_text
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect, provider_for
 from assembler.providers.billing import count_tokens, meter_for
-from assembler.providers.billing.cache import Block
+from assembler.providers.cache import Block
+from assembler.providers.registry import model_in
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model, find_model
 from assembler.values.layout import GeneratedTurn
@@ -39,7 +40,7 @@ class Prompt:
 
     def message_of(self, block: Block) -> Message | None:
         """The message that a block is part of, if it is part of one that can be read."""
-        history = self.request[provider_for(self.api).cache.history_key]
+        history = self.request[provider_for(self.api).requests.history_key]
         if block.position is None or not isinstance(history, list):
             return None
         return decoded(history[block.position], api=self.api)
@@ -50,7 +51,7 @@ def read_request(request: object, api: str | None = None, model: str | None = No
     if not isinstance(request, dict) or not any(key in request for key in history_keys()):
         *first, last = [f"`{key}`" for key in history_keys()]
         raise InputError(f"This is not a request: it has no {', '.join(first)} or {last}. Pass a request's body.")
-    name = model or str(request.get("model") or "")
+    name = model or str(model_in(request) or "")
     try:
         api = api or _api_of(request, find_model(name))
         found = find_model(name or provider_for(api).cache.usual_model)
@@ -76,7 +77,7 @@ def read_record(record: Record) -> Prompt:
 
 def history_keys() -> list[str]:
     """The keys under which a request for any API may keep its history."""
-    return list(dict.fromkeys(provider.cache.history_key for provider in PROVIDERS.values()))
+    return list(dict.fromkeys(provider.requests.history_key for provider in PROVIDERS.values()))
 
 
 def decoded(wire: Any, *, api: str) -> Message | None:
@@ -94,11 +95,11 @@ def decoded(wire: Any, *, api: str) -> Message | None:
 
 def _api_of(request: Wire, model: Model) -> str:
     """The request's own keys decide, then its messages, and then the model's usual API."""
-    candidates = [provider for provider in PROVIDERS.values() if provider.cache.history_key in request]
+    candidates = [provider for provider in PROVIDERS.values() if provider.requests.history_key in request]
     for provider in candidates:
         if provider.cache.recognises(request):
             return provider.name
-    for message in request[candidates[0].cache.history_key]:
+    for message in request[candidates[0].requests.history_key]:
         detected = detect(message)
         if detected:
             return detected.name

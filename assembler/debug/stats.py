@@ -34,6 +34,13 @@ class _Loss(NamedTuple):
     action: str
 
 
+class _Bound(NamedTuple):
+    """The limit that an overflow passed."""
+
+    scope: str
+    input: str | None = None  # Each input has a limit of its own.
+
+
 class _TierTally:
     """The sizes of one tier, call by call."""
 
@@ -75,7 +82,7 @@ class _Tally:
         self.tiers: dict[str, _TierTally] = defaultdict(_TierTally)
         self.calls_by_loss: Counter[_Loss] = Counter()
         self.tokens_by_loss: Counter[_Loss] = Counter()
-        self.overflows: dict[str, list[Record]] = defaultdict(list)
+        self.overflows: dict[_Bound, list[Record]] = defaultdict(list)
         self.adviser = Adviser()
 
     def add(self, record: Record) -> None:
@@ -87,7 +94,7 @@ class _Tally:
         self.adviser.add(record)
         if "overflow" in record:
             overflow = record["overflow"]
-            self.overflows[overflow["what"]].append(overflow)
+            self.overflows[_bound_of(overflow)].append(overflow)
         else:
             self._add_request(record)
 
@@ -130,6 +137,12 @@ def _losses(record: Record) -> Counter[_Loss]:
         loss = _Loss(shed["tier"], _POSITION.sub("[*]", shed["id"]), shed["action"])
         losses[loss] += shed["tokens_before"] - shed["tokens_after"]
     return losses
+
+
+def _bound_of(overflow: Record) -> _Bound:
+    if overflow["scope"] == "input" and overflow["largest"]:
+        return _Bound("input", overflow["largest"][0]["id"])  # The input is the only part that is listed.
+    return _Bound(overflow["scope"])
 
 
 def _overflow_summary(overflows: Sequence[Record]) -> dict[str, Any]:

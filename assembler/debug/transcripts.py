@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from assembler.debug.prompts import decoded, history_keys
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect
+from assembler.providers.registry import tools_in
 from assembler.spec import compile_spec
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import plain
@@ -103,8 +104,9 @@ class _Fitter:
         name = self.spec.tools.input
         if not name or name in self.inputs:
             return
-        if recorded.get("tools"):
-            self.inputs[name] = recorded["tools"]
+        tools = tools_in(recorded)
+        if tools:
+            self.inputs[name] = tools
         elif self.spec.inputs[name].required:
             self.inputs[name] = []
             self.notes.append(f"The transcript lists no tools, so the input {name!r} is empty.")
@@ -125,11 +127,10 @@ def _read(wire: Wire, api: str) -> Message:
         if message is not None:
             return message
     # It is empty, or malformed, which assembling it will report. An empty reply still stands for a call.
-    if "role" in wire:
-        for provider in PROVIDERS.values():
-            spoken = decoded(provider.codec.say("…") | {"role": wire["role"]}, api=provider.name)
-            if spoken is not None:
-                return Message(spoken.role)
+    for provider in PROVIDERS.values():
+        spoken = decoded(provider.codec.role_probe(wire), api=provider.name)
+        if spoken is not None:
+            return Message(spoken.role)
     return Message("tool")
 
 
@@ -137,11 +138,7 @@ def _system_texts(recorded: Wire) -> list[str]:
     """The system text that a recorded request keeps beside its messages."""
     texts = []
     for api, provider in PROVIDERS.items():
-        for key in provider.cache.system_keys:
-            if recorded.get(key):
-                content = recorded[key]
-                wire = content if isinstance(content, dict) else {"role": "user", "content": content}
-                texts.append(_read(wire, api).text)
+        texts += [_read(wire, api).text for wire in provider.cache.system_messages(recorded)]
     return texts
 
 

@@ -1,12 +1,18 @@
 """Adapters for agent frameworks. Each is imported on request: `langchain`, `pydantic_ai` or `openai_agents`.
 
-An adapter for a new framework is one module, which does three things on each model call:
+An adapter for a new framework is a module named after it. If reading and editing the framework's messages takes much
+code, that goes in a second one, such as langchain_messages.py. On each model call, the adapter does four things:
 
 1. It describes the framework's messages as `Message` values, in a `FrameworkHistory` (transcript.py).
 2. It hands them to `Adapter.fit` with the system prompt and the tools (adapter.py). There they are encoded for the
    spec's API, so that they count as that provider bills them, and assembled like any history.
-3. It carries out the steps that come back (steps.py) on the framework's own objects, so that nothing which a
+3. It makes each of `Fitted.outgoing` (outgoing.py) from the framework's own objects, so that nothing which a
    description leaves out is lost.
+4. It sets the system text and `output_limit`. If the framework lets it change tools, it says so in its `Host`
+   (hosting.py), and sends `Fitted.shortened_tools` in place of the originals.
+
+It also registers `Adapter.tools`, our tools for fetching and remembering, with the framework, and replies to their
+calls with `answer` (adapter.py).
 """
 
 from collections.abc import Iterator

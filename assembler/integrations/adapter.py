@@ -12,7 +12,7 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
-from assembler.integrations.steps import Step, retrace
+from assembler.integrations.outgoing import Outgoing, retrace
 from assembler.integrations.transcript import FrameworkHistory, Transcript, transcribe
 from assembler.providers import provider_for
 from assembler.providers.definitions import tool_name
@@ -46,8 +46,8 @@ class Fitted(NamedTuple):
     """What the framework should send."""
 
     context: Context
-    steps: list[Step]
-    marks: list[int]  # the steps after which to mark the cache, most useful first
+    outgoing: list[Outgoing]
+    cache_marks: list[int]  # the indexes in `outgoing` after which to mark the cache, most useful first
 
     def shortened_tools(self) -> dict[str, Wire]:
         """The description and parameters of each tool that had to lose detail, by its name."""
@@ -58,13 +58,6 @@ class Fitted(NamedTuple):
         if not names:
             return {}
         return {item.id: json.loads(item.sent) for item in context.items if item.id in names}
-
-    def output_limit(self, own: int | None) -> int:
-        """The spec's reserve, unless the framework already asks for less."""
-        reserve = self.context.spec.reserve_output
-        if own:
-            return min(own, reserve)
-        return reserve
 
 
 @dataclass(frozen=True)
@@ -140,6 +133,13 @@ class Adapter:
         if clashes:
             raise InputError(f"The input {min(clashes)!r} comes from the agent. Give it to the agent, not to `inputs`.")
         return spec, {**values, **brought}, transcript
+
+
+def output_limit(spec: Spec, own: int | None) -> int:
+    """The spec's reserve, unless the framework already asks for less."""
+    if own:
+        return min(own, spec.reserve_output)
+    return spec.reserve_output
 
 
 def answer(context: Context, tool: str, arguments: Any) -> str:

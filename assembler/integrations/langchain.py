@@ -8,13 +8,13 @@ from typing import Annotated, Any, NotRequired
 from assembler.assembly import Assembler
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, Values, answer
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, Values, answer, output_limit
 from assembler.integrations.hosting import Host
-from assembler.integrations.steps import Kept, Step
+from assembler.integrations.outgoing import Kept, Outgoing
 from assembler.providers import provider_for
+from assembler.providers.cache_markers import choose_cache_marks, with_cache_marker
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
-from assembler.providers.markers import choose_marks, with_marker
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
@@ -39,7 +39,7 @@ with extra("langchain"):
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.types import Command
 
-    from assembler.integrations.langchain_messages import M, as_block, describe, edited, has_marker, history
+    from assembler.integrations.langchain_messages import M, as_block, describe, edited, has_cache_marker, history
 
 __all__ = ["AssemblerMiddleware"]
 
@@ -126,7 +126,7 @@ def _model_call(request: Request) -> ModelCall:
 
 def _fitted_request(request: Request, fitted: Fitted) -> Request:
     spec = fitted.context.spec
-    messages = [_message(request, step) for step in fitted.steps]
+    messages = [_message(request, outgoing) for outgoing in fitted.outgoing]
     messages = merge_user_turns(spec, messages, content_of=_user_content, user_turn=_user_turn)
 
     system = None
@@ -139,7 +139,7 @@ def _fitted_request(request: Request, fitted: Fitted) -> Request:
     settings = dict(request.model_settings)
     for key in ("max_tokens", "max_output_tokens"):
         if key in type(request.model).model_fields:
-            settings[key] = fitted.output_limit(settings.get(key) or getattr(request.model, key))
+            settings[key] = output_limit(spec, settings.get(key) or getattr(request.model, key))
 
     request = request.override(system_message=system, messages=messages, tools=tools, model_settings=settings)
     if "anthropic" in request.model._llm_type:
@@ -147,15 +147,15 @@ def _fitted_request(request: Request, fitted: Fitted) -> Request:
     return request
 
 
-def _message(request: Request, step: Step) -> AnyMessage:
-    if isinstance(step, Kept):
-        message = request.messages[step.position]
-        if step.edit is None:
+def _message(request: Request, outgoing: Outgoing) -> AnyMessage:
+    if isinstance(outgoing, Kept):
+        message = request.messages[outgoing.position]
+        if outgoing.edit is None:
             return message
-        return edited(message, step.edit, step.ids)
-    if isinstance(step, GeneratedTurn):
-        return HumanMessage(step.text)
-    return ToolMessage(NO_RESULT, tool_call_id=step.id, name=step.name, status="error")
+        return edited(message, outgoing.edit, outgoing.ids)
+    if isinstance(outgoing, GeneratedTurn):
+        return HumanMessage(outgoing.text)
+    return ToolMessage(NO_RESULT, tool_call_id=outgoing.call.id, name=outgoing.call.name, status="error")
 
 
 def _user_content(message: AnyMessage) -> str | list[Any] | None:
@@ -164,10 +164,10 @@ def _user_content(message: AnyMessage) -> str | list[Any] | None:
     return None
 
 
-def _user_turn(items: list[Any]) -> AnyMessage:
-    if len(items) == 1 and isinstance(items[0], str):
-        return HumanMessage(items[0])
-    return HumanMessage([as_block(item) for item in items])
+def _user_turn(content: str | list[Any]) -> AnyMessage:
+    if isinstance(content, str):
+        return HumanMessage(content)
+    return HumanMessage([as_block(item) for item in content])
 
 
 def _all_settings(request: Request) -> dict[str, Any]:
@@ -195,38 +195,38 @@ def _with_bound_thinking(request: Request, spec: Spec) -> Request:
 
 def _with_cache_markers(request: Request, fitted: Fitted) -> Request:
     """Give ChatAnthropic the cache markers that a bare request would carry."""
-    marker = _CHAT_ANTHROPIC.marker(fitted.context.spec)
-    merged_turns = len(request.messages) != len(fitted.steps)  # That would have moved the marks.
-    if not marker or merged_turns or _has_own_markers(request, marker):
+    cache_marker = _CHAT_ANTHROPIC.cache_marker(fitted.context.spec)
+    merged_turns = len(request.messages) != len(fitted.outgoing)  # That would have moved the marks.
+    if not cache_marker or merged_turns or _has_own_cache_markers(request, cache_marker):
         return request
 
     system = request.system_message
     if system is not None:
-        system = _marked(system, marker)
+        system = _marked(system, cache_marker)
     messages = list(request.messages)
     settings = dict(request.model_settings)
-    for mark in choose_marks(fitted.marks, max_markers=_CHAT_ANTHROPIC.max_markers):
+    for mark in choose_cache_marks(fitted.cache_marks, max_cache_markers=_CHAT_ANTHROPIC.max_cache_markers):
         if mark == len(messages) - 1:
-            settings.update(marker)  # As a setting it marks the end, so the last message needs no copy.
+            settings.update(cache_marker)  # As a setting it marks the end, so the last message needs no copy.
         else:
-            messages[mark] = _marked(messages[mark], marker)
+            messages[mark] = _marked(messages[mark], cache_marker)
     return request.override(system_message=system, messages=messages, model_settings=settings)
 
 
-def _has_own_markers(request: Request, marker: Wire) -> bool:
+def _has_own_cache_markers(request: Request, cache_marker: Wire) -> bool:
     holders = [_all_settings(request)]
     for tool in request.tools:
         if isinstance(tool, dict):
             holders.append(tool)
         elif tool.extras:
             holders.append(tool.extras)
-    if any(marker.keys() & holder.keys() for holder in holders):
+    if any(cache_marker.keys() & holder.keys() for holder in holders):
         return True
-    return any(has_marker(message, marker) for message in request.messages)
+    return any(has_cache_marker(message, cache_marker) for message in request.messages)
 
 
-def _marked(message: M, marker: Wire) -> M:
-    content = with_marker(message.content, marker)
+def _marked(message: M, cache_marker: Wire) -> M:
+    content = with_cache_marker(message.content, cache_marker)
     if content is None:
         return message
     return message.model_copy(update={"content": content})

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from assembler.integrations.steps import mended
+from assembler.integrations.outgoing import mended
 from assembler.integrations.transcript import FrameworkHistory, arguments_text
 from assembler.providers.wire import dumps
 from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Role, Text
@@ -212,8 +212,8 @@ def _drop_reasoning(fields: dict[str, Any]) -> None:
         fields["content"] = [item for item in fields["content"] if as_block(item).get("type") not in _REASONING]
 
 
-def has_marker(message: BaseMessage, marker: Block) -> bool:
+def has_cache_marker(message: BaseMessage, cache_marker: Block) -> bool:
     """Whether a block of the message already carries a cache marker of this kind."""
     if isinstance(message.content, str):
         return False
-    return any(marker.keys() & block.keys() for block in _blocks(message))
+    return any(cache_marker.keys() & block.keys() for block in _blocks(message))

@@ -12,9 +12,9 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer, output_limit
 from assembler.integrations.hosting import Host
-from assembler.integrations.steps import Kept
+from assembler.integrations.outgoing import MissingResult
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import prepare, provider_for
 from assembler.providers.turns import merge_user_turns
@@ -92,12 +92,10 @@ class AssemblerFilter:
         """A RunConfig with this filter and the spec's output limit, which a filter alone cannot set."""
         config = RunConfig(call_model_input_filter=self, **options)
         settings = config.model_settings or ModelSettings()
-        reserve = self._adapter.assembler.compiled().reserve_output
-        if settings.max_tokens:
-            config.model_settings = replace(settings, max_tokens=min(settings.max_tokens, reserve))
-        else:
-            config.model_settings = replace(settings, max_tokens=reserve)
-            config.call_model_input_filter = partial(self, imposed=reserve)
+        limit = output_limit(self._adapter.assembler.compiled(), settings.max_tokens)
+        config.model_settings = replace(settings, max_tokens=limit)
+        if not settings.max_tokens:
+            config.call_model_input_filter = partial(self, imposed=limit)
         return config
 
     async def __call__(self, data: CallModelData[Any], imposed: int = 0) -> ModelInputData:
@@ -200,15 +198,15 @@ def _describe(item: Wire) -> Message:
 
 def _fitted_items(fitted: Fitted, items: list[Wire]) -> list[Any]:
     sent = []
-    for step in fitted.steps:
-        if isinstance(step, GeneratedTurn):
-            sent.append(_ITEMS.say(step.text))
-        elif not isinstance(step, Kept):
-            sent.append(_ITEMS.close(None, [step]))
-        elif step.edit is None:
-            sent.append(items[step.position])
-        elif not step.edit.without_reasoning:  # Reasoning is an item of its own, which is left out.
-            sent.append(_edited(items[step.position], step.edit, step.ids))
+    for outgoing in fitted.outgoing:
+        if isinstance(outgoing, GeneratedTurn):
+            sent.append(_ITEMS.say(outgoing.text))
+        elif isinstance(outgoing, MissingResult):
+            sent.append(_ITEMS.close(None, [outgoing.call]))
+        elif outgoing.edit is None:
+            sent.append(items[outgoing.position])
+        elif not outgoing.edit.without_reasoning:  # Reasoning is an item of its own, which is left out.
+            sent.append(_edited(items[outgoing.position], outgoing.edit, outgoing.ids))
     return merge_user_turns(fitted.context.spec, sent, content_of=_user_content, user_turn=_user_turn)
 
 
@@ -228,7 +226,7 @@ def _user_content(item: Wire) -> str | list[Any] | None:
     return None
 
 
-def _user_turn(items: list[Any]) -> Wire:
-    if len(items) == 1 and isinstance(items[0], str):
-        return _ITEMS.say(items[0])
-    return {"role": "user", "content": as_blocks(items, "input_text")}
+def _user_turn(content: str | list[Any]) -> Wire:
+    if isinstance(content, str):
+        return _ITEMS.say(content)
+    return {"role": "user", "content": as_blocks(content, "input_text")}

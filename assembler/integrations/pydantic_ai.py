@@ -11,15 +11,14 @@ from typing import Any, NamedTuple, cast
 from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer, output_limit
 from assembler.integrations.hosting import Host
-from assembler.integrations.steps import Kept
+from assembler.integrations.outgoing import Kept, MissingResult
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
-from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec, SpecSource
 from assembler.values.text import SEPARATOR
@@ -192,7 +191,7 @@ def _our_settings(request: ModelRequestContext, fitted: Fitted) -> dict[str, Any
     """The output limit, the caching and the thinking rule that a bare request would carry."""
     spec = fitted.context.spec
     theirs: dict[str, Any] = {**(request.model.settings or {}), **(request.model_settings or {})}
-    ours: dict[str, Any] = {"max_tokens": fitted.output_limit(theirs.get("max_tokens"))}
+    ours: dict[str, Any] = {"max_tokens": output_limit(fitted.context.spec, theirs.get("max_tokens"))}
     sets_own_caching = any("cache" in key for key in theirs)
     if spec.cache and request.model.profile.get("supports_cache") and not sets_own_caching:
         ours["cache"] = spec.cache_ttl or True
@@ -227,21 +226,23 @@ def _fitted_messages(fitted: Fitted, given: Sequence[m.ModelMessage], *, caches:
     spec = fitted.context.spec
     # The `cache` setting marks only the end, which a later request does not repeat once a turn of ours changes.
     after_mark = None
-    if caches and fitted.marks and _takes_cache_points(spec):
-        after_mark = fitted.marks[0] + 1
+    if caches and fitted.cache_marks and _takes_cache_points(spec):
+        after_mark = fitted.cache_marks[0] + 1
 
     sent: list[_SentPart] = []
-    for index, step in enumerate(fitted.steps):
-        if isinstance(step, Kept):
-            holder = given[step.position]
-            sent += [_SentPart(part, holder) for part in kept_parts(holder, step)]
-        elif not isinstance(step, GeneratedTurn):
-            sent.append(_SentPart(m.ToolReturnPart(step.name, NO_RESULT, step.id, outcome="interrupted")))
+    for index, outgoing in enumerate(fitted.outgoing):
+        if isinstance(outgoing, Kept):
+            holder = given[outgoing.position]
+            sent += [_SentPart(part, holder) for part in kept_parts(holder, outgoing)]
+        elif isinstance(outgoing, MissingResult):
+            sent.append(
+                _SentPart(m.ToolReturnPart(outgoing.call.name, NO_RESULT, outgoing.call.id, outcome="interrupted"))
+            )
         elif index == after_mark:
             ttl: Any = spec.cache_ttl or _CACHE_POINT_TTL
-            sent.append(_SentPart(m.UserPromptPart([m.CachePoint(ttl=ttl), step.text])))
+            sent.append(_SentPart(m.UserPromptPart([m.CachePoint(ttl=ttl), outgoing.text])))
         else:
-            sent.append(_SentPart(m.UserPromptPart(step.text)))
+            sent.append(_SentPart(m.UserPromptPart(outgoing.text)))
     sent = merge_user_turns(spec, sent, content_of=_user_content, user_turn=_user_turn)
     return [_message(list(group)) for _, group in groupby(sent, lambda entry: id(entry.holder))]
 
@@ -267,7 +268,5 @@ def _user_content(sent: _SentPart) -> str | Sequence[Any] | None:
     return None
 
 
-def _user_turn(items: list[Any]) -> _SentPart:
-    if len(items) == 1 and isinstance(items[0], str):
-        return _SentPart(m.UserPromptPart(items[0]))
-    return _SentPart(m.UserPromptPart(items))
+def _user_turn(content: str | list[Any]) -> _SentPart:
+    return _SentPart(m.UserPromptPart(content))

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic_ai import messages as m
 
-from assembler.integrations.steps import Kept, mended
+from assembler.integrations.outgoing import Kept, mended
 from assembler.integrations.transcript import FrameworkHistory, arguments_text
 from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Text
 from assembler.values.plain import parsed
@@ -130,7 +130,7 @@ def _content(part: Any) -> Any:
 
 
 def kept_parts(message: m.ModelMessage, kept: Kept) -> Sequence[Any]:
-    """The parts of a message that a step sends."""
+    """The parts of a message that are sent."""
     if message.kind == "response":
         if kept.edit is None:
             return message.parts

@@ -76,6 +76,12 @@ class Codec(ABC):
         """A user turn of plain text, in its shortest form."""
         return user_turn(text)
 
+    def role_probe(self, wire: Wire) -> Wire | None:
+        """A message that has only the role of `wire` and a little text, to decode where `wire` cannot be."""
+        if "role" not in wire:
+            return None
+        return self.say("…") | {"role": wire["role"]}
+
     @abstractmethod
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
         """Add results that say that the calls were never answered, to `wire` or to a new message."""

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from assembler.errors import InputError
 from assembler.providers.protocol import Provider
 from assembler.providers.registry import detect_tool, provider_for
 from assembler.providers.schemas import normalise, sort_keys
-from assembler.providers.tools import ToolFormat
+from assembler.providers.tools import ToolDefinitionError, ToolFormat
 from assembler.providers.wire import optional_field
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
@@ -22,7 +21,9 @@ _COMMON_KEYS = frozenset({"name", "description", *_SCHEMA_KEYS})
 def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
     """The functions in a definition, or the definition itself if it is one of the provider's own tools."""
     if not isinstance(tool, dict) or not tool:
-        raise InputError(f"{where} is not a tool definition. Give a mapping in OpenAI, Anthropic, Gemini or MCP shape.")
+        raise ToolDefinitionError(
+            f"{where} is not a tool definition.", fix="Give a mapping in OpenAI, Anthropic, Gemini or MCP shape."
+        )
     tool = {key: value for key, value in sorted(tool.items()) if value is not None and key != "cache_control"}
     target = provider_for(api)
     source = detect_tool(tool)
@@ -62,13 +63,15 @@ def _read_function(declaration: Any, *, source: ToolFormat | None, target: Provi
     name = optional_field(declaration, "name")
     pattern = target.tools.name_pattern
     if not pattern.fullmatch(name):
-        raise InputError(
-            f"{where} has no name that the {target.name} API takes. Make the name match {pattern.pattern}."
+        raise ToolDefinitionError(
+            f"{where} has no name that the {target.name} API takes.", fix=f"Make the name match {pattern.pattern}."
         )
     description = declaration.get("description")
     schema = _schema_in(declaration)
     if not isinstance(description, str | None) or not isinstance(schema, dict | None):
-        raise InputError(f"Tool {name!r} is malformed. Its description must be text, and its parameters a JSON Schema.")
+        raise ToolDefinitionError(
+            f"Tool {name!r} is malformed.", fix="Its description must be text, and its parameters a JSON Schema."
+        )
 
     is_native = source is target.tools
     extra_keys = declaration.keys() - _COMMON_KEYS

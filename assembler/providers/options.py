@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from assembler.errors import Diagnostic, Location, SpecError
 from assembler.values.messages import Wire
 from assembler.values.plain import duplicate
 from assembler.values.spec import Spec
 
+EXTRA_BODY = "extra_body"
+"""The SDK argument whose keys are sent as they are, at the top of the body."""
+
 _TRANSPORT = ("extra_headers", "extra_query", "timeout")
+
+
+def sent_body(arguments: Mapping[str, Any]) -> Wire:
+    """What an SDK sends, given its arguments. It lets `extra_body` outrank the others."""
+    return {**arguments, **(arguments.get(EXTRA_BODY) or {})}
 
 
 def options_of(spec: Spec, sdk_arguments: frozenset[str]) -> Wire:
@@ -15,8 +26,9 @@ def options_of(spec: Spec, sdk_arguments: frozenset[str]) -> Wire:
     if not spec.request:
         return {}
     given = {key: duplicate(value) for key, value in spec.request.items() if value is not None}
-    given = mapping_in(spec, given, "extra_body") | given
-    given.pop("extra_body", None)
+    # Unlike an SDK, a spec lets its own keys outrank those in `extra_body`.
+    given = mapping_in(spec, given, EXTRA_BODY) | given
+    given.pop(EXTRA_BODY, None)
 
     options = {}
     extra_body = {}
@@ -26,7 +38,7 @@ def options_of(spec: Spec, sdk_arguments: frozenset[str]) -> Wire:
         else:
             extra_body[key] = value
     if extra_body:
-        options["extra_body"] = extra_body
+        options[EXTRA_BODY] = extra_body
     return options
 
 

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from assembler.providers.billing import CacheRules, Meter
+from assembler.providers.cache import CacheRules
 from assembler.providers.codec import Codec
+from assembler.providers.metering.meter import Meter
 from assembler.providers.request import RequestFormat
 from assembler.providers.tools import ToolFormat
 

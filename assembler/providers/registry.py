@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from assembler.errors import InputError
 from assembler.providers.anthropic import Anthropic
@@ -34,6 +35,23 @@ def provider_for(api: str) -> Provider:
 def codec_for(spec: Spec) -> Codec:
     """The codec for a spec's API and model."""
     return provider_for(spec.api).codec.for_model(spec.model)
+
+
+def model_in(request: Wire) -> Any:
+    """The model that a request for any API names, or None."""
+    return _first_given(request, [provider.requests.model_key for provider in _REGISTERED])
+
+
+def tools_in(request: Wire) -> Any:
+    """The tools that a request for any API lists at its top level, or None."""
+    return _first_given(request, [provider.requests.tools_key for provider in _REGISTERED])
+
+
+def _first_given(request: Wire, keys: list[str]) -> Any:
+    for key in keys:
+        if request.get(key):
+            return request[key]
+    return None
 
 
 def detect(wire: Wire) -> Provider | None:

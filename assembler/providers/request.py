@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from assembler.providers.options import EXTRA_BODY, sent_body
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
 
@@ -30,13 +31,16 @@ class RequestFormat(ABC):
     """One API's requests. The defaults suit an API that has none of these features."""
 
     history_key: ClassVar[str]  # the argument that holds the messages
+    model_key: ClassVar[str] = "model"
+    tools_key: ClassVar[str] = "tools"
+    extra_body_key: ClassVar[str] = EXTRA_BODY  # the argument for what the SDK has no argument for
     assembled_arguments: ClassVar[Mapping[str, str]]  # the arguments that we write, each with its part of the spec
     options_key: ClassVar[str | None] = None  # the key under which the SDK nests its further arguments
     forced_call: ClassVar[Mapping[str, Any]] = {}  # the arguments that force a call, if they change what is billed
     answers_system_alone: ClassVar[bool] = False  # a request may hold nothing but system text
     prefill_may_end_in_space: ClassVar[bool] = True
     serves_chat_templates: ClassVar[bool] = False  # other servers copy the API, and render it with a model's template
-    max_markers: ClassVar[int] = 0  # how many cache markers a request may carry
+    max_cache_markers: ClassVar[int] = 0  # how many cache markers a request may carry
     cache_lifetimes: ClassVar[tuple[str, ...]] = ()  # those that a spec may ask for
 
     @abstractmethod
@@ -51,15 +55,19 @@ class RequestFormat(ABC):
         """Whether the request continues a conversation that the server holds."""
         return False
 
+    def server_edits(self, spec: Spec) -> bool:
+        """Whether the request asks the server to clear or compact the history."""
+        return "context_management" in sent_body(spec.request)
+
     def hosted_api(self, spec: Spec, *, responses: bool) -> str:
         """The API by which to count a framework's request. `responses` says that it prefers OpenAI's Responses."""
         return spec.api
 
-    def marker(self, spec: Spec) -> Wire:
+    def cache_marker(self, spec: Spec) -> Wire:
         """The keys that make a block the end of a cached prefix. There are none if the spec places no markers."""
         return {}
 
-    def mark(self, spec: Spec, wire: Wire) -> bool:
+    def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """Put a cache marker on the last block of a message that takes one. False if there is none."""
         return False
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from assembler.errors import InputError
+from assembler.providers.tools import ToolDefinitionError
 from assembler.values.messages import Wire
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -56,7 +56,9 @@ def normalise(schema: Wire, *, tool: str) -> Wire:
     """A tool's parameters as an object schema, with JSON's own names for types."""
     normal: Wire = walk({"type": "object"} | schema, lambda node: _with_json_type(node, tool))
     if normal.get("type") != "object":
-        raise InputError(f"The parameters of tool {tool!r} are not an object. Wrap them in `type: object`.")
+        raise ToolDefinitionError(
+            f"The parameters of tool {tool!r} are not an object.", fix="Wrap them in `type: object`."
+        )
     return normal
 
 
@@ -83,5 +85,7 @@ def _with_json_type(node: Wire, tool: str) -> Wire:
     if json_type == "any":
         return {key: value for key, value in node.items() if key != "type"}
     if json_type not in _TYPES:
-        raise InputError(f"Tool {tool!r} has a parameter of type {given!r}. Use one of {', '.join(_TYPES)}.")
+        raise ToolDefinitionError(
+            f"Tool {tool!r} has a parameter of type {given!r}.", fix=f"Use one of {', '.join(_TYPES)}."
+        )
     return node | {"type": json_type}

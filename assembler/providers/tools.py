@@ -6,8 +6,18 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
+from assembler.errors import InputError
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
+
+
+class ToolDefinitionError(InputError):
+    """A tool definition that cannot be sent. `problem` and `fix` are a sentence each."""
+
+    def __init__(self, problem: str, *, fix: str) -> None:
+        self.problem = problem
+        self.fix = fix
+        super().__init__(f"{problem} {fix}")
 
 
 class Unpacked(NamedTuple):

@@ -18,8 +18,8 @@ def must_alternate(spec: Spec) -> bool:
     return not spec.model.known
 
 
-def join_contents(contents: Iterable[Content]) -> list[Any]:
-    """The texts and blocks of several turns, in order. If they are all texts, they become one."""
+def join_contents(contents: Iterable[Content]) -> str | list[Any]:
+    """The texts and blocks of several turns, in order. If they are all texts, they become one string."""
     pieces: list[Any] = []
     for content in contents:
         if isinstance(content, str):
@@ -27,7 +27,7 @@ def join_contents(contents: Iterable[Content]) -> list[Any]:
         else:
             pieces.extend(content)
     if all(isinstance(piece, str) for piece in pieces):
-        return [SEPARATOR.join(pieces)]
+        return SEPARATOR.join(pieces)
     return pieces
 
 
@@ -36,12 +36,12 @@ def merge_user_turns(
     messages: list[T],
     *,
     content_of: Callable[[T], Content | None],
-    user_turn: Callable[[list[Any]], T],
+    user_turn: Callable[[str | list[Any]], T],
 ) -> list[T]:
     """Messages of any type, with each run of user turns made into one if the model needs that.
 
-    `content_of` gives the content of a user's message, and None for any other. `user_turn` makes a message from texts
-    and blocks.
+    `content_of` gives the content of a user's message, and None for any other. `user_turn` makes a message from one
+    text, or from a list of texts and blocks.
     """
     if not must_alternate(spec):
         return messages

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from assembler.errors import InputError
 from assembler.providers.billing import meter_for
-from assembler.providers.markers import choose_marks
+from assembler.providers.cache_markers import choose_cache_marks
 from assembler.providers.registry import codec_for, provider_for
 from assembler.providers.request import Body
 from assembler.providers.turns import join_contents, must_alternate
@@ -44,9 +44,9 @@ class RequestWriter:
     def request(self, layout: Layout, tools: Toolset) -> tuple[Wire, int]:
         """The SDK's keyword arguments, and their tokens."""
         draft = _Draft(self, layout)
-        if self.format.marker(self.spec):
+        if self.format.cache_marker(self.spec):
             turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
-            for end in choose_marks(turn_ends, max_markers=self.format.max_markers):
+            for end in choose_cache_marks(turn_ends, max_cache_markers=self.format.max_cache_markers):
                 self._mark_before(draft.wires, end)
 
         system = SEPARATOR.join(filter(None, draft.system_texts))
@@ -80,7 +80,7 @@ class RequestWriter:
     def _mark_before(self, wires: list[Wire], end: int) -> None:
         """Mark the last message before `end` that takes a marker."""
         for index in reversed(range(end)):
-            if self.format.mark(self.spec, wires[index]):
+            if self.format.mark_cache(self.spec, wires[index]):
                 return
 
 
@@ -163,10 +163,7 @@ def _made_adjacent(first: Message | None, second: Message) -> bool:
 
 
 def _merged(first: Wire, second: Wire) -> Wire:
-    pieces = join_contents([first["content"], second["content"]])
-    merged = first | second
-    if len(pieces) == 1 and isinstance(pieces[0], str):
-        merged["content"] = pieces[0]
-    else:
-        merged["content"] = as_blocks(pieces)
-    return merged
+    content = join_contents([first["content"], second["content"]])
+    if not isinstance(content, str):
+        content = as_blocks(content)
+    return first | second | {"content": content}

@@ -41,7 +41,7 @@ class Model:
     framing: str = "open"  # the prompt format, and after a slash its variant, in its API's fees.json
     tool_preamble: int = 0  # Anthropic's published cost of having tools, and of having to call one
     forced_preamble: int = 0
-    image: str = "tiles"  # the rule in providers/billing/media.py, which the numbers below fill in
+    image: str = "tiles"  # the rule in providers/metering/media.py, which the numbers below fill in
     image_base: int = 85
     image_tile: int = 170
     image_edge: int = 2048

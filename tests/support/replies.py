@@ -17,27 +17,47 @@ class Reply:
     cached_tokens: int = 0
 
 
-def said(api, text, calls, thinking, number, body=None):
+def said(api, text, calls, thinking, number, *, body=None):
     """One model turn as history entries. `calls` holds (id, name, arguments), and `number` makes item ids unique."""
     if api == "openai-chat":
-        functions = [
-            {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-            for id_, name, arguments in calls
-        ]
-        return [{"role": "assistant", "content": text or None} | ({"tool_calls": functions} if calls else {})]
+        return _chat_turn(text, calls)
     if api == "anthropic":
-        content = [sign(thinking, body)] if thinking else []
-        content += [{"type": "text", "text": text}] if text.strip() else []
-        content += [{"type": "tool_use", "id": id_, "name": name, "input": args} for id_, name, args in calls]
-        return [{"role": "assistant", "content": content}]
-    opaque = base64.urlsafe_b64encode(f"signature of turn {number:06}".encode()).decode()
+        return _anthropic_turn(text, calls, thinking, body)
     if api == "gemini":
-        parts = [{"text": thinking, "thought": True}] if thinking else []
-        parts += [{"text": text}] if text.strip() else []
-        for k, (id_, name, arguments) in enumerate(calls):
-            signature = {} if k else {"thoughtSignature": opaque}
-            parts.append({"functionCall": {"id": id_, "name": name, "args": arguments}} | signature)
-        return [{"role": "model", "parts": parts}]
+        return _gemini_turn(text, calls, thinking, number)
+    return _responses_turn(text, calls, thinking, number)
+
+
+def _signature(number):
+    return base64.urlsafe_b64encode(f"signature of turn {number:06}".encode()).decode()
+
+
+def _chat_turn(text, calls):
+    functions = [
+        {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for id_, name, arguments in calls
+    ]
+    return [{"role": "assistant", "content": text or None} | ({"tool_calls": functions} if calls else {})]
+
+
+def _anthropic_turn(text, calls, thinking, body):
+    content = [sign(thinking, body)] if thinking else []
+    content += [{"type": "text", "text": text}] if text.strip() else []
+    content += [{"type": "tool_use", "id": id_, "name": name, "input": args} for id_, name, args in calls]
+    return [{"role": "assistant", "content": content}]
+
+
+def _gemini_turn(text, calls, thinking, number):
+    parts = [{"text": thinking, "thought": True}] if thinking else []
+    parts += [{"text": text}] if text.strip() else []
+    for k, (id_, name, arguments) in enumerate(calls):
+        signature = {} if k else {"thoughtSignature": _signature(number)}
+        parts.append({"functionCall": {"id": id_, "name": name, "args": arguments}} | signature)
+    return [{"role": "model", "parts": parts}]
+
+
+def _responses_turn(text, calls, thinking, number):
+    opaque = _signature(number)
     items, tag = [], f"{number}_after_rs_{number}" if thinking else number
     if thinking:
         summary = [{"type": "summary_text", "text": thinking}]
@@ -56,7 +76,7 @@ def said(api, text, calls, thinking, number, body=None):
 def response(api, body, reply, number):
     """The response body that answers the request `body` with `reply`."""
     calls = [(f"call_{number}_{k}", name, arguments) for k, (name, arguments) in enumerate(reply.calls)]
-    turn = said(api, reply.text, calls, reply.thinking, number, body)
+    turn = said(api, reply.text, calls, reply.thinking, number, body=body)
     prompt = len(json.dumps(body)) // 4 if reply.prompt_tokens is None else reply.prompt_tokens
     cached, output = reply.cached_tokens, len(json.dumps(turn)) // 4
     if api == "gemini":

@@ -15,7 +15,7 @@ from assembler.providers.wire import (
 )
 from assembler.values.messages import Call, Media, Opaque, Part, Reasoning, Result, Text, Wire
 
-MARKER = "cache_control"
+CACHE_MARKER = "cache_control"
 THINKING = ("thinking", "redacted_thinking")
 _TYPE_BY_ADDRESS = {"image": ANY_IMAGE, "document": "application/pdf"}
 

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from types import MappingProxyType
 
-from assembler.providers.anthropic.blocks import MARKER
-from assembler.providers.anthropic.request import AnthropicRequests
+from assembler.providers.anthropic.blocks import CACHE_MARKER
 from assembler.providers.anthropic.tools import AnthropicTools
-from assembler.providers.billing.cache import Block, CacheRules, Splitter
+from assembler.providers.cache import Block, CacheRules, Splitter
 from assembler.values.messages import Wire
 
 _LOOK_BACK = 20  # The server searches this many positions from each marker.
@@ -18,11 +17,10 @@ _LOOK_BACK = 20  # The server searches this many positions from each marker.
 class AnthropicCache(CacheRules):
     """The cache rules of Anthropic Messages."""
 
-    history_key = AnthropicRequests.history_key
     system_keys = ("system",)
     setting_keys = ("tool_choice", "thinking", "output_config")
     write_prices: Mapping[str, float] = MappingProxyType({"1h": 2.0})
-    splitter = Splitter(marker_key=MARKER, verbatim_keys=("input", "input_schema", "schema"))
+    splitter = Splitter(cache_marker_key=CACHE_MARKER, verbatim_keys=("input", "input_schema", "schema"))
 
     def recognises(self, request: Wire) -> bool:
         """Its system text, its version and its tools give it away."""
@@ -37,7 +35,7 @@ class AnthropicCache(CacheRules):
     def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
         """The marked blocks. A marker on the request itself marks the last one."""
         marks = [index for index, block in enumerate(blocks) if block.marked]
-        if request.get(MARKER):
+        if request.get(CACHE_MARKER):
             marks.append(len(blocks) - 1)
         return marks
 

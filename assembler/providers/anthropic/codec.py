@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from assembler.providers.anthropic.blocks import (
-    MARKER,
+    CACHE_MARKER,
     THINKING,
     blocks_of_type,
     decode_block,
@@ -165,7 +165,7 @@ def _tidy_blocks(holder: Wire) -> bool:
         holder["content"] = kept
         had_blank = len(kept) < len(given)
         for block in kept:
-            block.pop(MARKER, None)
+            block.pop(CACHE_MARKER, None)
             if block.get("type") in ("tool_result", "search_result"):
                 had_blank |= _tidy_blocks(block)
             elif block.get("type") == "document" and isinstance(block.get("source"), dict):

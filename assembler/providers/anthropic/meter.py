@@ -7,9 +7,9 @@ from typing import Any
 
 from assembler.providers.anthropic.blocks import THINKING
 from assembler.providers.anthropic.request import AnthropicRequests
-from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter, Seal
-from assembler.providers.billing.usage import Usage, figure, lookup
+from assembler.providers.metering import media
+from assembler.providers.metering.meter import Meter, Seal
+from assembler.providers.metering.usage import Usage, figure, lookup
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 
@@ -22,7 +22,7 @@ _CITATIONS = 600  # the instructions that the server adds once any source may be
 class AnthropicMeter(Meter):
     """Counts Anthropic Messages."""
 
-    history_key = AnthropicRequests.history_key
+    requests = AnthropicRequests
     framings = ("claude",)
     fees_file = Path(__file__).with_name("fees.json")
     seal = Seal(envelope_characters=300, tokens_per_character=0.12)

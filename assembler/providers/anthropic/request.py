@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from assembler.providers.anthropic.blocks import MARKER, THINKING, blocks_of_type
-from assembler.providers.markers import mark_message
+from assembler.providers.anthropic.blocks import CACHE_MARKER, THINKING, blocks_of_type
+from assembler.providers.cache_markers import add_cache_marker
 from assembler.providers.options import mapping_in, options_of, refused
 from assembler.providers.request import Body, BoundReasoning, RequestFormat
 from assembler.providers.wire import mapping
@@ -46,7 +46,7 @@ class AnthropicRequests(RequestFormat):
     }
     forced_call: ClassVar[Mapping[str, Any]] = {"tool_choice": {"type": "any"}}  # it has a longer preamble
     prefill_may_end_in_space = False
-    max_markers = 4
+    max_cache_markers = 4
     cache_lifetimes = ("5m", "1h")
 
     def write(self, spec: Spec, body: Body) -> Wire:
@@ -55,11 +55,11 @@ class AnthropicRequests(RequestFormat):
         if body.tools:
             request["tools"] = body.tools
         if body.system:
-            request["system"] = [{"type": "text", "text": body.system, **self.marker(spec)}]
+            request["system"] = [{"type": "text", "text": body.system, **self.cache_marker(spec)}]
         else:
             loaded = [tool for tool in body.tools if not tool.get("defer_loading")]
             if loaded:
-                loaded[-1].update(self.marker(spec))
+                loaded[-1].update(self.cache_marker(spec))
         request["messages"] = body.messages
         return request | self._options(spec, body.opaque)
 
@@ -69,18 +69,20 @@ class AnthropicRequests(RequestFormat):
         precedes_reply = after is None or after.role == "assistant"
         return spec.model.system_messages and follows_user and precedes_reply
 
-    def marker(self, spec: Spec) -> Wire:
+    def cache_marker(self, spec: Spec) -> Wire:
         """A `cache_control` with the spec's lifetime."""
         if not spec.cache:
             return {}
         control = {"type": "ephemeral"}
         if spec.cache_ttl:
             control["ttl"] = spec.cache_ttl
-        return {MARKER: control}
+        return {CACHE_MARKER: control}
 
-    def mark(self, spec: Spec, wire: Wire) -> bool:
+    def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """Nearly any block takes a marker, but thinking does not."""
-        return mark_message(wire, self.marker(spec), takes_marker=lambda block: block["type"] not in _UNMARKABLE)
+        return add_cache_marker(
+            wire, self.cache_marker(spec), takes_cache_marker=lambda block: block["type"] not in _UNMARKABLE
+        )
 
     def reasoning_budget(self, options: Wire) -> int:
         """The `budget_tokens` of its thinking."""
@@ -118,7 +120,7 @@ class AnthropicRequests(RequestFormat):
             _order_edits(spec, extra_body)
         if spec.cache:
             # It would be a fifth marker, in a place where we have already put one.
-            options.pop(MARKER, None)
+            options.pop(CACHE_MARKER, None)
 
         bound = self.bind_reasoning(spec, thinking)
         if bound:

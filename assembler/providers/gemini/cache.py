@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from assembler.providers.billing.cache import Block, CacheRules, Splitter
+from assembler.providers.cache import Block, CacheRules, Splitter
 from assembler.providers.gemini.request import GeminiRequests
 from assembler.providers.gemini.tools import DECLARATIONS
 from assembler.providers.wire import mapping
@@ -12,7 +12,6 @@ from assembler.values.messages import Wire
 class GeminiCache(CacheRules):
     """The cache rules of generateContent."""
 
-    history_key = GeminiRequests.history_key
     system_keys = ("system_instruction", "systemInstruction")
     transport_keys = ("http_options",)
     usual_model = "gemini-2.5-flash"

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter, Seal
-from assembler.providers.billing.usage import Usage, figure, lookup
 from assembler.providers.gemini.parts import SIGNATURE, spelled, user_turn
 from assembler.providers.gemini.request import GeminiRequests
+from assembler.providers.metering import media
+from assembler.providers.metering.meter import Meter, Seal
+from assembler.providers.metering.usage import Usage, figure, lookup
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 
@@ -21,7 +21,7 @@ _PAGE = {"flat": 560}  # by the model's rule for images; on the others a page co
 class GeminiMeter(Meter):
     """Counts Gemini's generateContent."""
 
-    history_key = GeminiRequests.history_key
+    requests = GeminiRequests
     framings = ("gemini-2", "gemini-2.5", "gemini-3")
     fees_file = Path(__file__).with_name("fees.json")
     seal = Seal(envelope_characters=100, tokens_per_character=0.2)

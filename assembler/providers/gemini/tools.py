@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-from assembler.errors import InputError
 from assembler.providers.schemas import sort_keywords
-from assembler.providers.tools import ToolFormat, Unpacked, describe
+from assembler.providers.tools import ToolDefinitionError, ToolFormat, Unpacked, describe
 from assembler.providers.wire import listed
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
@@ -34,8 +33,8 @@ class GeminiTools(ToolFormat):
     def is_builtin(self, tool: Wire, where: str) -> bool:
         """Its own tools have neither a name nor a type, as in `{"google_search": {}}`."""
         if "type" in tool:
-            raise InputError(
-                f"{where} is another provider's own tool, of type {tool['type']!r}. Use one that Gemini has."
+            raise ToolDefinitionError(
+                f"{where} is another provider's own tool, of type {tool['type']!r}.", fix="Use one that Gemini has."
             )
         return "name" not in tool
 

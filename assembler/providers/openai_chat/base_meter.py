@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from assembler.providers.billing import media
-from assembler.providers.billing.meter import Fees, Meter, Seal, compact
-from assembler.providers.billing.usage import Usage, figure, lookup
+from assembler.providers.metering import media
+from assembler.providers.metering.meter import Fees, Meter, Seal, compact
+from assembler.providers.metering.usage import Usage, figure, lookup
 from assembler.providers.openai_chat.codec import SYSTEM_ROLES
 from assembler.providers.openai_chat.typescript import namespace
 from assembler.providers.wire import listed, mapping

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from assembler.providers.billing.cache import Block, CacheRules, Splitter
+from assembler.providers.cache import Block, CacheRules, Splitter
 from assembler.providers.openai_chat.codec import BREAKPOINT, SYSTEM_ROLES
 from assembler.providers.openai_chat.request import ChatRequests
 from assembler.providers.openai_chat.tools import ChatTools
@@ -15,7 +15,7 @@ from assembler.values.messages import Wire
 class OpenAICache(CacheRules):
     """What the cache rules of OpenAI's two APIs share."""
 
-    splitter = Splitter(marker_key=BREAKPOINT, verbatim_keys=("parameters", "schema"))
+    splitter = Splitter(cache_marker_key=BREAKPOINT, verbatim_keys=("parameters", "schema"))
 
     def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
         """The marked blocks, and the last unless the mode is explicit. Without breakpoints, any prefix is kept."""
@@ -30,7 +30,6 @@ class OpenAICache(CacheRules):
 class ChatCache(OpenAICache):
     """The cache rules of Chat Completions."""
 
-    history_key = ChatRequests.history_key
     setting_keys = ("response_format", "reasoning", "reasoning_effort", "verbosity", "parallel_tool_calls")
 
     def recognises(self, request: Wire) -> bool:
@@ -39,7 +38,7 @@ class ChatCache(OpenAICache):
             return False
         if any(map(ChatTools().recognises, request.get("tools") or ())):
             return True
-        return any(message.get("role") in SYSTEM_ROLES for message in request[self.history_key][:1])
+        return any(message.get("role") in SYSTEM_ROLES for message in request[ChatRequests.history_key][:1])
 
     def message_blocks(self, path: str, message: Wire) -> list[Block]:
         """Calls follow their message's text, while anything else heads it."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from assembler.providers.billing import media
-from assembler.providers.billing.meter import Meter
-from assembler.providers.billing.usage import Usage, lookup
+from assembler.providers.metering import media
+from assembler.providers.metering.meter import Meter
+from assembler.providers.metering.usage import Usage, lookup
 from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_usage, leading_system
 from assembler.providers.openai_chat.codec import REASONING_KEYS
 from assembler.providers.openai_chat.request import ChatRequests
@@ -20,7 +20,7 @@ _PLAIN_KEYS = {"role", "content", "tool_call_id"}
 class ChatMeter(OpenAIMeter):
     """Counts Chat Completions."""
 
-    history_key = ChatRequests.history_key
+    requests = ChatRequests
     fees_file = Path(__file__).with_name("fees.json")
 
     @classmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from assembler.providers.markers import mark_message
+from assembler.providers.cache_markers import add_cache_marker
 from assembler.providers.openai_chat.codec import BREAKPOINT
 from assembler.providers.options import mapping_in, options_of, refused
 from assembler.providers.request import Body, RequestFormat
@@ -29,9 +29,9 @@ _MARKABLE = ("text", "image_url", "input_audio", "file")
 class OpenAIRequests(RequestFormat):
     """What both of OpenAI's APIs take in the same form."""
 
-    max_markers = 3  # the server adds a fourth at the end
+    max_cache_markers = 3  # the server adds a fourth at the end
 
-    def marker(self, spec: Spec) -> Wire:
+    def cache_marker(self, spec: Spec) -> Wire:
         """An explicit breakpoint, for the models that take one."""
         if spec.cache and spec.model.breakpoints:
             return {BREAKPOINT: {"mode": "explicit"}}
@@ -72,7 +72,7 @@ class ChatRequests(OpenAIRequests):
         """The system text is the first message."""
         if body.system:
             system_message = {"role": "system", "content": body.system}
-            self.mark(spec, system_message)
+            self.mark_cache(spec, system_message)
             body.messages.insert(0, system_message)
         request: Wire = {"model": spec.model.name, "messages": body.messages}
         if spec.model.known:
@@ -98,9 +98,11 @@ class ChatRequests(OpenAIRequests):
             return "openai-responses"
         return spec.api
 
-    def mark(self, spec: Spec, wire: Wire) -> bool:
+    def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """Text and media take a marker, but calls do not."""
-        return mark_message(wire, self.marker(spec), takes_marker=lambda block: block.get("type") in _MARKABLE)
+        return add_cache_marker(
+            wire, self.cache_marker(spec), takes_cache_marker=lambda block: block.get("type") in _MARKABLE
+        )
 
 
 def _switch_reasoning_off(spec: Spec, request: Wire) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from assembler.providers.billing.meter import compact
+from assembler.providers.metering.meter import compact
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from assembler.providers.billing.cache import Block
+from assembler.providers.cache import Block
 from assembler.providers.openai_chat.cache import OpenAICache
 from assembler.providers.openai_chat.codec import SYSTEM_ROLES
-from assembler.providers.openai_responses.request import ResponsesRequests
 from assembler.values.messages import Wire
 
 
 class ResponsesCache(OpenAICache):
     """The cache rules of Responses."""
 
-    history_key = ResponsesRequests.history_key
     system_keys = ("instructions",)
     setting_keys = ("text", "reasoning", "parallel_tool_calls")
     write_prices: Mapping[str, float] = MappingProxyType({"12h": 2.0})

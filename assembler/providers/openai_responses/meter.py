@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from assembler.providers.billing.usage import Usage, lookup
+from assembler.providers.metering.usage import Usage, lookup
 from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_usage, leading_system
 from assembler.providers.openai_responses.request import ResponsesRequests
 from assembler.providers.wire import listed, mapping
@@ -14,7 +14,7 @@ from assembler.values.messages import Wire
 class ResponsesMeter(OpenAIMeter):
     """Counts Responses, where a message is one kind of item among several."""
 
-    history_key = ResponsesRequests.history_key
+    requests = ResponsesRequests
     fees_file = Path(__file__).with_name("fees.json")
 
     @staticmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from assembler.providers.markers import mark_message
+from assembler.providers.cache_markers import add_cache_marker
 from assembler.providers.openai_chat.request import SHARED_ARGUMENTS, OpenAIRequests
 from assembler.providers.request import Body
 from assembler.values.messages import Message, Wire
@@ -35,7 +35,7 @@ class ResponsesRequests(OpenAIRequests):
         request: Wire = {"model": spec.model.name}
         if body.system and self._system_is_message(spec, body):
             system_message = {"role": "developer", "content": body.system}
-            self.mark(spec, system_message)
+            self.mark_cache(spec, system_message)
             body.messages.insert(0, system_message)
         elif body.system:
             request["instructions"] = body.system
@@ -56,19 +56,21 @@ class ResponsesRequests(OpenAIRequests):
         """The server holds the conversation if the request names it, or names its last response."""
         return bool(spec.request.get("previous_response_id") or spec.request.get("conversation"))
 
-    def mark(self, spec: Spec, wire: Wire) -> bool:
+    def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """Only input takes a marker, and nothing that the model wrote."""
         if wire.get("role") == "assistant":
             return False
         key = "content"
         if wire.get("type") == "function_call_output":
             key = "output"
-        return mark_message(wire, self.marker(spec), takes_marker=_is_input, key=key, text_type="input_text")
+        return add_cache_marker(
+            wire, self.cache_marker(spec), takes_cache_marker=_is_input, key=key, text_type="input_text"
+        )
 
     def _system_is_message(self, spec: Spec, body: Body) -> bool:
         """A message would pile up in a conversation that the server holds, and a compaction would replace it."""
         is_compacted = any(wire.get("type") == "compaction" for wire in body.opaque)
-        return bool(self.marker(spec)) and not self.continues(spec) and not is_compacted
+        return bool(self.cache_marker(spec)) and not self.continues(spec) and not is_compacted
 
 
 def _is_input(block: Wire) -> bool:

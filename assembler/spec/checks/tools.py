@@ -6,8 +6,9 @@ import json
 import re
 from typing import Any
 
-from assembler.errors import InputError, Location
-from assembler.providers.definitions import read_tool
+from assembler.errors import Location
+from assembler.providers.definitions import read_tool, tool_name
+from assembler.providers.tools import ToolDefinitionError
 from assembler.spec.loading.files import absolute
 from assembler.spec.loading.inputs import schema_fault
 from assembler.spec.loading.loader import Draft
@@ -22,7 +23,7 @@ def check_tools(spec: Spec, draft: Draft) -> bool:
     for index, tool in enumerate(spec.tools.definitions):
         try:
             parts = list(read_tool(tool, spec.api, f"tools[{index}]"))
-        except InputError as error:
+        except ToolDefinitionError as error:
             _report_unreadable(tool, error, draft)
             continue
         functions = [part for part in parts if isinstance(part, Function)]
@@ -33,17 +34,15 @@ def check_tools(spec: Spec, draft: Draft) -> bool:
     return len(draft.problems) == problems_before
 
 
-def _report_unreadable(tool: Any, error: InputError, draft: Draft) -> None:
-    message, _, fix = str(error).rpartition(". ")
+def _report_unreadable(tool: Any, error: ToolDefinitionError, draft: Draft) -> None:
+    message = error.problem
     name = None
     if isinstance(tool, dict):
-        function = tool.get("function", tool)
-        if isinstance(function, dict):
-            name = function.get("name")
-    if isinstance(name, str):
+        name = tool_name(tool)
+    if name is not None:
         # A run-time error quotes no input, but this name comes from the spec's own file.
         message = f"The tool {name!r} cannot be sent: {message}"
-    draft.problems.add("bad-tool", _name_locations(name, draft)[0], f"{message}.", fix)
+    draft.problems.add("bad-tool", _name_locations(name, draft)[0], message, error.fix)
 
 
 def _report_clash(name: str, draft: Draft) -> None:

@@ -20,12 +20,13 @@ _FIXES = {
 def read_request(root: Node, api: str, problems: Problems) -> dict[str, Any]:
     """The further arguments of a request, without those that are assembled from the rest of the spec."""
     arguments = dict(root.items("request"))
-    nesting_key = provider_for(api).requests.options_key
+    requests = provider_for(api).requests
+    nesting_key = requests.options_key
     if nesting_key and isinstance(root.get("request", nesting_key), dict):
         nested = arguments.pop(nesting_key)
         arguments.update(nested.value)
 
-    for key, node in [*arguments.items(), *root.items("request", "extra_body")]:
+    for key, node in [*arguments.items(), *root.items("request", requests.extra_body_key)]:
         part = _assembled_from(key)
         if part:
             message = f"`request` cannot set `{key}`, which is assembled from the rest of the spec."

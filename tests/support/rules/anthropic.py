@@ -86,15 +86,19 @@ def _block(path, block, spaces_pass=False):
         if not isinstance(block["input"], dict):
             yield f"{path}.input: must be an object"
     if kind == "tool_result":
-        if "status" in block and "is_error" in block:
-            yield f"{path}: status and is_error are exclusive"
-        if block.get("is_error") and not block.get("content"):
-            yield f"{path}: an error result needs content"
-        if not isinstance(block.get("content"), str):
-            for k, inner in enumerate(block.get("content") or []):
-                yield from _block(f"{path}.content.{k}", inner)
-                if inner.get("cache_control"):
-                    yield f"{path}.content.{k}: cache_control belongs on a top-level block"
+        yield from _result_block(path, block)
+
+
+def _result_block(path, block):
+    if "status" in block and "is_error" in block:
+        yield f"{path}: status and is_error are exclusive"
+    if block.get("is_error") and not block.get("content"):
+        yield f"{path}: an error result needs content"
+    if not isinstance(block.get("content"), str):
+        for k, inner in enumerate(block.get("content") or []):
+            yield from _block(f"{path}.content.{k}", inner)
+            if inner.get("cache_control"):
+                yield f"{path}.content.{k}: cache_control belongs on a top-level block"
 
 
 def _tools(body):
@@ -120,29 +124,10 @@ def _pairing(body):
         group, path = list(neighbours), f"messages.{i}"
         i += len(group)
         content = [block for message in group for block in blocks(message.get("content"))]
-        results = [block for block in content if block["type"] == "tool_result"]
-        answered = [result["tool_use_id"] for result in results]
-        if missing := [call for call in waiting if call not in answered]:
-            yield f"{path}: tool_use ids lack tool_result blocks immediately after: {missing}"
-        if content[: len(results)] != results:
-            yield f"{path}: tool_result blocks must come first"
-        yield from unique(path, "results for one call", [call for call in answered if call not in running])
-        for result, call in zip(results, answered, strict=True):
-            if call not in waiting and call not in running:
-                yield f"{path}: unexpected tool_use_id {call!r}: its call is not in the previous message"
-            running.discard(call)
-            if result.get("status") == "running":
-                running.add(call)
-                if "wait_20261101" not in declared:
-                    yield f"{path}: a running result needs the wait_20261101 tool"
-        if pending and role == "user" and results != content:
+        yield from _answers(path, content, waiting=waiting, running=running, declared=declared)
+        if pending and role == "user" and any(block["type"] != "tool_result" for block in content):
             yield f"{path}: server calls {list(pending)} have no corresponding result"
-        for block in content:
-            if block["type"] == "server_tool_use":
-                pending[block["id"]] = block["name"]
-            served = block["type"].endswith("_tool_result") and block["type"] != "mcp_tool_result"
-            if served and pending.pop(block["tool_use_id"], None) is None:
-                yield f"{path}: unexpected tool_use_id {block['tool_use_id']!r} in a server tool's result"
+        yield from _server_calls(path, content, pending)
         waiting = [block["id"] for block in content if block["type"] == "tool_use"]
         yield from unique(path, "tool_use ids", waiting)
         ids += waiting
@@ -151,6 +136,35 @@ def _pairing(body):
     if any(not any(name and name in used for name in declared) for used in pending.values()):
         yield "tools: the tool of a pending server call must stay declared"
     yield from map(Disputed, unique("messages", "tool_use ids", ids))
+
+
+def _answers(path, content, *, waiting, running, declared):
+    """Check a turn's results against the calls that wait, and keep `running` up to date."""
+    results = [block for block in content if block["type"] == "tool_result"]
+    answered = [result["tool_use_id"] for result in results]
+    if missing := [call for call in waiting if call not in answered]:
+        yield f"{path}: tool_use ids lack tool_result blocks immediately after: {missing}"
+    if content[: len(results)] != results:
+        yield f"{path}: tool_result blocks must come first"
+    yield from unique(path, "results for one call", [call for call in answered if call not in running])
+    for result, call in zip(results, answered, strict=True):
+        if call not in waiting and call not in running:
+            yield f"{path}: unexpected tool_use_id {call!r}: its call is not in the previous message"
+        running.discard(call)
+        if result.get("status") == "running":
+            running.add(call)
+            if "wait_20261101" not in declared:
+                yield f"{path}: a running result needs the wait_20261101 tool"
+
+
+def _server_calls(path, content, pending):
+    """Check the results of server tools, and keep `pending` up to date."""
+    for block in content:
+        if block["type"] == "server_tool_use":
+            pending[block["id"]] = block["name"]
+        served = block["type"].endswith("_tool_result") and block["type"] != "mcp_tool_result"
+        if served and pending.pop(block["tool_use_id"], None) is None:
+            yield f"{path}: unexpected tool_use_id {block['tool_use_id']!r} in a server tool's result"
 
 
 def _placement(body):

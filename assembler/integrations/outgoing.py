@@ -1,4 +1,4 @@
-"""Turns a plan back into steps that an adapter carries out on its framework's own objects."""
+"""Turns a layout into the outgoing messages, which an adapter makes from its framework's own objects."""
 
 from __future__ import annotations
 
@@ -29,8 +29,14 @@ class Kept(NamedTuple):
     ids: Sequence[str] = ()  # of its calls, or of the call that it answers
 
 
-Step = GeneratedTurn | Kept | Call
-"""A Call was never answered, and needs a result that says so."""
+class MissingResult(NamedTuple):
+    """A result to add, which says that its call was never answered."""
+
+    call: Call
+
+
+Outgoing = GeneratedTurn | Kept | MissingResult
+"""One thing to send: a turn that we wrote, a message of the framework's, or a result that it lacks."""
 
 
 class _Slot(NamedTuple):
@@ -42,31 +48,31 @@ class _Slot(NamedTuple):
     arguments: str | None = None
 
 
-def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Step], list[int]]:
-    """The steps of a layout, and those after which to mark the cache, most useful first."""
+def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Outgoing], list[int]]:
+    """What to send for a layout, and the indexes in it after which to mark the cache, most useful first."""
 
     def source_of(turn: Turn) -> tuple[Described, ...] | None:
         if isinstance(turn, GeneratedTurn) or turn.message.position is None:
             return None
         return transcript.sources[turn.message.position]
 
-    steps: list[Step] = []
-    last_steps: list[int] = []  # for each turn
+    outgoing: list[Outgoing] = []
+    last_indexes: list[int] = []  # for each turn
     for source, turns in groupby(layout.turns, source_of):
         if source is None:
             for turn in turns:
                 if isinstance(turn, GeneratedTurn):
-                    steps.append(turn)
+                    outgoing.append(turn)
                 else:
-                    steps += turn.message.closes
-                last_steps.append(len(steps) - 1)
+                    outgoing += map(MissingResult, turn.message.closes)
+                last_indexes.append(len(outgoing) - 1)
         else:
             planned = [turn for turn in turns if isinstance(turn, PlannedMessage)]
-            steps += _kept(source, planned)
-            steps += planned[-1].message.closes
-            last_steps += [len(steps) - 1] * len(planned)
-    marks = [last_steps[mark] for mark in layout.marks]
-    return steps, list(dict.fromkeys(marks))
+            outgoing += _kept(source, planned)
+            outgoing += map(MissingResult, planned[-1].message.closes)
+            last_indexes += [len(outgoing) - 1] * len(planned)
+    cache_marks = [last_indexes[mark] for mark in layout.marks]
+    return outgoing, list(dict.fromkeys(cache_marks))
 
 
 def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Kept]:

@@ -10,8 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from assembler.providers.billing import media
-from assembler.providers.billing.usage import Usage
+from assembler.providers.metering import media
+from assembler.providers.metering.usage import Usage
+from assembler.providers.options import sent_body
+from assembler.providers.request import RequestFormat
 from assembler.providers.wire import listed, user_turn
 from assembler.tokens import Counter, Model
 from assembler.values.messages import Wire
@@ -36,7 +38,7 @@ class Seal(NamedTuple):
 class Meter(ABC):
     """Counts tokens in one API's format."""
 
-    history_key: ClassVar[str]
+    requests: ClassVar[type[RequestFormat]]  # It says where a request keeps its parts.
     framings: ClassVar[tuple[str, ...]]  # The prompt formats behind this API. The last serves for any other model.
     fees_file: ClassVar[Path]  # It holds the fees that were fitted to recorded bills, by framing.
     guessed_fees: ClassVar[Mapping[str, Fees]] = {}  # These serve the framings that no bills were recorded for.
@@ -100,7 +102,7 @@ class Meter(ABC):
     def request(self, request: Wire, *, tools: int | None = None, messages: Sequence[int | None] | None = None) -> int:
         """The size of a whole request. Sizes that the caller already knows are not counted again."""
         body = self._body(request)
-        history = listed(body.get(self.history_key))
+        history = listed(body.get(self.requests.history_key))
         history = [self.user_message(entry) if type(entry) is str else entry for entry in history]
         known = messages or [None] * len(history)
         sizes = [self.message(message) if size is None else size for message, size in zip(history, known, strict=True)]
@@ -124,10 +126,10 @@ class Meter(ABC):
 
     def _body(self, request: Wire) -> Wire:
         """What an SDK sends, given its arguments."""
-        return request | (request.get("extra_body") or {})
+        return sent_body(request)
 
     def _declared_tools(self, body: Wire) -> list[Wire]:
-        return listed(body.get("tools") or None)
+        return listed(body.get(self.requests.tools_key) or None)
 
     def _lapsed(self, body: Wire, history: list[Wire]) -> float:
         """The reasoning before the user's latest message, which is sent but not billed."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from assembler.providers.billing.meter import spaced
+from assembler.providers.metering.meter import spaced
 from assembler.values.messages import Wire
 
 Fields = tuple[tuple[str, str], ...]
@@ -34,6 +34,14 @@ class Block(NamedTuple):
         """All of its values."""
         return "\n".join(text for _, text in self.fields)
 
+    @property
+    def tool_name(self) -> str:
+        """The name of the tool that it defines. A provider's own tool may have none, and goes by its text."""
+        for path, text in self.fields:
+            if path.rpartition(".")[2] == "name":
+                return text
+        return self.text
+
     def with_tokens(self, tokens: float) -> Block:
         """A copy of another size. This runs for every block of every turn, where `_replace` is slow."""
         return Block(*self[:-1], tokens)
@@ -43,12 +51,12 @@ class Block(NamedTuple):
 class Splitter:
     """Makes blocks of one API's JSON."""
 
-    marker_key: str = ""
+    cache_marker_key: str = ""
     verbatim_keys: tuple[str, ...] = ()  # The model reads these values as JSON, so the order of their keys counts.
 
     def block(self, section: str, path: str, value: Any) -> Block:
         """One value as a block."""
-        marked = isinstance(value, dict) and bool(value.get(self.marker_key))
+        marked = isinstance(value, dict) and bool(value.get(self.cache_marker_key))
         return Block(section, path, tuple(self._fields(value, path="")), marked=marked)
 
     def content(self, section: str, path: str, content: Any) -> list[Block]:
@@ -86,7 +94,7 @@ class Splitter:
 
     def _mapping_fields(self, given: Wire, path: str) -> list[tuple[str, str]]:
         """The values without markers, and the same whether a text is a string or a text block."""
-        value = {key: child for key, child in given.items() if key != self.marker_key and child is not None}
+        value = {key: child for key, child in given.items() if key != self.cache_marker_key and child is not None}
         if value.keys() - {"type"} == {"text"}:
             return self._fields(value["text"], path)
         fields = []
@@ -102,7 +110,6 @@ class Splitter:
 class CacheRules(Protocol):
     """How one API lays out a prompt, and what its cache keeps of it. The defaults are those of an automatic cache."""
 
-    history_key: str
     system_keys: tuple[str, ...] = ()
     setting_keys: tuple[str, ...] = ()  # Only those that shape the prompt, and so the cache.
     transport_keys: tuple[str, ...] = ("extra_headers", "extra_query")  # They may hold credentials.
@@ -111,12 +118,25 @@ class CacheRules(Protocol):
     splitter: Splitter
 
     def recognises(self, request: Wire) -> bool:
-        """Whether a request that has `history_key` is surely for this API, and for no other that uses that key."""
+        """Whether a request with this API's history key is surely for this API, and for no other that uses that key."""
         return True
 
     def options(self, request: Wire) -> Wire:
         """The mapping that holds a request's tools, system text, settings and transport options."""
         return request
+
+    def system_messages(self, request: Wire) -> list[Wire]:
+        """The system text at the top of a request, as messages that a codec can read."""
+        messages = []
+        for key in self.system_keys:
+            content = request.get(key)
+            if not content:
+                continue
+            if isinstance(content, dict):
+                messages.append(content)
+            else:
+                messages.append({"role": "user", "content": content})
+        return messages
 
     def tool_blocks(self, tools: list[Wire]) -> list[Block]:
         """A block for each tool."""

@@ -1,4 +1,4 @@
-"""What a provider bills for a request. This package holds what all APIs share, and each API's folder the rest."""
+"""What a provider bills for a request, whichever API it is for."""
 
 from __future__ import annotations
 
@@ -7,22 +7,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from assembler.errors import InputError
-from assembler.providers.billing.cache import CacheRules
-from assembler.providers.billing.meter import Meter
-from assembler.providers.billing.usage import Usage
+from assembler.providers.metering.meter import Meter
+from assembler.providers.metering.usage import Usage
+from assembler.providers.registry import PROVIDERS, provider_for
 from assembler.providers.wire import listed
 from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
 from assembler.values.plain import plain
 
-__all__ = ["CacheRules", "Meter", "Usage", "count_tokens", "meter_for", "meter_types", "read_usage"]
+__all__ = ["Meter", "count_tokens", "meter_for", "read_usage"]
 
 
 def count_tokens(
     request: Mapping[str, Any], *, api: str, model: str | None = None, tokenizer: Tokenizer | None = None
 ) -> int:
     """The best estimate of the input tokens that the provider bills for a request body, or for an SDK's arguments."""
-    if api not in meter_types():
-        raise InputError(f"Unknown api {api!r}. Use one of {', '.join(meter_types())}.")
+    provider = provider_for(api)
     if not isinstance(request, Mapping):
         raise InputError(f"The request is a {type(request).__name__}. Pass the whole request, as a mapping.")
     body = plain({key: value for key, value in request.items() if key != "timeout"}, "The request", [])
@@ -30,7 +29,7 @@ def count_tokens(
     model_name = model or body.get("model")
     if not isinstance(model_name, str):
         raise InputError("The request names no model. Pass `model=`.")
-    key = meter_types()[api].history_key
+    key = provider.requests.history_key
     has_prompt = key in body or "prompt" in body
     if not has_prompt or not all(isinstance(message, dict | str) for message in listed(body.get(key))):
         raise InputError(f"A request for the {api} API holds a list of messages in `{key}`. Check it, and `api=`.")
@@ -46,8 +45,8 @@ def meter_for(api: str, model: Model, tokenizer: Tokenizer) -> Meter:
 
 def read_usage(usage: object) -> Usage:
     """Read the usage of any API, as a dict or an SDK object. A whole response will do too."""
-    for meter_type in meter_types().values():
-        found = meter_type.read_usage(usage)
+    for provider in PROVIDERS.values():
+        found = provider.meter.read_usage(usage)
         if found is not None:
             return found
     raise InputError(
@@ -56,14 +55,6 @@ def read_usage(usage: object) -> Usage:
     )
 
 
-@functools.cache
-def meter_types() -> Mapping[str, type[Meter]]:
-    """Each API's kind of meter, by the API's name."""
-    from assembler.providers.registry import PROVIDERS  # The providers import this package.
-
-    return {name: provider.meter for name, provider in PROVIDERS.items()}
-
-
 @functools.lru_cache(maxsize=64)
 def _meter(api: str, model: Model, count: Counter, *, exact: bool) -> Meter:
-    return meter_types()[api].for_model(model, count, exact=exact)
+    return provider_for(api).meter.for_model(model, count, exact=exact)
