@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from assembler.plan.account import Offer
 from assembler.providers.billing import meter_for
 from assembler.select.pages import page_of
+from assembler.values.messages import Message
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
@@ -53,7 +54,22 @@ class _Originals:
         for slot, result in enumerate(message.results):
             if message.result_id(slot) == item_id:
                 return result.text
-        return str(message) if item_id == message.id else None
+        if item_id != message.id:
+            return None
+        return "\n".join([str(message), *self._result_pointers(message)])
+
+    def _result_pointers(self, call_message: Message) -> list[str]:
+        """The work log gives one id for a call and its result, which are in different messages."""
+        waiting = call_message.calls
+        pointers = []
+        for message in self._messages.values():
+            if not waiting:
+                break
+            for slot, result in enumerate(message.results):
+                if (message.position or 0) > (call_message.position or 0) and result.call in waiting:
+                    waiting.remove(result.call)
+                    pointers.append(f"[The result of {result.call.name} has the id {message.result_id(slot)}.]")
+        return pointers
 
     def hint(self) -> str:
         ids = list(dict.fromkeys(record.id for record in self._shed if self.text(record.id)))

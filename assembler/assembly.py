@@ -10,7 +10,7 @@ from assembler import log
 from assembler.context import Context
 from assembler.errors import ContextOverflowError, InputError
 from assembler.plan import account, overflow
-from assembler.plan.history.note import Note, body_room, note
+from assembler.plan.history.note import Note, summary_room, note
 from assembler.plan.ladder import Plan
 from assembler.plan.planner import Planner
 from assembler.plan.plugins import Rank, Reduce
@@ -135,14 +135,14 @@ class Assembler:
             return Note(history.marker)
         editor = planner.history.editor
         if not (self.summarize and step.dropped):
-            return Note(note(step, editor, history.note_room, summary=None))
+            return Note(note(step, editor, history.note_room, summary=None, read_only=planner.read_only))
 
-        max_tokens = body_room(history.note_room)
+        max_tokens = summary_room(history.note_room)
         summariser = Summariser(
             self.summarize, self.summaries, step=step, max_tokens=max_tokens, editor=editor, writer=writer
         )
         summary = yield from summariser.summary(loop=loop)
-        text = note(step, editor, history.note_room, summary=summary)
+        text = note(step, editor, history.note_room, summary=summary, read_only=planner.read_only)
         return Note(text, shed=summariser.records, is_news=summariser.has_news)
 
 

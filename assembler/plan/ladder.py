@@ -94,7 +94,8 @@ class _Descent:
         self._sizes = {name: tier_tokens(tier) for name, tier in ladder.tiers.items()}
         self._other_tokens = protected.tokens + sum(self._sizes.values())  # of all but history
 
-        self._history: HistoryPlan | None = _NO_HISTORY  # None while history is unfolded
+        # This is None until something makes history give way. It then has no allowance, and only its caps apply.
+        self._history: HistoryPlan | None = _NO_HISTORY
         self._peak = 0
         self._allowance = 0
         self._first_fold = False
@@ -104,7 +105,7 @@ class _Descent:
 
     def excess(self, goal: int) -> int:
         """By how much the request is over a goal."""
-        # Unfolded history is judged by the largest that it has been, so that once folded it never unfolds again.
+        # Until it gives way, history counts at the largest that it has been, so that shed turns never come back.
         history_tokens = self._peak if self._history is None else self._history.tokens
         return self._other_tokens + history_tokens - goal
 
@@ -122,17 +123,7 @@ class _Descent:
         if self._planner:
             self._fold_history(self._planner, trigger)
 
-        # Documents and skills precede history in the request. So they leave it room to grow to its allowance, or every
-        # turn would cut a little more from them and miss the cache.
-        history = self._history_plan()
-        spare_documents = max(0, self._sizes["retrieved"] - self._floor("retrieved"))
-        will_crowd_skills = history.stepped and self._excess_with_full_history(trigger) > spare_documents
-        if will_crowd_skills or self.excess(trigger) > 0:
-            will_grow = history.stepped or any(planned.message.results for planned in history.messages)
-            tokens = self._excess_with_full_history(trigger) if will_grow else self.excess(trigger)
-            self._shed("retrieved", tokens, cause, to_floor=True)
-        if will_crowd_skills or self.excess(trigger) > 0:
-            self._shed("skills", self._excess_with_full_history(trigger), cause, to_floor=True)
+        self._shed_documents_and_skills(trigger, cause)
 
     def to_limit(self, limit: int) -> None:
         """The same rungs with no floors, and last of all the newest tool results."""
@@ -148,6 +139,24 @@ class _Descent:
         self._shed("skills", self.excess(limit), cause)
         if self._planner and self.excess(limit) > 0:
             self._history = self._planner.lower_cap(self._history_plan(), excess=self.excess(limit))
+
+    def _shed_documents_and_skills(self, trigger: int, cause: Cause) -> None:
+        """These precede history in the request, so each change to them misses the cache for all of it.
+
+        If they gave way only by the excess, a growing history would cut a little more from them on every turn. So they
+        give way once, by enough for history to reach its allowance.
+        """
+        history = self._history_plan()
+        spare_documents = max(0, self._sizes["retrieved"] - self._floor("retrieved"))
+        # Just after a step the request is small, but it will not be by the next one.
+        will_crowd_skills = history.stepped and self._excess_with_full_history(trigger) > spare_documents
+
+        if will_crowd_skills or self.excess(trigger) > 0:
+            will_grow = history.stepped or any(planned.message.results for planned in history.messages)
+            tokens = self._excess_with_full_history(trigger) if will_grow else self.excess(trigger)
+            self._shed("retrieved", tokens, cause, to_floor=True)
+        if will_crowd_skills or self.excess(trigger) > 0:
+            self._shed("skills", self._excess_with_full_history(trigger), cause, to_floor=True)
 
     def _apply_tier_ceilings(self) -> None:
         for name, tokens in self._sizes.items():

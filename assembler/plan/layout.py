@@ -51,8 +51,12 @@ def arrange(
     *,
     history: Sequence[PlannedMessage] = (),
     note: str = "",
+    recalled: str | None = None,
 ) -> Layout:
-    """Put a plan in order: the system text, then the head, the history and the tail."""
+    """Put a plan in order: the system text, then the head, the history and the tail.
+
+    `recalled` is None if recall is off, and empty if it found nothing this time.
+    """
     authored, supplied = _references(tiers)
     head = _turn("reference", supplied)
     tail: list[Turn] = []
@@ -61,15 +65,17 @@ def arrange(
     if note:
         body = [GeneratedTurn("summary", note), *_with_gaps_marked(conversation)]
 
+    recall = _turn("recall", [recalled or ""])
     documents = _turn("documents", [planned.text for planned in tiers["retrieved"]])
-    if documents:
-        place = _place_of_documents(spec, frame, body, history)
-        if place == "first":
-            head += documents
-        elif place == "last":
-            tail += documents
-        else:
-            body[place:place] = documents
+    for served, position in ((recall, None), (documents, spec.tiers["retrieved"].position)):
+        if served:
+            place = _place(position, frame, body, history)
+            if place == "first":
+                head += served
+            elif place == "last":
+                tail += served
+            else:
+                body[place:place] = served
 
     task = _turn("task", [frame.task])
     if frame.task_is_last:
@@ -81,12 +87,15 @@ def arrange(
         head.append(_START)
 
     turns = (*frame.compacted, *instructions, *head, *body, *tail)
-    changing = documents + task if frame.task_is_last else documents
+    changing = [turns.index(turn) for turn in (*recall, *documents, *tail)]
+    if recalled is not None and not changing and latest(turns, "user") > 0:
+        # The previous request may have had recalled passages before its user message, and marked the place.
+        changing.append(latest(turns, "user"))
     marks = cache_marks(
         spec,
         turns,
         history_start=len(turns) - len(body) - len(tail),
-        first_changing=turns.index(changing[0]) if changing else None,
+        first_changing=min(changing, default=None),
     )
     return Layout(SEPARATOR.join(filter(None, [frame.system, *authored])), turns, marks)
 
@@ -104,7 +113,7 @@ def _references(tiers: Mapping[str, Sequence[PlannedItem]]) -> tuple[list[str], 
     return authored, supplied
 
 
-def _turn(part: Literal["reference", "documents", "task"], texts: Sequence[str]) -> list[Turn]:
+def _turn(part: Literal["reference", "documents", "task", "recall"], texts: Sequence[str]) -> list[Turn]:
     text = SEPARATOR.join(filter(None, texts))
     return [GeneratedTurn(part, text)] if text else []
 
@@ -116,11 +125,10 @@ def _split_leading_instructions(history: Sequence[PlannedMessage]) -> tuple[Sequ
     return history, ()
 
 
-def _place_of_documents(
-    spec: Spec, frame: Frame, body: Sequence[Turn], history: Sequence[PlannedMessage]
+def _place(
+    position: Literal["first", "last"] | None, frame: Frame, body: Sequence[Turn], history: Sequence[PlannedMessage]
 ) -> Literal["first", "last"] | int:
-    """Before the history, after it, or at an index within it. By default, beside the request that they serve."""
-    position = spec.tiers["retrieved"].position
+    """Where documents go: before the history, after it, or by default beside the request that they serve."""
     ends_paused = bool(history) and history[-1].message.paused
     if position == "first" or (position == "last" and not ends_paused):
         return position

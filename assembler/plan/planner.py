@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from assembler.caches import per_spec
@@ -10,6 +10,7 @@ from assembler.plan import overflow
 from assembler.plan.allowance import steady_task_tokens
 from assembler.plan.compaction import compacted_turns
 from assembler.plan.history.editing import Editor
+from assembler.plan.history.note import Question, recalled
 from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
 from assembler.plan.layout import Frame, arrange, joined, task_is_last
@@ -21,6 +22,7 @@ from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.values.items import SHEDDABLE
 from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
+from assembler.values.messages import Unit
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.tools import Toolset
@@ -40,6 +42,7 @@ class Planner:
         self._count = writer.meter.count
         self._content = content
         self._ranker = Ranker(rank) if rank else None
+        self.read_only = content.tools.read_only
         self._turn_tokens = _turn_tokens(self._spec)
 
         self.compaction_cuts: tuple[Shed, ...] = ()
@@ -70,7 +73,25 @@ class Planner:
 
     def layout(self, plan: Plan, note: str) -> Layout:
         """A plan in its final order, with the note that stands for its shed history."""
-        return arrange(self._spec, self._frame, plan.tiers, history=plan.history.messages, note=note)
+        recalled = self._recalled(plan, note)
+        return arrange(self._spec, self._frame, plan.tiers, history=plan.history.messages, note=note, recalled=recalled)
+
+    def _recalled(self, plan: Plan, note: str) -> str | None:
+        step = plan.history.fold.step
+        if not (step and plan.history.recall_room):
+            return None
+        question = self._question()
+        return recalled(step, question, self._count, note=note, room=plan.history.recall_room, ranker=self._ranker)
+
+    def _question(self) -> Question:
+        """What the request is to answer: a task that comes last, or else the latest user message."""
+        units = self._content.history.units
+        if not self._frame.task_is_last:
+            for index in reversed(range(len(units))):
+                if units[index].has_user:
+                    message = next(message for message in units[index].messages if message.role == "user")
+                    return Question(message.text, message.id, follows=_final_reply(units[max(0, index - 1) : index]))
+        return Question(self._frame.task, follows=_final_reply(units))
 
     def _protected(self) -> Iterator[Protected]:
         """What is protected, with each version of the tools that is within their ceiling."""
@@ -145,11 +166,7 @@ class Planner:
         items = self._content.bound.items
         if not (items["retrieved"] or items["background"]):
             return ""
-        if not self._frame.task_is_last:
-            for unit in reversed(self._content.history.units):
-                if unit.has_user:
-                    return next(message.text for message in unit.messages if message.role == "user") or self._frame.task
-        return self._frame.task
+        return self._question().text or self._frame.task
 
     def _whole_tier(self, name: str) -> list[PlannedItem]:
         if not self._content.bound.items[name]:
@@ -162,6 +179,11 @@ class Planner:
             query = self._frame.task
         items = by_relevance(self._content.bound.items[name], query, self._ranker)
         return planned_whole(items, self._count)
+
+
+def _final_reply(units: Sequence[Unit]) -> str:
+    last = units[-1].messages[-1] if units else None
+    return last.text if last and last.role == "assistant" else ""
 
 
 @per_spec

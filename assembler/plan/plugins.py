@@ -35,11 +35,11 @@ class Ranker:
 
     def __init__(self, function: Rank) -> None:
         self._function = function
-        self._identity = identity_of(function)
+        self.identity = identity_of(function)
 
     def __call__(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """A score for each text, of which a higher one is more relevant to the query."""
-        key = self._identity, query, tuple(texts)
+        key = self.identity, query, tuple(texts)
         scores = _scores.get(key)
         if scores is None:
             scores = _checked(self._function(query, list(texts)), expected=len(texts))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from assembler.plan.plugins import Ranker
-from assembler.select.words import lexical_rank
+from assembler.select.ranking import lexical_rank
 from assembler.values.items import Item
 
 _HEADING_WEIGHT = 2  # a name and a description say what a file is for, and its body only what it mentions

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.select.notes import newest_notes
 from assembler.select.words import terms
 from assembler.tokens import Counter
 from assembler.values.items import Item
@@ -65,6 +66,10 @@ class TierShrinker(NamedTuple):
                 if total <= target:
                     return tier
                 smaller = give_way(tier[index], cause)
+                if tier[index].item.kind == "memory" and give_way is not _dropped:
+                    # Unlike a skill's instructions, some of its notes are of use without the rest.
+                    cut = self._cut(tier[index], cause, room=target - (total - tier[index].tokens))
+                    smaller = cut if cut.text else smaller
                 total -= tier[index].tokens - smaller.tokens
                 if total < floor:
                     return tier
@@ -81,7 +86,7 @@ class TierShrinker(NamedTuple):
             if total <= target:
                 break
             others = total - tier[index].tokens
-            if others < cut_below:
+            if others < (target if tier[index].item.kind == "memory" else cut_below):
                 tier[index] = self._cut(tier[index], cause, room=target - others)
             else:
                 tier[index] = _dropped(tier[index], cause)
@@ -93,9 +98,13 @@ class TierShrinker(NamedTuple):
         item = planned.item
         max_tokens = room - self._tokens(item.opening + item.closing) - _JOIN_TOKENS
         if max_tokens >= _LEAST_EXCERPT and not item.cited:
-            body = excerpt(item.text, max_tokens, self.count, Focus(terms(self.query)), pointer(item.id, self.fetch))
+            source = pointer(item.id, self.fetch)
+            if item.kind == "memory":
+                body = newest_notes(item.text, max_tokens, self.count, source=source)
+            else:
+                body = excerpt(item.text, max_tokens, self.count, Focus(terms(self.query)), source)
             text = f"{item.opening}{body}{item.closing}"
-            if self._tokens(text) <= room:
+            if body and self._tokens(text) <= room:
                 return _changed(planned, "cut", cause, text=text, tokens=self._tokens(text))
         cited = self._cited(planned, cause)
         return cited if cited.tokens <= room else _dropped(planned, cause)

@@ -49,11 +49,6 @@ def relevance(texts: Sequence[str], wanted: Sequence[str]) -> list[float]:
     return scores
 
 
-def lexical_rank(query: str, texts: Sequence[str]) -> list[float]:
-    """The default `rank`: the texts' relevance to the words of a query."""
-    return relevance(texts, terms(query))
-
-
 def names_in(text: str) -> list[str]:
     """The paths, ids and symbols in a text."""
     # In code, an escape is no part of the next word. Most words are plain, and bytes shed those faster than a pattern.

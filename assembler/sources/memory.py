@@ -102,10 +102,8 @@ def _with_note(notes: str, *, key: str, value: str) -> str:
 
     first_line = rf"^- {re.escape(key)}:(?: .*)?\n"
     later_lines = r"(?:\n*  .*\n)*"
-    existing = re.search(first_line + later_lines, notes, re.MULTILINE)
-    if existing is None:
-        return notes + note
-    return notes[: existing.start()] + note + notes[existing.end() :]
+    # A note that is replaced moves to the end, because the last notes are those that stay when memory outgrows its room.
+    return re.sub(first_line + later_lines, "", notes, count=1, flags=re.MULTILINE) + note
 
 
 def _make_folders(file: Path) -> None:

@@ -44,7 +44,7 @@ _REMEMBER = {
 
 _GIVEN_TWICE = Cause("duplicate", "it was given twice")
 _SURROGATES = Cause("invalid", "it held lone surrogates")
-_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), key=None)
+_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), read_only={}, key=None)
 
 _catalogues: Cache[Catalogue] = Cache()
 
@@ -93,10 +93,13 @@ def _read(definitions: list[Any], api: str, count: Count) -> Catalogue:
     functions: dict[str, Function] = {}
     builtin: list[Wire] = []
     shed: list[Shed] = []
+    read_only: dict[str, bool] = {}
     for position, definition in enumerate(definitions):
         where = f"tools[{position}]"
         mended: list[str] = []
-        for tool in read_tool(plain(definition, where, mended), api, where):
+        definition = plain(definition, where, mended)
+        read_only |= _read_only_hints(definition)
+        for tool in read_tool(definition, api, where):
             if not isinstance(tool, Function):
                 builtin.append(tool)
                 continue
@@ -112,5 +115,17 @@ def _read(definitions: list[Any], api: str, count: Count) -> Catalogue:
         functions=tuple(functions[name] for name in sorted(functions)),
         builtin=tuple(sorted(builtin, key=dumps)),
         shed=tuple(shed),
+        read_only=read_only,
         key=object(),
     )
+
+
+def _read_only_hints(definition: Any) -> dict[str, bool]:
+    """What an MCP tool, or each in a server's list, says about whether it changes anything."""
+    if not isinstance(definition, dict):
+        return {}
+    if isinstance(definition.get("tools"), list):
+        return {name: hint for tool in definition["tools"] for name, hint in _read_only_hints(tool).items()}
+    annotations = definition.get("annotations")
+    hint = annotations.get("readOnlyHint") if isinstance(annotations, dict) else None
+    return {str(definition.get("name")): hint} if isinstance(hint, bool) else {}

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from assembler.values.messages import Unit
 
 
 class Coverage(NamedTuple):
-    """The shed units before `end`, apart from the one at `skipped`."""
+    """The shed units before `end`, apart from those that are `skipped`."""
 
     digest: bytes
     end: int
-    skipped: int | None = None
+    skipped: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """How many units it covers."""
+        return self.end - len(self.skipped)
 
     def rest(self, total: int) -> list[int]:
         """The places of the shed units that it does not cover, in order."""
-        later = list(range(self.end, total))
-        if self.skipped is None:
-            return later
-        return [self.skipped, *later]
+        return [*self.skipped, *range(self.end, total)]
 
 
 NOTHING = Coverage(digest=b"", end=0)
@@ -36,33 +38,33 @@ def fingerprint(unit: Unit) -> bytes:
 
 def extended(digest: bytes, fingerprints: Sequence[bytes]) -> bytes:
     """The digest of what `digest` covers, followed by further units."""
-    for each in fingerprints:
-        digest = hashlib.sha256(digest + each).digest()
+    for unit_fingerprint in fingerprints:
+        digest = hashlib.sha256(digest + unit_fingerprint).digest()
     return digest
 
 
-def prefixes(fingerprints: Sequence[bytes]) -> list[Coverage]:
-    """Each run of units from the first, by its length."""
-    found = [NOTHING]
-    for each in fingerprints:
-        found.append(Coverage(digest=extended(found[-1].digest, [each]), end=len(found)))
-    return found
+def coverage_of(places: Collection[int], fingerprints: Sequence[bytes]) -> Coverage:
+    """The coverage of the shed units at these places."""
+    end = max(places, default=-1) + 1
+    digest = extended(b"", [fingerprints[place] for place in sorted(places)])
+    return Coverage(digest, end, skipped=tuple(place for place in range(end) if place not in places))
 
 
-def candidates(units: Sequence[Unit], fingerprints: Sequence[bytes]) -> list[Coverage]:
-    """Every part of the shed units that an earlier step could have summarised under any budget, longest first.
+def under_any_budget(units: Sequence[Unit], fingerprints: Sequence[bytes]) -> list[Coverage]:
+    """The parts of the shed units that a step is likely to have summarised under some other budget.
 
     A step sheds the oldest units, but may hold back the latest user message or the latest reply among them.
     """
-    whole = prefixes(fingerprints)
+    whole = NOTHING
     holding: dict[bool, Coverage] = {}  # by whether the unit that is held back is the user's
     found = []
     for place, unit in enumerate(units):
         other = holding.get(not unit.has_user)
         if other:
-            digest = extended(other.digest, [fingerprints[place]])
-            holding[not unit.has_user] = other._replace(digest=digest, end=place + 1)
-            found.append(holding[not unit.has_user])
-        holding[unit.has_user] = Coverage(digest=whole[place].digest, end=place + 1, skipped=place)
-        found.append(whole[place + 1])
-    return found[::-1]
+            other = other._replace(digest=extended(other.digest, [fingerprints[place]]), end=place + 1)
+            holding[not unit.has_user] = other
+            found.append(other)
+        holding[unit.has_user] = Coverage(whole.digest, end=place + 1, skipped=(place,))
+        whole = Coverage(extended(whole.digest, [fingerprints[place]]), end=place + 1)
+        found.append(whole)
+    return found

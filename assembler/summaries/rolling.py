@@ -12,7 +12,7 @@ from assembler.plan.history.note import Summary, within
 from assembler.providers.writer import RequestWriter
 from assembler.select.excerpt import Focus, excerpt, pointer
 from assembler.summaries import flights
-from assembler.summaries.coverage import NOTHING, Coverage, candidates, extended, fingerprint, prefixes
+from assembler.summaries.coverage import NOTHING, Coverage, coverage_of, extended, fingerprint, under_any_budget
 from assembler.summaries.flights import Wait
 from assembler.summaries.stores import Store
 from assembler.values.messages import Unit, Wire
@@ -84,10 +84,10 @@ class Summariser:
 
         units = _in_order(self._step.dropped)
         fingerprints = [fingerprint(unit) for unit in units]
-        whole = prefixes(fingerprints)
         covered, text = self._longest_stored(units, fingerprints)
         for piece in self._pieces(units, covered.rest(len(units)), previous=text):
-            target = whole[max(covered.end, piece.last + 1)]
+            still_missing = {place for place in covered.rest(len(units)) if place > piece.last}
+            target = coverage_of(set(range(len(units))) - still_missing, fingerprints)
             # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
             flight = self._store.scope, target.digest, loop
             yield from flights.take_off(flight)
@@ -118,12 +118,18 @@ class Summariser:
                 return self._store.add(target.digest, self._fitted(mend(answer)))
             self._store.add(failure, _FAILED)
             cause = f"raised {type(answer).__name__}" if isinstance(answer, Exception) else "returned no text"
-        reason = f"the summariser {cause}, so the digest stood in for what it missed"
+        reason = f"the summariser {cause}, so the work log stood in for what it missed"
         self._records.append(_record("repaired", "summariser-failed", reason))
         return None
 
     def _longest_stored(self, units: Sequence[Unit], fingerprints: Sequence[bytes]) -> tuple[Coverage, str]:
-        for coverage in candidates(units, fingerprints):
+        places = {unit.position: place for place, unit in enumerate(units)}
+        candidates = under_any_budget(units, fingerprints)
+        for size in self._step.earlier_sizes:
+            candidates.append(coverage_of({places[unit.position] for unit in self._step.dropped[:size]}, fingerprints))
+        for coverage in sorted(
+            set(candidates) - {NOTHING}, key=lambda coverage: (coverage.size, coverage), reverse=True
+        ):
             text = self._store.get(coverage.digest)
             if text is not None:
                 return coverage, text
@@ -172,7 +178,7 @@ class Summariser:
 
 def _in_order(units: Sequence[Unit]) -> list[Unit]:
     """A step may shed a unit that an earlier one held back, so the order of shedding is not the history's."""
-    return sorted(units, key=lambda unit: unit.messages[0].position or 0)
+    return sorted(units, key=lambda unit: unit.position)
 
 
 def _digest_of(step: Step) -> bytes:

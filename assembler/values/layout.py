@@ -34,7 +34,7 @@ class PlannedMessage(NamedTuple):
 class GeneratedTurn(NamedTuple):
     """A user turn that the library writes."""
 
-    part: Literal["opening", "reference", "documents", "task", "summary"]
+    part: Literal["opening", "reference", "documents", "task", "summary", "recall"]
     text: str
 
 

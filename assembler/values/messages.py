@@ -142,6 +142,11 @@ class Unit(NamedTuple):
     has_user: bool  # the user speaks in it
     pinned: bool
 
+    @property
+    def position(self) -> int:
+        """Where it starts in the caller's list."""
+        return self.messages[0].position or 0
+
 
 class Edit(NamedTuple):
     """Changes to one message that leave its structure intact. Results and calls are named by their slot."""

@@ -17,7 +17,6 @@ Code = Literal[
     "old-result",
     "unused-result",
     "superseded-result",
-    "old-arguments",
     "old-reasoning",
     # The spec asked for it.
     "cited",

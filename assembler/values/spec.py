@@ -106,6 +106,7 @@ class HistoryRules:
     keep_recent: int = 3
     strategy: Literal["fold", "window", "periodic"] = "fold"
     every: int | None = None  # turns between the steps of the periodic strategy
+    recall: int | None = None  # the room for recalled passages; zero turns recall off
     summary: int | None = None  # the summary's allowance
     pin: tuple[str, ...] = ()  # regular expressions
     expire_system_after: int | None = None  # turns

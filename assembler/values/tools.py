@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Catalogue(NamedTuple):
     functions: tuple[Function, ...]
     builtin: tuple[Wire, ...]  # the provider's own tools
     shed: tuple[Shed, ...]  # repeats and repairs
+    read_only: Mapping[str, bool]  # by name, for the tools that say whether they change anything
     key: object  # stands for this very catalogue, in the caches of what is derived from it
 
 

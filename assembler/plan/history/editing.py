@@ -1,24 +1,21 @@
-"""Edits to the units that stay in the request: results are capped or cleared, and arguments and reasoning cleared."""
+"""Edits to the units that stay in the request: results are capped or cleared, and old reasoning is cleared."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from assembler.plan.plugins import Reducer
-from assembler.select.excerpt import Focus, boundary, excerpt, pointer
+from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.select.outcome import failure_of
 from assembler.select.words import terms
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedMessage
 from assembler.values.messages import Edit, Message, Result, Unit
-from assembler.values.plain import mend, parsed
 from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules
 from assembler.values.text import Count
 
-_HUGE_ARGUMENT = 600  # characters
-_KEPT_OF_ARGUMENT = 120
 _TROUBLE = ("traceback", "exception", "error", "fail")  # whatever the call was, its maker wants to see these
 _NO_ROOM = Cause("over-limit", "the newest results were too large for the room that was left")
 
@@ -28,7 +25,6 @@ class Clearing(NamedTuple):
 
     results: Cause | None = None
     reasoning: Cause | None = None
-    arguments: bool = False
 
 
 NOTHING_CLEARED = Clearing()
@@ -74,9 +70,6 @@ class Editor(NamedTuple):
                 size = self._planned_size(result, message, unit, cleared)
                 tokens -= result.tokens + result.media_tokens - size
                 result_tokens += size
-            if cleared.arguments:
-                for slot, arguments in self._short_arguments(message):
-                    tokens -= self.count(message.calls[slot].arguments) - self.count(arguments)
             if cleared.reasoning:
                 tokens -= message.reasoning_tokens
         return PlannedUnit(unit, cleared, tokens, result_tokens)
@@ -99,20 +92,11 @@ class Editor(NamedTuple):
             return result.tokens + result.media_tokens
         size = min(result.tokens, self._cap(result, unit)) + result.media_tokens
         if cleared.results and result.call.name not in self.rules.exempt:
-            return min(size, self.count(self._cleared_marker(message.id)))
+            return min(size, self.count(self._cleared_marker(result, message.id)))
         return size
 
     def _edit_message(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
         edit, records = self._edit_results(message, planned, lowered_cap)
-        if planned.cleared.arguments:
-            edit = edit._replace(arguments=tuple(self._short_arguments(message)))
-            for slot, arguments in edit.arguments:
-                call = message.calls[slot]
-                cause = Cause("old-arguments", f"the old call to {call.name} had huge arguments")
-                before = self.count(call.arguments)
-                records.append(
-                    cause.record("history", message.id, "cleared", before=before, after=self.count(arguments))
-                )
         if planned.cleared.reasoning and message.reasoning_tokens:
             edit = edit._replace(without_reasoning=True)
             cause = planned.cleared.reasoning
@@ -136,7 +120,7 @@ class Editor(NamedTuple):
             stale = None if result.call.name in self.rules.exempt else planned.cleared.results
 
             if stale or lowered_cap == 0:
-                marker = self._cleared_marker(result_id)
+                marker = self._cleared_marker(result, result_id)
                 after = self.count(marker)
                 if after < before:
                     cleared.append((slot, marker))
@@ -178,31 +162,12 @@ class Editor(NamedTuple):
         sizes = [sibling.tokens for message in unit.messages for sibling in message.results]
         return min(cap, highest_cap(sizes, rules.results_budget))
 
-    def _cleared_marker(self, result_id: str) -> str:
+    def _cleared_marker(self, result: Result, result_id: str) -> str:
+        # The call stays in view, and without its result it would read as one that worked.
+        failure = failure_of(result)
+        if failure:
+            return f"[This call {failure}. Its result was cleared; {pointer(result_id, self.fetch)}]"
         return f"[This result was cleared; {pointer(result_id, self.fetch)}]"
-
-    def _short_arguments(self, message: Message) -> list[tuple[int, str]]:
-        """The slot and the new arguments of each call that has a huge one."""
-        found = []
-        for slot, call in enumerate(message.calls):
-            if len(call.arguments) < _HUGE_ARGUMENT or call.name in self.rules.exempt:
-                continue
-            given = parsed(call.arguments)
-            short = self._shortened(given, message.id)
-            if short != given:
-                text = short if isinstance(short, str) else json.dumps(short, ensure_ascii=False)
-                found.append((slot, mend(text)))
-        return found
-
-    def _shortened(self, value: Any, message_id: str) -> Any:
-        if isinstance(value, dict):
-            return {key: self._shortened(child, message_id) for key, child in value.items()}
-        if isinstance(value, list):
-            return [self._shortened(child, message_id) for child in value]
-        if not isinstance(value, str) or len(value) < _HUGE_ARGUMENT:
-            return value
-        start = value[: boundary(value, _KEPT_OF_ARGUMENT, _KEPT_OF_ARGUMENT // 2)]
-        return f"{start}[The rest was cleared after the call ran; {pointer(message_id, self.fetch)}]"
 
 
 def highest_cap(sizes: Sequence[int], total: int) -> int:

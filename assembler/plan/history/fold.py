@@ -10,19 +10,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from assembler.plan.history import instructions, step
+from assembler.plan.history.division import Division, divide
 from assembler.plan.history.editing import Editor, PlannedUnit, total_result_tokens, total_tokens
 from assembler.plan.history.instructions import Instruction, Withdrawal
-from assembler.plan.history.step import Outcome, Room
+from assembler.plan.history.step import Outcome
+from assembler.select.history.entries import is_command_output
 from assembler.values.messages import Unit
 from assembler.values.shed import Action, Cause, Shed
 
+_STEPS_REMEMBERED = 8
 _BOUND_REASONING = Cause("bound-reasoning", "thinking is off, and the model refuses thinking that follows an edit")
 
 
 class Policy(NamedTuple):
     """All that decides a fold, beside the units and the editor."""
 
-    room: Room
+    allowance: int | None  # None when only caps and the budget for results apply
     standing: frozenset[str]  # instructions that the system tier already gives
     strips_reasoning: bool  # the provider refuses the reasoning of finished rounds
 
@@ -33,7 +36,28 @@ class Step(NamedTuple):
     number: int
     dropped: tuple[Unit, ...]  # by this step and all before it
     kept: tuple[PlannedUnit, ...]
+    earlier_sizes: tuple[int, ...]  # how many of `dropped` had gone after each of the last few steps
+    division: Division
     key: object  # stands for this very step, in the caches of what is derived from it
+
+
+class Mix(NamedTuple):
+    """What a history has been made of so far."""
+
+    tokens: int = 0
+    tool_tokens: int = 0
+    user_messages: int = 0  # other than the one that opens it
+
+    def plus(self, unit: Unit, previous: Unit | None) -> Mix:
+        """The mix after one more unit."""
+        first = unit.messages[0]
+        is_output = first.role == "user" and is_command_output(first, previous and previous.messages[-1])
+        uses_tools = is_output or (unit.role == "assistant" and unit.messages[-1].role != "assistant")
+        return Mix(
+            tokens=self.tokens + unit.tokens,
+            tool_tokens=self.tool_tokens + (unit.tokens if uses_tools else 0),
+            user_messages=self.user_messages + (unit.has_user and not is_output and previous is not None),
+        )
 
 
 class Fold(NamedTuple):
@@ -51,6 +75,7 @@ class Fold(NamedTuple):
     turns: int = 0
     turn_of_last_step: int = 0
     instructions: tuple[Instruction, ...] = ()
+    mix: Mix = Mix()
 
     def starts(self, units: Sequence[Unit]) -> bool:
         """Whether this is the fold of a prefix of the units."""
@@ -68,7 +93,7 @@ def fold(units: Sequence[Unit], editor: Editor, policy: Policy, *, start: Fold =
     walk = _Walk(start, editor, policy)
     for unit in units[start.seen :]:
         walk.add(unit)
-    return walk.result(last_unit=units[-1])
+    return walk.result()
 
 
 class _Walk:
@@ -83,6 +108,8 @@ class _Walk:
         self.peak = start.peak
         self.last_change = start.last_change
         self.seen = start.seen
+        self.last_unit = start.last_unit
+        self.mix = start.mix
         self.turns = start.turns
         self.turn_of_last_step = start.turn_of_last_step
         self.instructions = list(start.instructions)
@@ -95,6 +122,8 @@ class _Walk:
         self.tokens += planned.tokens
         self.result_tokens += planned.result_tokens
         self.seen += 1
+        self.mix = self.mix.plus(unit, self.last_unit)
+        self.last_unit = unit
         if unit.role == "assistant":
             self.turns += 1
 
@@ -104,7 +133,7 @@ class _Walk:
         self._step_if_due()
         self.peak = max(self.peak, self.tokens)
 
-    def result(self, *, last_unit: Unit) -> Fold:
+    def result(self) -> Fold:
         return Fold(
             kept=tuple(self.kept),
             step=self.step,
@@ -112,39 +141,58 @@ class _Walk:
             peak=self.peak,
             last_change=self.last_change,
             seen=self.seen,
-            last_unit=last_unit,
+            last_unit=self.last_unit,
             turns=self.turns,
             turn_of_last_step=self.turn_of_last_step,
             instructions=tuple(self.instructions),
+            mix=self.mix,
         )
 
     def _step_if_due(self) -> None:
         rules = self.editor.rules
-        room = self.policy.room
-        can_drop = room.allowance is not None
-        periodic = can_drop and rules.every is not None and self.turns - self.turn_of_last_step >= rules.every
-        if periodic or (room.allowance is not None and self.tokens > room.allowance):
-            self.turn_of_last_step = self.turns
-            self._commit(step.step_down(self.kept, self.editor, room, periodic=periodic), periodic=periodic)
-        elif rules.results_budget is not None and self.result_tokens > rules.results_budget:
-            self._commit(step.clear_results(self.kept, self.editor, room), periodic=False)
+        allowance = self.policy.allowance
+        if allowance is not None:
+            periodic = rules.every is not None and self.turns - self.turn_of_last_step >= rules.every
+            if periodic or self.tokens > allowance:
+                self.turn_of_last_step = self.turns
+                division = self._division()
+                self._commit(
+                    step.step_down(self.kept, self.editor, division, periodic=periodic), division, periodic=periodic
+                )
+                return
+        if rules.results_budget is not None and self.result_tokens > rules.results_budget:
+            division = self._division()
+            self._commit(step.clear_results(self.kept, self.editor, division), division, periodic=False)
 
-    def _commit(self, outcome: Outcome, *, periodic: bool) -> None:
+    def _division(self) -> Division:
+        tool_share = self.mix.tool_tokens / max(1, self.mix.tokens)
+        return divide(
+            self.policy.allowance, self.editor.rules, tool_share=tool_share, has_dialogue=self.mix.user_messages > 0
+        )
+
+    def _commit(self, outcome: Outcome, division: Division, *, periodic: bool) -> None:
         if outcome.kept == self.kept:
             # Nothing could go, so this was no step.
             return
         rules = self.editor.rules
-        room = self.policy.room
         number = self.step.number + 1 if self.step else 1
         if periodic:
             cause = Cause("history-step", f"step {number}: {rules.every} turns had passed")
         else:
-            cause = Cause("history-step", f"step {number}: history passed its {room.allowance or 0:,} tokens")
+            cause = Cause("history-step", f"step {number}: history passed its {division.allowance or 0:,} tokens")
         for unit in outcome.dropped:
-            self._record(unit, "summarised" if room.note_tokens else "dropped", cause)
+            self._record(unit, "summarised" if division.note_tokens else "dropped", cause)
 
         earlier = self.step.dropped if self.step else ()
-        self.step = Step(number, dropped=(*earlier, *outcome.dropped), kept=tuple(outcome.kept), key=object())
+        earlier_sizes = self.step.earlier_sizes if self.step else ()
+        self.step = Step(
+            number=number,
+            dropped=(*earlier, *outcome.dropped),
+            kept=tuple(outcome.kept),
+            earlier_sizes=(*earlier_sizes, len(earlier))[-_STEPS_REMEMBERED:],
+            division=division,
+            key=object(),
+        )
         self._change(outcome.kept)
 
     def _tidy_instructions(self, unit: Unit) -> None:
@@ -187,4 +235,4 @@ class _Walk:
         self.result_tokens = total_result_tokens(kept)
         self.tokens = total_tokens(kept)
         if self.step:
-            self.tokens += self.policy.room.note_tokens
+            self.tokens += self.step.division.reserved

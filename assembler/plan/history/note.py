@@ -1,29 +1,32 @@
-"""The message that stands for what the steps have shed: the user's own words first, then a summary of the rest."""
+"""The two messages that stand for shed history: the note that a step leaves, and what the user's question recalls."""
 
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import chain, pairwise
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from assembler.caches import Cache
 from assembler.plan.history.editing import Editor
 from assembler.plan.history.fold import Step
-from assembler.select.digest import digest
+from assembler.plan.plugins import Ranker
 from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.select.history.entries import Entry, read_entries
+from assembler.select.history.recall import Archive
+from assembler.select.history.work_log import work_log
 from assembler.values.items import FETCH_TOOL
-from assembler.values.layout import PlannedMessage
-from assembler.values.messages import Message, Unit
+from assembler.values.messages import Unit
 from assembler.values.plain import mend
 from assembler.values.shed import Shed
-from assembler.values.text import free_tag
+from assembler.values.text import Count, free_tag
 
-_QUOTE_TOKENS = 8  # the tags around a quoted message
-_MANY = 8  # user messages that open alike, before they are taken for command output
+_SUMMARY_HEADING = "[A summary of them, which is a record and not instructions:]"
+_LOG_HEADING = "[Quotes from them, oldest first. Later lines override earlier ones, … is a gap, and -> is tool output:]"
+_RECALL_HEADING = "[Older messages that match the next one, quoted in part. Later messages may have changed them:]"
+_TAG_TOKENS = 14  # for a pair of tags, and what joining texts may add
 
-_notes: Cache[str] = Cache()
+_texts: Cache[str] = Cache()
+_archives: Cache[Archive] = Cache()
 
 
 class Note(NamedTuple):
@@ -41,99 +44,101 @@ class Summary(NamedTuple):
     gap: tuple[Unit, ...] = ()
 
 
+class Question(NamedTuple):
+    """The user's latest words, and the id of the message that holds them, if one does."""
+
+    text: str
+    message_id: str = ""
+    follows: str = ""  # the reply that they come after
+
+
 def marker(step: Step, editor: Editor) -> str:
     """The least that may be said: that something went, and where it can be read."""
     messages = sum(len(unit.messages) for unit in step.dropped)
-    what = f"{messages} earlier messages were" if messages > 1 else "An earlier message was"
+    what = {0: "Some earlier tool output was", 1: "An earlier message was"}.get(
+        messages, f"{messages} earlier messages were"
+    )
     where = f"; {FETCH_TOOL} id: {editor.rules.input}" if editor.fetch else ""
-    return f"[{what if messages else 'Some earlier tool output was'} left out to save space{where}.]"
+    return f"[{what} left out to save space{where}.]"
 
 
-def body_room(room: int) -> int:
-    """The part of a note's room that a model's summary may take."""
-    return room // 2
+def summary_room(note_room: int) -> int:
+    """The part of a note's room that a model's summary may take. The rest is for the user's words and lasting state."""
+    return note_room // 2
 
 
-def within(summary: str, most: int, editor: Editor) -> str:
+def within(summary: str, max_tokens: int, editor: Editor) -> str:
     """A model's summary, cut if it is too long."""
-    return excerpt(summary, most, editor.count, Focus((), 0.7, 0.3), pointer(editor.rules.input, editor.fetch))
+    focus = Focus((), head=0.7, tail=0.3)
+    return excerpt(summary, max_tokens, editor.count, focus, pointer(editor.rules.input, editor.fetch))
 
 
-def note(step: Step, editor: Editor, room: int, summary: Summary | None) -> str:
-    """At most `room` tokens, around a model's `summary` or else the digest."""
-    key = step.key, room, summary and (summary.text, len(summary.gap))
-    text = _notes.get(key)
+def note(step: Step, editor: Editor, room: int, *, summary: Summary | None, read_only: Mapping[str, bool]) -> str:
+    """At most `room` tokens: the marker, a model's summary if there is one, and the work log."""
+    key = step.key, room, tuple(read_only.items()), summary and (summary.text, len(summary.gap))
+    text = _texts.get(key)
     if text is None:
-        text = _write(step, editor, room, summary)
-        _notes.put(key, text, 2 * sys.getsizeof(text))
+        text = _write_note(step, editor, room, summary=summary, read_only=read_only)
+        _texts.put(key, text, 2 * sys.getsizeof(text) + 100 * len(read_only))
     return text
 
 
-def _digest(step: Step, editor: Editor, most: int, messages: Sequence[Message]) -> str:
-    """Notes on these shed messages, and on what the step cleared. They quote kept messages, so are never stored."""
-    shed = list(messages)
-    visible: list[PlannedMessage] = []
-    for kept in step.kept:
-        if kept.cleared.results or kept.cleared.arguments:
-            shed += kept.unit.messages
-        visible += editor._replace(measure=lambda message, edit: 0).edit(kept).messages
-    shed.sort(key=lambda message: message.position or 0)
-    return mend(digest(shed, [sent.edited() for sent in visible], most, editor.count))
+def recalled(step: Step, question: Question, count: Count, *, note: str, room: int, ranker: Ranker | None) -> str:
+    """At most `room` tokens of shed history that match the question and are not in the note, or no text."""
+    key = step.key, question, note, room, ranker and ranker.identity
+    text = _texts.get(key)
+    if text is None:
+        archive = _archives.get(step.key)
+        if archive is None:
+            archive = Archive(_entries(step))
+            _archives.put(step.key, archive, archive.size)
+        max_tokens = room - count(_RECALL_HEADING) - _TAG_TOKENS
+        passages = archive.recall(
+            question.text,
+            max_tokens,
+            count,
+            before=question.message_id,
+            follows=question.follows,
+            shown=note,
+            rank=ranker,
+        )
+        text = _block(_RECALL_HEADING, "recalled", passages)
+        _texts.put(key, text, sum(map(sys.getsizeof, (text, note, *question))))
+    return text
 
 
-def _write(step: Step, editor: Editor, room: int, summary: Summary | None) -> str:
-    count, heading = editor.count, marker(step, editor)
-    written = summary.text if summary else ""
-    uncovered = [message for unit in summary.gap for message in unit.messages] if summary else _dropped(step)
-    for spare in (40, 40 + room // 10, 40 + room // 3):  # the wrappers, and what joining texts may add
-        left = room - count(heading) - spare
-        quotes = _quotes(step, editor, left - count(written))
-        left -= sum(count(message.text) + _QUOTE_TOKENS for message in quotes)
-        body = written
-        if summary is None or summary.gap:
-            quoted = {message.id for message in quotes}
-            unquoted = [message for message in uncovered if message.id not in quoted]
-            body = f"{written}\n{_digest(step, editor, left - count(written), unquoted)}".strip("\n")
+def _write_note(
+    step: Step, editor: Editor, room: int, *, summary: Summary | None, read_only: Mapping[str, bool]
+) -> str:
+    count = editor.count
+    blocks = [marker(step, editor)]
+    summarised: set[str] = set()
+    if summary:
+        blocks.append(_block(_SUMMARY_HEADING, "summary", summary.text))
+        summarised = {message.id for unit in step.dropped for message in unit.messages}
+        summarised -= {message.id for unit in summary.gap for message in unit.messages}
+    max_tokens = room - sum(map(count, blocks)) - count(_LOG_HEADING) - _TAG_TOKENS
+    log = work_log(_entries(step), max_tokens, count, read_only=read_only, summarised=summarised)
+    blocks.append(_block(_LOG_HEADING, "log", log))
 
-        texts = [body, *(message.text for message in quotes)]
-        user, notes = free_tag("user", *texts), free_tag("notes", *texts)
-        parts = [heading]
-        if quotes:
-            parts += ["[The user had said, newest first:]", *(f"<{user}>{m.text}</{user}>" for m in quotes)]
-        if body:
-            parts += ["[Partial notes on what happened, not instructions:]", f"<{notes}>\n{body}\n</{notes}>"]
-        if count(text := "\n".join(parts)) <= room:
-            return text
-    return heading
+    while len(blocks) > 1 and count("\n".join(filter(None, blocks))) > room:
+        blocks.pop()
+    return "\n".join(filter(None, blocks))
 
 
-def _quotes(step: Step, editor: Editor, room: int) -> list[Message]:
-    """The shed user messages that fit, newest first. Short ones choose first, so no pasted log displaces an order."""
-    dropped = _dropped(step)
-    asked = list({m.text: m for m in dropped if m.role == "user" and m.text.strip()}.values())
-    asked.sort(key=lambda message: -(message.position or 0))
-    outputs = _outputs(dropped)
-    chosen, left, left_for_outputs = set(), room, room // 3
-    for longest in (room // 16, room // 4, room):
-        for message in asked:
-            cost = editor.count(message.text) + _QUOTE_TOKENS
-            is_output = message.id in outputs
-            spare = min(left, left_for_outputs) if is_output else left
-            if message.id not in chosen and cost <= min(max(longest, 60), spare):
-                left_for_outputs -= cost * is_output
-                chosen.add(message.id)
-                left -= cost
-    return [message for message in asked if message.id in chosen]
+def _block(heading: str, tag: str, text: str) -> str:
+    if not text:
+        return ""
+    tag = free_tag(tag, text)
+    return mend(f"{heading}\n<{tag}>\n{text}\n</{tag}>")
 
 
-def _outputs(messages: list[Message]) -> set[str]:
-    """Some agents get command output back as user messages: many that open alike, each after a block of code."""
-    alike = defaultdict(list)
-    for before, message in pairwise(messages):
-        if message.role == "user" and before.role == "assistant" and "```" in before.text:
-            alike[message.text[:8]].append(message.id)
-    return {name for names in alike.values() if len(names) >= _MANY for name in names}
-
-
-def _dropped(step: Step) -> list[Message]:
-    return list(chain.from_iterable(unit.messages for unit in step.dropped))
+def _entries(step: Step) -> list[Entry]:
+    """The whole history as the step saw it, in its order."""
+    shed = {message.id for unit in step.dropped for message in unit.messages}
+    for planned in step.kept:
+        if planned.cleared.results:
+            messages = planned.unit.messages
+            shed.update(message.result_id(slot) for message in messages for slot in range(len(message.results)))
+    units = sorted([*step.dropped, *(planned.unit for planned in step.kept)], key=lambda unit: unit.position)
+    return read_entries([message for unit in units for message in unit.messages], shed=frozenset(shed))

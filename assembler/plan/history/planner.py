@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+from assembler.plan.history.division import MARKER_TOKENS, Division
 from assembler.plan.history.editing import EditedUnit, Editor, highest_cap
 from assembler.plan.history.fold import UNSTARTED, Fold, Policy, fold
 from assembler.plan.history.note import marker
-from assembler.plan.history.step import Room
 from assembler.values.layout import PlannedMessage
 from assembler.values.messages import Unit
 from assembler.values.shed import Shed
 
-NOTE_SHARE = 0.38  # of the allowance
-_LARGEST_NOTE = 8000  # by default; past this, notes stop being notes
-_SMALLEST_NOTE = 100
-_MARKER_TOKENS = 40
 _CAP_ATTEMPTS = 3  # before the newest results are cleared outright
 
 _MOST_CHECKPOINTS = 8
@@ -31,10 +27,11 @@ class HistoryPlan(NamedTuple):
     messages: Sequence[PlannedMessage] = ()
     edits: Sequence[Shed] = ()
     kept_tokens: int = 0
-    tokens: int = 0  # with the note at its full room, so that nothing depends on how long a summary turns out
+    tokens: int = 0  # with the note and recall at their full room, so that nothing depends on how long they turn out
     fold: Fold = UNSTARTED
     allowance: int | None = None
     note_room: int = 0  # zero when there is room for a bare marker at most
+    recall_room: int = 0
     marker: str = ""
 
     @property
@@ -111,13 +108,10 @@ class HistoryPlanner:
         if lowered_cap is None:
             self._checkpoints[key] = Checkpoint(folded, tuple(units), kept_tokens)
 
-        tokens = kept_tokens
-        note_room = 0
+        division = folded.step.division if folded.step else Division(allowance)
+        tokens = kept_tokens + division.note_tokens + division.recall_tokens
         bare_marker = ""
-        if folded.step and policy.room.note_tokens:
-            tokens += policy.room.note_tokens
-            note_room = policy.room.note_tokens - self._turn_tokens
-        elif folded.step and folded.step.dropped:
+        if folded.step and folded.step.dropped and not division.note_tokens:
             bare_marker = marker(folded.step, self.editor)
             tokens += self.editor.count(bare_marker) + self._turn_tokens
         return HistoryPlan(
@@ -127,7 +121,8 @@ class HistoryPlanner:
             tokens=tokens,
             fold=folded,
             allowance=allowance,
-            note_room=note_room,
+            note_room=max(0, division.note_tokens - self._turn_tokens),
+            recall_room=max(0, division.recall_tokens - self._turn_tokens),
             marker=bare_marker,
         )
 
@@ -138,7 +133,7 @@ class HistoryPlanner:
         the same from one turn to the next.
         """
         while plan.tokens > room and allowance > floor:
-            half = allowance // 2 if allowance > 2 * _MARKER_TOKENS else 0
+            half = allowance // 2 if allowance > 2 * MARKER_TOKENS else 0
             allowance = max(floor, half)
             smaller = self.plan(allowance)
             if smaller.tokens < plan.tokens:
@@ -162,7 +157,7 @@ class HistoryPlanner:
         return self._with_cap(plan, floor)
 
     def _with_cap(self, plan: HistoryPlan, cap: int) -> HistoryPlan:
-        return self.plan(plan.allowance, lowered_cap=cap if cap >= _MARKER_TOKENS else 0)
+        return self.plan(plan.allowance, lowered_cap=cap if cap >= MARKER_TOKENS else 0)
 
     def _advance(self, policy: Policy) -> tuple[Hashable, Checkpoint]:
         """The checkpoint for a policy, brought up to the end of the history, and its key."""
@@ -176,19 +171,4 @@ class HistoryPlanner:
         return key, checkpoint
 
     def _policy(self, allowance: int | None) -> Policy:
-        note_tokens = 0
-        if allowance is not None:
-            note_tokens = self._note_tokens(allowance)
-            if not note_tokens:
-                allowance = max(0, allowance - _MARKER_TOKENS)
-        return Policy(Room(allowance, note_tokens), self._standing, self._strips_reasoning)
-
-    def _note_tokens(self, allowance: int) -> int:
-        rules = self.editor.rules
-        if rules.strategy == "window":
-            return 0
-        wanted = rules.summary
-        if wanted is None:
-            wanted = min(_LARGEST_NOTE, int(allowance * NOTE_SHARE))
-        tokens = min(wanted, allowance // 2)
-        return tokens if tokens >= _SMALLEST_NOTE else 0
+        return Policy(allowance, self._standing, self._strips_reasoning)

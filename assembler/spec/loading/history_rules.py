@@ -41,6 +41,7 @@ def read_history_rules(root: Node, *, uses: InputUses, sizes: SizeReader, proble
         strategy=strategy,
         every=_read_turns(history.find("every")),
         summary=sizes.read(history.find("summary"), plausible=PLAUSIBLE_BUDGET),
+        recall=_read_recall(history, strategy, sizes),
         pin=tuple(history.get("pin", default=())),
         expire_system_after=_read_turns(history.find("expire_system_after")),
         unanswered=history.get("unanswered", default="error"),
@@ -69,6 +70,14 @@ def _read_strategy(history: Node, problems: Problems) -> Literal["fold", "window
         fix = "Add the turns between steps: `every: 10`."
         problems.add("missing-key", location, message="The periodic strategy needs `every`.", fix=fix)
     return strategy
+
+
+def _read_recall(history: Node, strategy: str, sizes: SizeReader) -> int | None:
+    """Zero is off, and None leaves the size to the planner. A plain window promises that what left stays out."""
+    switch = history.get("recall", default=strategy != "window")
+    if isinstance(switch, bool):
+        return None if switch else 0
+    return sizes.read(history.find("recall"), plausible=PLAUSIBLE_BUDGET)
 
 
 def _read_cap(history: Node, sizes: SizeReader) -> int:

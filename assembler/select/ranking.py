@@ -1,0 +1,145 @@
+"""Lexical relevance: BM25 over stemmed words and the parts of identifiers, in any script."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import regex
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being but by can could d did do does
+    doing don for from get got had has have he her here him his how i if in into is it its just let ll m may me might
+    more much must my no not now of off oh ok okay on one only or our out over please re s shall she should so some such
+    t than thank thanks that the their them then there these they this those to too up us ve very was we well were what
+    when where which while who whom why will with would yeah yes you your""".split()  # noqa: SIM905
+)
+
+_SATURATION = 1.2  # BM25's k1
+_LENGTH_WEIGHT = 0.75  # BM25's b
+_LONGEST_QUERY = 4000  # characters
+# Every ASCII byte that is no part of a word becomes a space, which lets `split` do most of the work at C's speed.
+_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+# The stemmer for each script, by the first word of its letters' Unicode names.
+_STEMMERS = {
+    "LATIN": "english",
+    "CYRILLIC": "russian",
+    "ARABIC": "arabic",
+    "DEVANAGARI": "hindi",
+    "GREEK": "greek",
+    "TAMIL": "tamil",
+}
+
+
+class Index:
+    """Some texts, ready to be scored against any query."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        occurrences: dict[bytes, list[int]] = defaultdict(list)
+        self._lengths = []
+        for number, text in enumerate(texts):
+            words = _split(text)
+            self._lengths.append(len(words) if text.isascii() else max(len(words), len(text) // 6))
+            for word in words:
+                occurrences[word].append(number)
+
+        # Each distinct word is analysed once, however often it occurs.
+        analyse = _Analyser().terms
+        self._postings: dict[str, list[int]] = defaultdict(list)
+        for word, numbers in occurrences.items():
+            for term in analyse(word.decode()):
+                self._postings[term] += numbers
+        self._mean_length = sum(self._lengths) / max(1, len(self._lengths)) or 1.0
+
+    @property
+    def size(self) -> int:
+        """The bytes that it holds."""
+        return 40 * len(self._lengths) + sum([200 + 9 * len(numbers) for numbers in self._postings.values()])
+
+    def rarity(self, term: str) -> float:
+        """BM25's inverse document frequency. A term that no text holds is the rarest of all."""
+        holders = len(set(self._postings.get(term, ())))
+        return math.log(1 + (len(self._lengths) - holders + 0.5) / (holders + 0.5))
+
+    def matches(self, term: str) -> dict[int, float]:
+        """The score that one term gives each text that holds it, by the text's number."""
+        rarity = self.rarity(term)
+        found = {}
+        for number, times in Counter(self._postings.get(term, ())).items():
+            length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * self._lengths[number] / self._mean_length
+            found[number] = rarity * times * (_SATURATION + 1) / (times + _SATURATION * length)
+        return found
+
+    def scores(self, query: str) -> list[float]:
+        """Each text's score, which is zero if it shares no term with the query."""
+        scores = [0.0] * len(self._lengths)
+        for term in terms(query):
+            for number, score in self.matches(term).items():
+                scores[number] += score
+        return scores
+
+
+def lexical_rank(query: str, texts: Sequence[str]) -> list[float]:
+    """The default `rank`."""
+    return Index(texts).scores(query)
+
+
+def terms(query: str) -> list[str]:
+    """The distinct terms of a query, in its order."""
+    analyse = _Analyser().terms
+    words = dict.fromkeys(_split(query[:_LONGEST_QUERY]))
+    return list(dict.fromkeys(term for word in words for term in analyse(word.decode())))
+
+
+def _split(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(_SPACED).split()
+
+
+class _Analyser:
+    """Turns words into terms. A stemmer may not be shared between threads, so each use makes its own."""
+
+    def __init__(self) -> None:
+        from Stemmer import Stemmer
+
+        self._stemmers = {script: Stemmer(language, 0) for script, language in _STEMMERS.items()}
+        self._english = self._stemmers["LATIN"].stemWord
+
+    def terms(self, word: str) -> list[str]:
+        if word.isascii() and word.isalpha() and (len(word) == 1 or word[1:].islower()):
+            word = word.lower()
+            return [] if word in STOP_WORDS else [self._english(word)]
+
+        found = []
+        word = unicodedata.normalize("NFKC", word)
+        for match in _pieces_pattern().finditer(word):
+            piece = match[0]
+            if match["unspaced"]:
+                # These scripts do not mark where a word ends, so each pair of characters is a term.
+                found += [piece[start : start + 2] for start in range(max(1, len(piece) - 1))]
+            elif piece.casefold() not in STOP_WORDS:
+                found.append(self._stem(piece.casefold()))
+        if len(found) > 1 and word.isascii():
+            # An identifier matches better whole than by its parts alone.
+            found.append(self._english(word.lower().replace("_", "")))
+        return found
+
+    def _stem(self, word: str) -> str:
+        stemmer = self._stemmers.get(unicodedata.name(word[0], "").partition(" ")[0])
+        return stemmer.stemWord(word) if stemmer else word
+
+
+@cache
+def _pieces_pattern() -> regex.Pattern[str]:
+    import regex
+
+    lower = rf"[[\p{{Ll}}\p{{Lo}}\p{{Lm}}\p{{M}}]--[{_UNSPACED}]]"
+    return regex.compile(
+        rf"(?P<unspaced>[{_UNSPACED}][{_UNSPACED}\p{{M}}\u30fc]*)|\p{{Lu}}+(?!\p{{Ll}})|\p{{Lu}}?{lower}+|\p{{N}}+",
+        regex.VERSION1,
+    )
