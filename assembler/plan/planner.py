@@ -20,6 +20,7 @@ from assembler.plan.tiers import TierShrinker, planned_whole
 from assembler.plan.tools import toolsets
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
+from assembler.select.history.entries import is_command_output
 from assembler.values.items import SHEDDABLE
 from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
 from assembler.values.messages import Unit
@@ -81,6 +82,8 @@ class Planner:
         if not (step and plan.history.recall_room):
             return None
         question = self._question()
+        if question.is_command_output:
+            return None
         return recalled(step, question, self._count, note=note, room=plan.history.recall_room, ranker=self._ranker)
 
     def _question(self) -> Question:
@@ -90,7 +93,9 @@ class Planner:
             for index in reversed(range(len(units))):
                 if units[index].has_user:
                     message = next(message for message in units[index].messages if message.role == "user")
-                    return Question(message.text, message.id, follows=_final_reply(units[max(0, index - 1) : index]))
+                    previous = units[index - 1].messages[-1] if index else None
+                    follows = _final_reply(units[max(0, index - 1) : index])
+                    return Question(message.text, message.id, follows, is_command_output(message, previous))
         return Question(self._frame.task, follows=_final_reply(units))
 
     def _protected(self) -> Iterator[Protected]:

@@ -50,6 +50,7 @@ class Question(NamedTuple):
     text: str
     message_id: str = ""
     follows: str = ""  # the reply that they come after
+    is_command_output: bool = False  # they only came in the user's role, and ask nothing
 
 
 def marker(step: Step, editor: Editor) -> str:

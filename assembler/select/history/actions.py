@@ -13,7 +13,7 @@ _SET_UP = re.compile(r"(?:(?:cd|source|export|conda activate) [^&;|]+(?:&&|;)\s*
 _PLUMBING = re.compile(r"\s*2>&1|\s*2>/dev/null|\s*\|\s*(?:head|tail)\b[^|&;]*")
 _WRITES_FILE = re.compile(r"(?:cat|tee|echo|printf)\b[^|]*?(?<![0-9])>>?\s*([\w./-]+)")
 _CHANGES = re.compile(
-    r"(?:^|&& |; )(?:sed -i|perl -\w*i|patch\b|mv |cp |rm |mkdir |chmod |ln |touch "
+    r"(?:^|&& |; |⏎ )(?:sed -i|perl -\w*i|patch\b|mv |cp |rm |mkdir |chmod |ln |touch "
     r"|git (?:apply|commit|checkout|restore|reset|revert|stash|merge|rebase|push|mv|rm|add)"
     r"|(?:\w+ -m )?(?:pip|npm|pnpm|yarn|apt|apt-get|conda|cargo|uv|go) (?:install|add|remove|uninstall|get)\b)"
 )
@@ -43,7 +43,8 @@ def action_of(entry: Entry) -> Action:
     named = _COMMAND_ARGUMENT.search(entry.title)
     command = named[1] if named else entry.title
     if command.startswith("#") and arguments:
-        command = next((line for line in arguments[0].lines if not line.startswith("#")), "")
+        lines = [*command.split(" ⏎ "), *arguments[0].lines]
+        command = next((line for line in lines if not line.startswith("#")), "")
     command = _SET_UP.sub("", command, count=1)
     is_shell = bool(named) or (len(arguments) == 1 and not arguments[0].label and " " in command)
     if is_shell and _COMMAND.match(command):

@@ -47,6 +47,7 @@ class Entry(NamedTuple):
     sections: tuple[Section, ...]
     in_request: bool = False  # its message stays, so it is here only to show what came before and after
     call: Call | None = None
+    call_stays: bool = False  # the call is in the request, whether or not its result was cleared
     title: str = ""  # the call's short arguments, such as the first line of a command
     failed: bool = False
     speaker: str = ""
@@ -70,7 +71,8 @@ def read_entries(messages: Sequence[Message], *, shed: frozenset[str]) -> list[E
         for slot, result in enumerate(message.results):
             result_id = message.result_id(slot)
             entry = _call_entry(result, call_ids.get(result.call, result_id))
-            entries.append(entry._replace(in_request=message.id not in shed and result_id not in shed))
+            call_stays = entry.id not in shed
+            entries.append(entry._replace(in_request=call_stays and result_id not in shed, call_stays=call_stays))
         if previous and is_command_output(message, previous):
             entries[-1:] = _text_command(previous, message, in_request=message.id not in shed, said=entries[-1])
         elif message.role in ("user", "assistant"):
@@ -147,6 +149,9 @@ def _read_arguments(arguments: str) -> tuple[str, list[Section]]:
     values = given if isinstance(given, dict) else {"": given}
     if len(values) == 1 and isinstance(only := next(iter(values.values())), str):
         first, *rest = _lines(only) or [""]
+        if len(only) <= _LONGEST_TITLE:
+            # A few short commands are read together, or the output of the last would seem to be the first's.
+            return " ⏎ ".join([first, *rest]), [Section("argument", [])]
         if len(first) > _LONGEST_TITLE:
             title = pieces(first, _LONGEST_TITLE)[0]
             return f"{title.rstrip()} …", [Section("argument", [f"… {first[len(title) :]}", *rest])]

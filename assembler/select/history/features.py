@@ -131,9 +131,10 @@ def _call(
     *arguments, returned = entry.sections
     outcome = ["called and failed"] if entry.failed else []
     body = ["called with a body"] if any(section.lines for section in arguments) else []
-    yield Described(Place(index, HEADING), "", (*shared, *outcome, *body, "called", f"called to {action}"))
+    if not entry.call_stays:
+        yield Described(Place(index, HEADING), "", (*shared, *outcome, *body, "called", f"called to {action}"))
 
-    for number, section in enumerate(arguments):
+    for number, section in enumerate(() if entry.call_stays else arguments):
         others = {line for other in arguments if other is not section for line in other.lines}
         context = [*shared, *outcome, "wrote", f"wrote to {action}", f"wrote among {_magnitude(len(section.lines))}"]
         if number < len(arguments) - 1:

@@ -49,7 +49,8 @@ class WorkingSet:
             commands.add(command_of(entry))
             for place, text, worth in _sightings(entry, index, age):
                 is_new = self._note(text, worth * 0.5 ** (age / _HALF_LIFE))
-                if entry.in_request:
+                is_result = place.section == len(entry.sections) - 1
+                if entry.in_request or (entry.call_stays and not is_result):
                     shown.append(text)
                 elif is_new and not is_replaced:
                     self.places[place] = text

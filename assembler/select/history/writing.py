@@ -33,6 +33,11 @@ def written(entries: Sequence[Entry], places: Sequence[Place]) -> str:
     next_entry = 0
     for index, of_entry in groupby(sorted(places), key=lambda place: place.entry):
         lines += _skipped_user_messages(entries[next_entry:index])
+        # A user message may stay in the request while the work that followed it is shed.
+        staying = [entry for entry in entries[next_entry:index] if entry.author == "user" and entry.in_request]
+        lines += [f"[Here came the user's message {entry.id}, which is below.]" for entry in staying[-1:]]
+        if entries[index].call_stays and not entries[max(0, next_entry - 1)].call_stays:
+            lines.append("[From here on, the calls are also below, where their results were cleared.]")
         text = _entry(entries[index], list(of_entry))
         if index == next_entry > 0 and entries[index].id == entries[index - 1].id:
             # A call is on the line after the words that came with it, and shares their id.
