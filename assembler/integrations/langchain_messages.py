@@ -11,7 +11,6 @@ from assembler.integrations.outgoing import mended
 from assembler.integrations.transcript import FrameworkHistory, arguments_text
 from assembler.providers.wire import dumps
 from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Role, Text
-from assembler.values.plain import parsed
 
 M = TypeVar("M", bound=BaseMessage)
 Block = dict[str, Any]
@@ -25,8 +24,8 @@ _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
 }
-# These blocks repeat what `tool_calls` holds, each with its own key for the arguments.
-_ARGUMENT_KEYS = {"tool_use": "input", "tool_call": "args", "invalid_tool_call": "args", "function_call": "arguments"}
+# These blocks repeat what `tool_calls` holds.
+_CALL_BLOCKS = ("tool_use", "tool_call", "invalid_tool_call", "function_call")
 _REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _DEFAULT_MIMES = {"image": "image/png", "audio": "audio/wav", "video": "video/mp4", "file": "application/pdf"}
 
@@ -62,7 +61,7 @@ def describe(message: BaseMessage) -> Message:
             texts.append(block.get("text", ""))
         elif kind in _REASONING:
             reasoning.append(_reasoning(block))
-        elif kind not in _ARGUMENT_KEYS:
+        elif kind not in _CALL_BLOCKS:
             file = _media(block)
             if file is None:
                 texts.append(dumps(block))  # The provider bills it, whatever it is.
@@ -139,7 +138,7 @@ def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
         fields["tool_call_id"] = ids[0]
         fields["content"] = _edited_result(message, edit)
     elif isinstance(message, AIMessage):
-        _set_calls(fields, message, ids=ids, arguments=dict(edit.arguments))
+        _set_call_ids(fields, message, ids)
         if edit.without_reasoning:
             _drop_reasoning(fields)
 
@@ -162,9 +161,9 @@ def _edited_result(message: ToolMessage, edit: Edit) -> str | list[Any]:
     return text
 
 
-def _set_calls(fields: dict[str, Any], message: AIMessage, *, ids: Sequence[str], arguments: dict[int, str]) -> None:
+def _set_call_ids(fields: dict[str, Any], message: AIMessage, ids: Sequence[str]) -> None:
     old_calls = _calls(message)
-    new_calls = [_edited_call(call, ids[slot], arguments.get(slot)) for slot, call in enumerate(old_calls)]
+    new_calls = [_renamed_call(call, ids[slot]) for slot, call in enumerate(old_calls)]
     if new_calls == old_calls:
         return
     valid = len(message.tool_calls)
@@ -173,34 +172,24 @@ def _set_calls(fields: dict[str, Any], message: AIMessage, *, ids: Sequence[str]
     for key in ("tool_calls", "function_call"):  # These are raw copies of the calls as they were.
         fields["additional_kwargs"].pop(key, None)
     if isinstance(message.content, list):
-        by_old_id = {old["id"]: new for old, new in zip(old_calls, new_calls, strict=True)}
-        fields["content"] = [_edited_call_block(block, by_old_id) for block in message.content]
+        new_ids = {old["id"]: new["id"] for old, new in zip(old_calls, new_calls, strict=True)}
+        fields["content"] = [_renamed_block(block, new_ids) for block in message.content]
 
 
-def _edited_call(call: dict[str, Any], call_id: str, arguments: str | None) -> dict[str, Any]:
-    if arguments is None:
-        if call["id"]:
-            return call | {"id": call_id}
-        return call
-    if isinstance(call["args"], dict):
-        return call | {"id": call_id, "args": parsed(arguments)}
-    return call | {"id": call_id, "args": arguments}
+def _renamed_call(call: dict[str, Any], call_id: str) -> dict[str, Any]:
+    if call["id"]:
+        return call | {"id": call_id}
+    return call
 
 
-def _edited_call_block(block: str | Block, by_old_id: dict[Any, dict[str, Any]]) -> str | Block:
-    if isinstance(block, str) or block.get("type") not in _ARGUMENT_KEYS:
+def _renamed_block(block: str | Block, new_ids: dict[str | None, str | None]) -> str | Block:
+    if isinstance(block, str) or block.get("type") not in _CALL_BLOCKS:
         return block
     id_key = "call_id" if "call_id" in block else "id"
-    call = by_old_id.get(block.get(id_key))
-    if call is None:
+    new_id = new_ids.get(block.get(id_key))
+    if new_id is None:
         return block
-    arguments_key = _ARGUMENT_KEYS[block["type"]]
-    arguments = call["args"]
-    if arguments_key == "arguments":
-        arguments = arguments_text(arguments)
-    block = block | {id_key: call["id"], arguments_key: arguments}
-    block.pop("partial_json", None)  # A stream leaves the arguments here too.
-    return block
+    return block | {id_key: new_id}
 
 
 def _drop_reasoning(fields: dict[str, Any]) -> None:

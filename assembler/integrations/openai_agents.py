@@ -214,9 +214,8 @@ def _edited(item: Wire, edit: Edit, ids: Sequence[str]) -> Wire:
     wire = prepare(_ITEMS, item, "An input item").wire
     calls = tuple(Call(call_id, "", "") for call_id in ids)
     _ITEMS.set_ids(wire, Message("assistant", calls))
-    if not isinstance(wire.get("output"), str | list):
-        edit = Edit(arguments=edit.arguments)  # An output such as a screenshot has no text to replace.
-    _ITEMS.edit(wire, edit)
+    if isinstance(wire.get("output"), str | list):  # An output such as a screenshot has no text to replace.
+        _ITEMS.edit(wire, edit)
     return wire
 
 

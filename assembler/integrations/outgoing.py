@@ -45,7 +45,6 @@ class _Slot(NamedTuple):
     id: str
     cut: str | None = None
     cleared: str | None = None
-    arguments: str | None = None
 
 
 def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Outgoing], list[int]]:
@@ -102,8 +101,8 @@ def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Ke
 def _slots(planned: list[PlannedMessage]) -> Iterator[_Slot]:
     for turn in planned:
         edit = turn.edit or _NO_EDIT
-        for index, call in enumerate(turn.message.calls):
-            yield _Slot(call.id, arguments=dict(edit.arguments).get(index))
+        for call in turn.message.calls:
+            yield _Slot(call.id)
         for index, result in enumerate(turn.message.results):
             yield _Slot(result.id, cut=dict(edit.cut).get(index), cleared=dict(edit.cleared).get(index))
 
@@ -111,15 +110,12 @@ def _slots(planned: list[PlannedMessage]) -> Iterator[_Slot]:
 def _edit_of(slots: list[_Slot], *, without_reasoning: bool) -> Edit:
     cut = []
     cleared = []
-    arguments = []
     for index, slot in enumerate(slots):
         if slot.cleared is not None:
             cleared.append((index, slot.cleared))
         elif slot.cut is not None:
             cut.append((index, slot.cut))
-        elif slot.arguments is not None:
-            arguments.append((index, slot.arguments))
-    return Edit(cut=tuple(cut), cleared=tuple(cleared), arguments=tuple(arguments), without_reasoning=without_reasoning)
+    return Edit(cut=tuple(cut), cleared=tuple(cleared), without_reasoning=without_reasoning)
 
 
 def mended(value: Any) -> Any:

@@ -15,7 +15,6 @@ from pydantic_ai import messages as m
 from assembler.integrations.outgoing import Kept, mended
 from assembler.integrations.transcript import FrameworkHistory, arguments_text
 from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Text
-from assembler.values.plain import parsed
 
 _UNSENT = {"metadata": None}  # A tool may leave anything there.
 
@@ -144,24 +143,15 @@ def kept_parts(message: m.ModelMessage, kept: Kept) -> Sequence[Any]:
 
 
 def _edited_response(response: m.ModelResponse, edit: Edit, ids: Sequence[str]) -> list[Any]:
-    arguments = dict(edit.arguments)
     parts = []
     slot = 0
     for part in response.parts:
         if isinstance(part, m.ToolCallPart):
-            parts.append(_edited_call(part, ids[slot], arguments.get(slot)))
+            parts.append(_with_fields(part, tool_call_id=ids[slot]))
             slot += 1
         elif not (edit.without_reasoning and isinstance(part, m.ThinkingPart)):
             parts.append(part)
     return [mended(part) for part in parts]
-
-
-def _edited_call(part: m.ToolCallPart, call_id: str, arguments: str | None) -> Any:
-    if arguments is None:
-        return _with_fields(part, tool_call_id=call_id)
-    if isinstance(part.args, str):
-        return _with_fields(part, tool_call_id=call_id, args=arguments)
-    return _with_fields(part, tool_call_id=call_id, args=parsed(arguments))
 
 
 def _edited_result(part: Any, edit: Edit, call_id: str) -> Any:

@@ -94,18 +94,12 @@ class Codec(ABC):
             self.set_result(wire, slot, text, keep_media=True)
         for slot, text in edit.cleared:
             self.set_result(wire, slot, text, keep_media=False)
-        for slot, arguments in edit.arguments:
-            self.set_arguments(wire, slot, arguments)
         if edit.without_reasoning:
             self.drop_reasoning(wire)
 
     @abstractmethod
     def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
         """Replace the text of one result."""
-
-    @abstractmethod
-    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        """Replace the arguments of one call."""
 
     def set_ids(self, wire: Wire, message: Message) -> None:
         """Give the calls and results the ids that `message` holds. Only an API with a `call_id` rule needs this."""

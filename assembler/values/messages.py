@@ -149,11 +149,10 @@ class Unit(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Changes to one message that leave its structure intact. Results and calls are named by their slot."""
+    """Changes to one message that leave its structure intact. Results are named by their slot."""
 
     cut: tuple[tuple[int, str], ...] = ()  # new text for a result, which keeps its media
     cleared: tuple[tuple[int, str], ...] = ()  # text that replaces the whole result
-    arguments: tuple[tuple[int, str], ...] = ()
     without_reasoning: bool = False
 
     def applied_to(self, message: Message) -> Message:
@@ -163,8 +162,5 @@ class Edit(NamedTuple):
             results[slot] = results[slot]._replace(text=text)
         for slot, text in self.cleared:
             results[slot] = results[slot]._replace(text=text, media=())
-        calls = message.calls
-        for slot, arguments in self.arguments:
-            calls[slot] = calls[slot]._replace(arguments=arguments)
-        edited = message.with_parts(Result, results).with_parts(Call, calls)
+        edited = message.with_parts(Result, results)
         return edited.without_reasoning() if self.without_reasoning else edited

@@ -1,5 +1,6 @@
 """What every adapter promises, said once for all three."""
 
+import json
 import subprocess
 import sys
 
@@ -147,15 +148,21 @@ def test_a_spec_may_place_the_system_prompt(framework):
 
 
 @each_framework
-def test_huge_arguments_are_cleared_from_the_request_only(framework):
+def test_a_call_with_huge_arguments_is_sent_whole_or_moves_to_the_log(framework):
     def write(text: str) -> str:
         """Write a page."""
         return "Written."
 
     script = [Reply("", [("write", {"text": prose(500, n)})]) for n in range(25)]
     done = run(framework, spec(), script, tools=[write], api="openai-chat")
-    assert "The rest was cleared after the call ran" in sent(done.bodies[-1])
-    assert all(prose(500, n) in str(done.stored) for n in range(25)) and "was cleared" not in str(done.stored)
+    pages = [prose(500, n) for n in range(25)]
+    calls = [call for message in done.bodies[-1]["messages"] for call in message.get("tool_calls", ())]
+    written = [json.loads(call["function"]["arguments"])["text"] for call in calls]
+    assert 0 < len(written) < len(pages)
+    assert written == pages[-len(written) :]
+    assert "<log>" in sent(done.bodies[-1])
+    assert all(page in str(done.stored) for page in pages)
+    assert "<log>" not in str(done.stored)
 
 
 @each_framework

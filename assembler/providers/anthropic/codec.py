@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable
 
@@ -123,11 +122,6 @@ class AnthropicCodec(Codec):
         """Replace the text of one `tool_result` block."""
         block = blocks_of_type(wire, "tool_result")[slot]
         block["content"] = with_text(block.get("content"), text, text_type="text", keep_media=keep_media)
-
-    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        """Replace the input of one `tool_use` block."""
-        block = blocks_of_type(wire, "tool_use")[slot]
-        block["input"] = json.loads(arguments)
 
     def set_ids(self, wire: Wire, message: Message) -> None:
         """Rename the `tool_use` and `tool_result` blocks, in order."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -112,11 +111,6 @@ class GeminiCodec(Codec):
         answer["response"] = {key: text}
         if not keep_media:
             answer.pop("parts", None)
-
-    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        """Replace the `args` of one call."""
-        call = _values_of(wire, CALL)[slot]
-        call["args"] = json.loads(arguments)
 
     def drop_reasoning(self, wire: Wire) -> None:
         """A signature must stay on its part, so only unsigned thoughts go, and only if something is left."""

@@ -104,11 +104,6 @@ class ChatCodec(Codec):
         """The result is the message's whole content."""
         wire["content"] = with_text(wire.get("content"), text, text_type="text", keep_media=keep_media)
 
-    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        """Replace a function's arguments, or a custom tool's input."""
-        call = _calls_in(wire)[slot]
-        call.body[call.arguments_key] = arguments
-
     def drop_reasoning(self, wire: Wire) -> None:
         """Servers that replay reasoning want the key on every message with calls, so only its text goes."""
         for key in REASONING_KEYS:
@@ -123,15 +118,10 @@ class _WireCall(NamedTuple):
     body: Wire
     kind: str = ""
 
-    @property
-    def arguments_key(self) -> str:
-        if "input" in self.body:
-            return "input"
-        return "arguments"
-
     def decode(self) -> Call:
         name = field(self.body, "name")
-        return Call(id=self.id, name=name, arguments=field(self.body, self.arguments_key), kind=self.kind)
+        key = "input" if "input" in self.body else "arguments"
+        return Call(id=self.id, name=name, arguments=field(self.body, key), kind=self.kind)
 
 
 def _calls_in(wire: Wire) -> list[_WireCall]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from assembler.providers.codec import Codec, Links
 from assembler.providers.openai_chat.codec import BREAKPOINT
-from assembler.providers.openai_responses.items import UNANSWERED, arguments_key, decode_item, encode_message, id_key
+from assembler.providers.openai_responses.items import UNANSWERED, decode_item, encode_message, id_key
 from assembler.providers.wire import Malformed, blocks_of, has_block, with_text
 from assembler.values.messages import Call, Message, Wire
 from assembler.values.plain import duplicate
@@ -104,14 +103,6 @@ class ResponsesCodec(Codec):
             command.update(stdout="", stderr="")
         if commands:
             commands[0]["stdout"] = text
-
-    def set_arguments(self, wire: Wire, slot: int, arguments: str) -> None:
-        """The arguments stay in the form that they had, which is text or an object."""
-        key = arguments_key(wire)
-        if isinstance(wire[key], str):
-            wire[key] = arguments
-        else:
-            wire[key] = json.loads(arguments)
 
     def set_ids(self, wire: Wire, message: Message) -> None:
         """An item holds at most one call or one result."""

@@ -45,7 +45,7 @@ def id_key(item: Wire) -> str | None:
     return None
 
 
-def arguments_key(item: Wire) -> str:
+def _arguments_key(item: Wire) -> str:
     """The key under which a call keeps its arguments."""
     for key in _ARGUMENT_KEYS:
         if key in item:
@@ -116,7 +116,7 @@ def _decode_opaque(item_type: str) -> Message:
 
 def _decode_call(item: Wire, *, call_id: str) -> Call:
     item_type = item["type"]
-    arguments = item.get(arguments_key(item), {})
+    arguments = item.get(_arguments_key(item), {})
     if item_type == "function_call":
         arguments = field(item, "arguments")
     if not isinstance(arguments, str):
