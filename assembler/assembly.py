@@ -10,7 +10,7 @@ from assembler import log
 from assembler.context import Context
 from assembler.errors import ContextOverflowError, InputError
 from assembler.plan import account, overflow
-from assembler.plan.history.note import Note, summary_room, note
+from assembler.plan.history.note import Note, note, summary_room
 from assembler.plan.ladder import Plan
 from assembler.plan.planner import Planner
 from assembler.plan.plugins import Rank, Reduce
@@ -18,6 +18,7 @@ from assembler.providers.writer import RequestWriter
 from assembler.sources import read_content
 from assembler.spec import current_spec
 from assembler.summaries import Run, Summariser, Summarize, run_async, run_sync
+from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
 from assembler.values.spec import Spec, SpecSource
 
 Inputs = Mapping[str, Any] | None
@@ -110,9 +111,13 @@ class Assembler:
             checkpoints = planner.history.checkpoints
             content.history.save_checkpoints(checkpoints, sum([checkpoint.size for checkpoint in checkpoints.values()]))
 
-        note_tokens = writer.meter.message(writer.codec.say(history_note.text)) if history_note.text else 0
+        generated_tokens = sum(
+            writer.meter.message(writer.codec.say(turn.text))
+            for turn in layout.turns
+            if isinstance(turn, GeneratedTurn) and turn.part in HISTORY_PARTS
+        )
         tiers = account.tier_uses(
-            spec, content, plan, protected_tokens=planner.protected_tokens, note_tokens=note_tokens
+            spec, content, plan, protected_tokens=planner.protected_tokens, generated_tokens=generated_tokens
         )
         context = Context(
             request=request,

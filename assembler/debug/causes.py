@@ -27,6 +27,7 @@ EXPLANATIONS = {
     "history-step": "History took a step: old turns were cleared or summarised. The prefix holds until the next one.",
     "history-trimmed": "Older messages were dropped. Done on every turn, that misses every time: drop many at once.",
     "documents": "The retrieved documents changed or moved. Only what precedes them can be reused.",
+    "recall": "The passages recalled for the user's latest message changed or moved. What precedes them can be reused.",
     "inserted": "Content was inserted before the end. Add new content last.",
     "system": "The system text changed. Move what varies to the end of the prompt.",
     "message": "A message changed. All that follows it is read afresh.",
@@ -72,7 +73,7 @@ class Break(NamedTuple):
 
 def cause_of(found: Break) -> str:
     """The key in EXPLANATIONS that fits a break best."""
-    for judge in (_setup, _formatting, _history_step, _documents, _moved, _volatile):
+    for judge in (_setup, _formatting, _recall, _history_step, _documents, _moved, _volatile):
         cause = judge(found)
         if cause:
             return cause
@@ -108,6 +109,20 @@ def _formatting(found: Break) -> str | None:
     return None
 
 
+def _recall(found: Break) -> str | None:
+    """Recalled passages came, went or changed. A summary that was merged before them may have changed first."""
+    if _changes_summary(found):
+        return None
+    for prompt, text in ((found.earlier, found.old_text), (found.later, found.new_text)):
+        for turn in prompt.generated:
+            if turn.part == "recall" and turn.text in text:
+                start = text.index(turn.text)
+                reaches_it = not text[found.offset : start].strip()
+                if reaches_it and found.offset < start + len(turn.text):
+                    return "recall"
+    return None
+
+
 def _history_step(found: Break) -> str | None:
     """A step adds or renews the summary, or edits old turns. It never rewords what the user said."""
     if found.sections != {"messages"} or "documents" in found.earlier.parts_in(found.old):
@@ -136,7 +151,7 @@ def _changes_summary(found: Break) -> bool:
 
 
 def _was_cleared(old: Message, new: Message) -> bool:
-    """Whether a message has kept its words and its ids, but lost some of its results, arguments or reasoning."""
+    """Whether a message has kept its words and its ids, but lost some of its results or reasoning."""
     old_ids = [part.id for part in old.calls] + [part.id for part in old.results]
     new_ids = [part.id for part in new.calls] + [part.id for part in new.results]
     return old_ids == new_ids and old.text == new.text and len(str(new)) < len(str(old))

@@ -15,7 +15,7 @@ from assembler.providers.cache import Block
 from assembler.providers.registry import model_in
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model, find_model
-from assembler.values.layout import GeneratedTurn
+from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
 
@@ -69,8 +69,8 @@ def read_record(record: Record) -> Prompt:
         text = sent_text(item)
         if text and item["tier"] == "retrieved":
             generated.append(GeneratedTurn("documents", text))
-        elif text and item["tier"] == "history" and item["id"] == "summary":
-            generated.append(GeneratedTurn("summary", text))
+        elif text and item["tier"] == "history" and item["id"] in HISTORY_PARTS:
+            generated.append(GeneratedTurn(item["id"], text))
     prompt = read_request(record["request"], api=record["api"])
     return replace(prompt, step=record.get("step"), generated=generated)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from assembler.debug.record import ItemReport
 from assembler.plan.account import Offer
 from assembler.values.items import TIERS
-from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, PlannedMessage
+from assembler.values.layout import HISTORY_PARTS, GeneratedTurn, Layout, PlannedItem, PlannedMessage
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.text import Count
@@ -76,10 +76,10 @@ def _excluded(spec: Spec, offer: Offer) -> Iterator[ItemReport]:
 
 def _history(offer: Offer, layout: Layout, count: Count) -> Iterator[ItemReport]:
     for turn in layout.turns:
-        if isinstance(turn, GeneratedTurn) and turn.part == "summary":
+        if isinstance(turn, GeneratedTurn) and turn.part in HISTORY_PARTS:
             text = turn.text
             yield ItemReport(
-                "history", "summary", text=text, sent=text, tokens_before=0, tokens=count(text), role="user"
+                "history", turn.part, text=text, sent=text, tokens_before=0, tokens=count(text), role="user"
             )
 
     kept = {turn.message.id: turn for turn in layout.turns if isinstance(turn, PlannedMessage)}

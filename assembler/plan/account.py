@@ -55,13 +55,13 @@ def offer(content: Content, plan: Plan) -> Offer:
 
 
 def tier_uses(
-    spec: Spec, content: Content, plan: Plan, *, protected_tokens: Mapping[str, int], note_tokens: int
+    spec: Spec, content: Content, plan: Plan, *, protected_tokens: Mapping[str, int], generated_tokens: int
 ) -> dict[str, TierUse]:
-    """The use of each tier, and of the tools."""
+    """The use of each tier, and of the tools. `generated_tokens` is the size of history's note and recall."""
     sizes = {name: (tokens, tokens) for name, tokens in protected_tokens.items()}
     for name, tier in plan.tiers.items():
         sizes[name] = tier_tokens(tier), sum([planned.tokens_before for planned in tier])
-    sizes["history"] = note_tokens + plan.history.kept_tokens, content.history.tokens
+    sizes["history"] = generated_tokens + plan.history.kept_tokens, content.history.tokens
     uses = {name: TierUse(*sizes[name], budget=spec.tiers[name].budget.ceiling) for name in TIERS}
 
     saved = sum([record.tokens_before - record.tokens_after for record in plan.tools.shed])

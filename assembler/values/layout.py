@@ -38,6 +38,9 @@ class GeneratedTurn(NamedTuple):
     text: str
 
 
+HISTORY_PARTS = ("summary", "recall")
+"""The generated turns that stand for shed history. Each is an item of that tier, with its part as its id."""
+
 Turn = GeneratedTurn | PlannedMessage
 
 

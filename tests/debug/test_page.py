@@ -9,8 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from assembler import assemble
 from assembler.cli import main
+from tests.debug.chats import KILN, KILN_QUESTION, SMALL_LOG, long_chat
 from tests.support import runs
-from tests.support.samples import prose, spec
+from tests.support.samples import prose, spec, user
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium: apt-get install chromium")
@@ -97,3 +98,10 @@ def test_the_longest_recorded_run_makes_a_small_page(page, tmp_path, shared):
 def test_a_context_displays_itself_in_a_notebook(page):
     page.set_content(assemble(spec(name="demo"), INPUTS)._repr_html_())
     expect(page.frame_locator("iframe").locator("h1")).to_have_text("demo")
+
+
+def test_explain_shows_what_was_recalled(page, tmp_path):
+    inputs = {"messages": [*long_chat(60), user(KILN_QUESTION)]}
+    page.goto(written(tmp_path, "explain", spec(4000, history=SMALL_LOG), inputs).as_uri())
+    page.locator("summary", has_text="recall").first.click()
+    expect(page.locator("details[open]")).to_contain_text(KILN)
