@@ -6,7 +6,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import accuracy, interfaces, loops, scale, speed
+from benchmarks import accuracy, evidence, interfaces, loops, scale, speed
 
 PEERS = ["langchain-core", "litellm", "prompt-poet", "cendor-contextkit", "ctxbudgeter", "check-jsonschema", "tiktoken"]
 
@@ -21,6 +21,7 @@ parts = {
     "speed": lambda: speed.main(recorded),
     "interfaces": interfaces.main,
     "loops": lambda: loops.main(loopscore, recorded) if recorded else print("\nCost and loss needs ../shared."),
+    "evidence": lambda: evidence.main() if recorded else print("\nFacts kept needs ../shared."),
     "accuracy": lambda: accuracy.main(loops.SHARED / "data") if recorded else print("\nAccuracy needs ../shared."),
 }
 for name in sys.argv[1:] or parts:

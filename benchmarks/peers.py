@@ -54,16 +54,17 @@ def remembering():
     return counter(cache(count))
 
 
-def langchain(messages, limit, tokens=count_tokens_approximately):
+def langchain(messages, limit, tokens=count_tokens_approximately, opening=2):
     """Its own options lose the task or split a call from its result, so the opening is kept by hand."""
-    room = limit - tokens(messages[:2])
-    return messages[:2] + trim_messages(messages[2:], max_tokens=room, token_counter=tokens, start_on=("ai", "human"))
+    room = limit - tokens(messages[:opening])
+    rest = trim_messages(messages[opening:], max_tokens=room, token_counter=tokens, start_on=("ai", "human"))
+    return messages[:opening] + rest
 
 
-def langchain_clearing(messages, limit, tokens):
+def langchain_clearing(messages, limit, tokens, opening=2):
     messages = list(messages)
     ClearToolUsesEdit(trigger=limit, keep=3).apply(messages, count_tokens=tokens)
-    return langchain(messages, limit, tokens)
+    return langchain(messages, limit, tokens, opening)
 
 
 def lite(messages, limit):

@@ -1,0 +1,106 @@
+"""The share of the facts that a reader needs which each library's request still holds."""
+
+import importlib
+import json
+from unittest.mock import patch
+
+from assembler import caches
+from assembler.select.history import features
+from benchmarks import loops, peers
+from benchmarks.timing import row, table
+
+DATA = loops.SHARED / "data"
+HISTORY_SETS = ("handover", "sessions", "chat")
+FOLDS = 4
+
+
+class LangChain:
+    """One of LangChain's ways to trim, as the scorer calls it. It keeps the system text and any task."""
+
+    def __init__(self, trim):
+        self.trim = trim
+        self.tokens = peers.remembering()
+
+    def history(self, messages, window, has_task):
+        objects = peers.as_langchain(messages)
+        kept = self.trim(objects, int(window * 0.8), self.tokens, opening=1 + has_task)
+        return [messages[each.additional_kwargs["place"]] | {"content": each.content} for each in kept]
+
+
+class Tally:
+    """The facts kept and the requests broken, over any number of cases."""
+
+    def __init__(self):
+        self.needed = 0
+        self.kept = 0
+        self.broken = 0
+
+    def add(self, scorer, fitter, paths):
+        for path in paths:
+            case = json.loads(path.read_bytes())
+            for probe in case["probes"]:
+                for request in scorer.requests(case, probe, fitter, DATA):
+                    shown = scorer.squeezed(request or "")
+                    self.needed += len(probe["facts"])
+                    self.kept += sum(scorer.is_kept(fact, shown) for fact in probe["facts"])
+                    self.broken += request is None
+
+
+def cases(name):
+    return sorted((DATA / "evidence" / name).glob("*.json"))
+
+
+def scored(scorer, fitter, sets):
+    tallies = {name: Tally() for name in sets}
+    for name, tally in tallies.items():
+        tally.add(scorer, fitter, cases(name))
+    return tallies
+
+
+def run_of(path):
+    """The recording that a case comes from. Two cuts of one recording overlap, so they must share a fold."""
+    case = json.loads(path.read_bytes())
+    return case.get("transcript") or path.stem.rpartition("-")[0]
+
+
+def held_out(scorer):
+    """Our scores when each run is scored with weights that were fitted without it."""
+    from scripts import fit_work_log  # It needs scipy, which no other part does.
+
+    examples = fit_work_log.labelled_runs(DATA)
+    runs = {path: run_of(path) for path in examples}
+    names = list(dict.fromkeys(runs.values()))
+    tallies = {name: Tally() for name in fit_work_log.SETS}
+    for fold in range(FOLDS):
+        left_out = names[fold::FOLDS]
+        weights = fit_work_log.fit([examples[path] for path in examples if runs[path] not in left_out])
+        caches.clear()  # They hold logs that were written with other weights.
+        with patch.object(features, "_weights", weights.copy):
+            for name, tally in tallies.items():
+                tally.add(scorer, scorer.Library(), [path for path in cases(name) if runs[path] in left_out])
+    caches.clear()
+    return tallies
+
+
+def show(label, tallies, sets):
+    shares = [f"{tallies[name].kept / tallies[name].needed:.1%}" if name in tallies else "" for name in sets]
+    row(label, *shares, sum(tally.broken for tally in tallies.values()))
+
+
+def history(scorer):
+    fitters = {
+        "LangChain `trim_messages`": LangChain(peers.langchain),
+        "LangChain tool clearing, then trim": LangChain(peers.langchain_clearing),
+        "**context-assembler**": scorer.Library(),
+    }
+    table("Facts kept from history", "Library", *HISTORY_SETS, "Broken requests")
+    for label, fitter in fitters.items():
+        show(label, scored(scorer, fitter, HISTORY_SETS), HISTORY_SETS)
+    show("context-assembler, held-out weights", held_out(scorer), HISTORY_SETS)
+    print("\nThe weights are fitted to handover and sessions, whose facts are model-labelled, and not to chat.")
+
+
+def main():
+    """Prints a table for each kind of content. `loops.scorer` has put the scorer's folder on the path."""
+    scorer = importlib.import_module("evidence")
+    history(scorer)

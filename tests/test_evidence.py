@@ -1,0 +1,16 @@
+"""The facts that a reader needs survive shedding, on the public recordings."""
+
+import importlib
+
+import pytest
+
+
+@pytest.mark.parametrize(("name", "least"), [("handover", 0.88), ("sessions", 0.90), ("chat", 0.48)])
+def test_the_facts_that_a_reader_needs_are_kept(shared, monkeypatch, name, least):
+    monkeypatch.syspath_prepend(shared.parent / "tools")
+    evidence = importlib.import_module("evidence")
+
+    share, description = evidence.score(name, evidence.Library(), shared)
+
+    assert "broken 0" in description
+    assert share >= least, description
