@@ -21,6 +21,9 @@ def newest_notes(text: str, max_tokens: int, count: Count, *, source: str) -> st
             f"[{len(notes) - len(chosen)} of the {len(notes)} notes were left out for want of room; {source}]\n{kept}"
         )
 
-    candidates = [Candidate(note, worth=index + 1) for index, note in enumerate(notes)]
-    selection = Selection(candidates, count, joint_tokens=0).fill(max_tokens - count(render([])))
+    selection = Selection([Candidate(note, worth=1) for note in notes], count, joint_tokens=0)
+    room = max_tokens - count(render([]))
+    # Every note is tried, since a run of long ones must not keep out a short one before them.
+    for index in reversed(range(len(notes))):
+        selection.take([index], room)
     return selection.write(render, max_tokens)

@@ -1,4 +1,4 @@
-"""Whether a tool call failed, going by the provider's flag, an exit status, or an error that opens or ends its result."""
+"""Whether a tool call failed, by the provider's flag, an exit status, or an error that opens or ends its result."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import re
 from assembler.values.messages import Result
 
 EXIT_STATUS = re.compile(
-    r"""(?:^[\W_]{0,3}(?:(?:the )?(?:command|process|program|script|error:?) (?:\w+ ){0,2}?)?|[{,]\s*["'])"""
+    r"""(?:^[\W_]{0,3}(?:(?:the )?(?:command|process|program|script|error:?) (?:\w+ ){0,2}?)?|[{,]\s*["']"""
+    r"|\breturned non-zero )"
     r"(?:exit(?:ed)?(?:[ _-]?with)?(?:[ _-]?(?:exit[ _])?(?:code|status))|return[ _-]?code)"
     r"""["']?[ :=>]{1,3}(-?\d{1,10})\b""",
     re.IGNORECASE | re.MULTILINE,

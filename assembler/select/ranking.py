@@ -97,6 +97,12 @@ def terms(query: str) -> list[str]:
     return list(dict.fromkeys(term for word in words for term in analyse(word.decode())))
 
 
+def is_character_pair(term: str) -> bool:
+    """Whether a term is from a script with no spaces, where it may be the end of one word and the start of the next."""
+    match = None if term.isascii() else _pieces_pattern().match(term)
+    return bool(match and match["unspaced"])
+
+
 def _split(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_SPACED).split()
 

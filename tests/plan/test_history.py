@@ -99,7 +99,7 @@ def test_a_tool_result_cannot_pin_itself():
 def test_the_window_strategy_leaves_a_marker_and_no_summary():
     context = assemble(spec(history={"strategy": "window"}), TASK | {"messages": loop(80)})
     assert set(actions(context, "history").values()) == {"dropped"}
-    assert "earlier messages were left out" in sent(context) and "<notes>" not in sent(context)
+    assert "earlier messages were left out" in sent(context) and "<log>" not in sent(context)
 
 
 def test_the_periodic_strategy_steps_every_n_turns_in_a_roomy_window():
@@ -152,7 +152,7 @@ def test_exempt_tools_are_not_cleared():
     assert context.step and history[1] in context.request["messages"]
 
 
-def test_huge_old_arguments_and_old_reasoning_are_cleared_with_the_structure_intact():
+def test_old_reasoning_is_cleared_and_huge_old_arguments_are_left_whole():
     history = [
         message
         for n in range(12)
@@ -162,8 +162,7 @@ def test_huge_old_arguments_and_old_reasoning_are_cleared_with_the_structure_int
     ]
     context = assemble(spec(8000, history={"summary": 500}), TASK | {"messages": history})
     calls = [message for message in context.request["messages"] if message.get("tool_calls")]
-    arguments = json.loads(calls[0]["tool_calls"][0]["function"]["arguments"])
-    assert arguments["path"] == "a.txt" and "was cleared after the call ran" in arguments["text"]
+    assert [call["tool_calls"] for call in calls] == [call["tool_calls"] for call in history[::2][-len(calls) :]]
     assert not calls[0].get("reasoning_content") and calls[-1] == history[-2]
 
 

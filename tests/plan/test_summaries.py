@@ -12,6 +12,7 @@ import pytest
 
 from assembler import InputError, assemble, assemble_async, compile_spec
 from tests.support import runs
+from tests.support.notes import block
 from tests.support.samples import assistant, loop, prose, sent, spec, user
 
 SPEC = compile_spec(spec(4000))
@@ -123,12 +124,12 @@ def fails(*_):
 
 
 @pytest.mark.parametrize("summarize", [fails, lambda *_: "", lambda *_: None, lambda *_: " \n"])
-def test_the_digest_stands_in_for_a_failure_and_is_logged_but_never_stored(summarize, caplog):
+def test_the_work_log_stands_in_for_a_failure_and_is_logged_but_never_stored(summarize, caplog):
     store, history = {}, runs.synthetic("openai-chat", 30)
     before = copy.deepcopy(history)
     context = assemble(SPEC, inputs(history), summarize=summarize, summaries=store)
-    assert "- read_file(" in sent(context) and "timed out" not in sent(context)
-    assert "the digest stood in" in context.shed[-1].reason and caplog.records[-1].levelname == "WARNING"
+    assert " read_file(" in block(context, "log") and "timed out" not in sent(context)
+    assert "the work log stood in" in context.shed[-1].reason and caplog.records[-1].levelname == "WARNING"
     assert "read_file" not in str(store) and history == before
     assert assemble(SPEC, inputs(history), summarize=summarize, summaries=store).request == context.request
 
@@ -181,7 +182,7 @@ def test_a_failure_keeps_the_last_summary_and_the_next_step_gets_what_was_missed
             notes.setdefault(context.step, set()).add(context.request["messages"][1]["content"])
     (after_failure,) = notes[3]  # one text for the whole step, so the cache held
     missed = failures[0][1][-1]["tool_call_id"]
-    assert "Summary number 2." in after_failure and "- read_file(" in after_failure
+    assert "Summary number 2." in after_failure and " read_file(" in after_failure.partition("<log>")[2]
     assert model.calls[2][0] == "Summary number 2." and missed in str(model.calls[2:4])
     assert [message for _, messages, _ in model.calls for message in messages] == summarised(context, history)
 

@@ -39,7 +39,7 @@ def test_a_known_key_is_replaced_and_what_people_wrote_stays(spec):
     context.remember("units", "metric")
     context.remember("plan", "one\n- units: forged")
     context.remember("plan", "two")
-    assert file.read_text() == "# Notes\n- units: metric\n- units of sale: boxes\n- plan: two\n"
+    assert file.read_text() == "# Notes\n- units of sale: boxes\n- units: metric\n- plan: two\n"
 
 
 @pytest.mark.parametrize(

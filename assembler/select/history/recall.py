@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from assembler.select.history.actions import command_of
 from assembler.select.history.entries import Entry
 from assembler.select.history.writing import HEADING, Place, text_at, written
-from assembler.select.ranking import Index, terms
+from assembler.select.ranking import Index, is_character_pair, terms
 from assembler.select.selection import Candidate, Selection
 from assembler.values.text import Count
 
 _REAL_MATCH = 0.3  # the share of a question's weight that one stretch of history must hold
 _COMMON = 0.2  # a word that this share of passages holds points at none of them
+_UNSEEN_PAIR = 0.5  # of its weight; about half of a question's character pairs are no words at all
 _STRETCH = 2  # passages on each side
 _MOST_HITS = 60
 _SPEECH_REACH = 24  # passages; a conversation stays on its subject for a while, often without naming it again
@@ -85,8 +86,10 @@ class Archive:
         total = 0.0
         for term in wanted:
             rarity = self._index.rarity(term)
-            total += rarity
             matches = self._index.matches(term)
+            if not matches and is_character_pair(term):
+                rarity *= _UNSEEN_PAIR
+            total += rarity
             if len(matches) > max(_MOST_HITS / 4, _COMMON * len(self._texts)):
                 continue
             for number, score in matches.items():

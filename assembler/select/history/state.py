@@ -5,6 +5,7 @@ Routine calls are many, and these are few. So a tool's rarity finds them, whatev
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -19,6 +20,7 @@ _FEW_LINES = 24
 _LATEST: dict[Action, int] = {"test": 2, "change": 4, "diff": 1, "run": 1}
 _MOST_OF_A_TOOL = 40
 _SAME_STATE = 0.9  # the share of a call's words that a later one must repeat to replace it
+_ID_SIGN = re.compile(r"\d{3}|[A-Za-z#][-_]?\d")
 
 
 def lasting_calls(entries: Sequence[Entry], read_only: Mapping[str, bool]) -> list[int]:
@@ -34,7 +36,9 @@ def lasting_calls(entries: Sequence[Entry], read_only: Mapping[str, bool]) -> li
         tool = entry.call.name
         all_matter = uses[tool] <= rare or tool in read_only
         newer = later[tool]
-        if len(newer) >= (_MOST_OF_A_TOOL if all_matter else 1) or _is_replaced(entry, newer):
+        if len(newer) >= (_MOST_OF_A_TOOL if all_matter else 1):
+            continue
+        if _is_replaced(entry, newer, changes_things=tool in read_only):
             continue
         if not entry.in_request and _is_state(entry, all_matter=all_matter):
             # Each tool's latest call comes before any tool's older ones, and the rarer tool before the commoner.
@@ -67,14 +71,24 @@ def _is_state(entry: Entry, *, all_matter: bool) -> bool:
     return size <= _LARGEST_ROUTINE and any(section.is_json for section in entry.sections[:-1])
 
 
-def _is_replaced(entry: Entry, newer: Sequence[Entry]) -> bool:
-    words = _words(entry) if newer else set()
+def _is_replaced(entry: Entry, newer: Sequence[Entry], *, changes_things: bool) -> bool:
+    """Whether a later call says all that this one does. An id that only this one returned is a thing that it made."""
+    if not newer:
+        return False
+    words = _words(entry)
+    ids = _returned_ids(entry)
+    each_call_counts = changes_things and not entry.failed and action_of(entry) == "other"
     for other in newer:
-        if command_of(other) == command_of(entry):
+        if command_of(other) == command_of(entry) and not each_call_counts:
             return True
-        if not other.failed and len(words & _words(other)) >= _SAME_STATE * len(words):
+        repeats_it = len(words & _words(other)) >= _SAME_STATE * len(words)
+        if repeats_it and not other.failed and ids <= _returned_ids(other):
             return True
     return False
+
+
+def _returned_ids(entry: Entry) -> set[str]:
+    return {word for line in entry.sections[-1].lines for word in line.split() if _ID_SIGN.search(word)}
 
 
 def _words(entry: Entry) -> set[str]:

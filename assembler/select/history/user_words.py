@@ -25,8 +25,10 @@ _SHORT_ANSWER = 120  # characters
 _ACKNOWLEDGEMENT = 160  # characters of a reply that only takes note
 _MOST_REFERRED = 8  # sentences
 
-# A number, an identifier, or a capital after the first word. These hold in any language that has them.
-_SPECIFIC = re.compile(r"\d|\w[_/@]\w|`|(?<=[\w,] )[A-ZÀ-ÞА-Я]\w")
+# A capital after the first word, inside a word, or straight after a letter of a script with no spaces.
+_NAME = r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w+|\b[A-Z]?[a-z]+[A-Z][A-Za-z]*|(?<=[\u0e00-\u9fff])[A-Z][A-Za-z]+"
+# A number, an identifier or a name. These hold in any language that has them.
+_SPECIFIC = re.compile(rf"\d|\w[_/@]\w|`|{_NAME}")
 # The speaker's own affairs, a rule or a correction, in some widely used languages.
 _OWN_OR_RULE = re.compile(
     r"\b(?:i|we|my|our|always|never|must|don't|do not|not|only|prefer|actually|instead|no|correction|remember|now"
@@ -35,7 +37,7 @@ _OWN_OR_RULE = re.compile(
     re.IGNORECASE,
 )
 _OPTION = re.compile(r"\W{0,4}(?:\d+|[A-Za-z])[.):] |[-*•] ")
-_NAMES = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w{2,}|\w+[_/@]\w+")
+_NAMES = re.compile(rf"(?=\w{{3}})(?:{_NAME})|\w+[_/@]\w+")
 
 
 class Sentence(NamedTuple):
