@@ -10,7 +10,7 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from assembler import ContextOverflowError, SpecError, assemble, compile_spec, count_tokens
+from assembler import ContextOverflowError, SpecError, assemble, caches, compile_spec, count_tokens
 from tests.support import rules, runs, samples
 from tests.support.samples import prose, sent, texts
 from tests.support.vocabulary import reference
@@ -184,10 +184,8 @@ def test_memos_never_change_a_result(case):
     for turn in runs.turns(inputs["messages"]):
         attempt(spec, inputs | {"messages": turn})
     if warm := attempt(spec, inputs):
-        # Another name for the history keys other memos, and shows in the request only where a marker gives an id.
-        renamed = json.loads(json.dumps([spec, inputs]).replace('"messages"', '"dialogue"'))
-        cold = assemble(*renamed)
-        assert json.dumps(cold.request).replace("dialogue", "messages") == json.dumps(warm.request)
+        caches.clear()
+        assert json.dumps(assemble(spec, inputs).request) == json.dumps(warm.request)
 
 
 @pytest.mark.parametrize("api", MODELS)
@@ -251,8 +249,8 @@ def test_the_prefix_holds_between_steps_with_six_tiers_and_new_documents_on_each
         if previous:
             turns += 1
             old, new = blocks(previous), blocks(context)
-            start = next(at for at, (text, _) in enumerate(old) if "retrieved[0]" in text)
-            assert old[start - 1][1], "no cache marker sits where the documents began"
+            start = next(at for at, (text, _) in enumerate(old) if "retrieved[0]" in text or "<recalled>" in text)
+            assert old[start - 1][1], "no cache marker sits where the recalled passages and documents began"
             same = [text for text, _ in old[:start]] == [text for text, _ in new[:start]]
             background_left = previous.tiers["background"].tokens > context.tiers["background"].tokens
             assert same or context.step != previous.step or background_left
