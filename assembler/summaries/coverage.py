@@ -32,7 +32,9 @@ NOTHING = Coverage(digest=b"", end=0)
 
 def fingerprint(unit: Unit) -> bytes:
     """A hash of a unit's messages, which is the same in every process."""
-    wires = [message.native for message in unit.messages]
+    wires: list[object] = [message.native for message in unit.messages]
+    # A result reaches the summariser as it was cut, and the cut follows a question that may not be among the shed.
+    wires += [result.question for message in unit.messages for result in message.results if result.question]
     return hashlib.sha256(json.dumps(wires, sort_keys=True, default=bytes.hex).encode()).digest()
 
 

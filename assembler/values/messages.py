@@ -56,6 +56,7 @@ class Result(NamedTuple):
     failed: bool = False  # the provider's own error flag is set
     editable: bool = True
     call: Call = Call("", "", "")
+    question: str = ""  # the user's latest words before it, which say what to keep if it must be cut
     tokens: int = 0  # of the text
     media_tokens: int = 0
 

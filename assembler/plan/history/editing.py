@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from assembler.plan.plugins import Reducer
-from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.select.cutting import cut
+from assembler.select.request import CutRequest, pointer
 from assembler.select.outcome import failure_of
-from assembler.select.words import terms
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedMessage
 from assembler.values.messages import Edit, Message, Result, Unit
@@ -16,7 +16,6 @@ from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules
 from assembler.values.text import Count
 
-_TROUBLE = ("traceback", "exception", "error", "fail")  # whatever the call was, its maker wants to see these
 _NO_ROOM = Cause("over-limit", "the newest results were too large for the room that was left")
 
 
@@ -104,7 +103,7 @@ class Editor(NamedTuple):
         return edit, records
 
     def _edit_results(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
-        cut = []
+        shortened = []
         cleared = []
         records = []
         for slot, result in enumerate(message.results):
@@ -127,10 +126,10 @@ class Editor(NamedTuple):
                     records.append((stale or cause).record("history", result_id, "cleared", before=before, after=after))
             elif result.tokens > cap:
                 text, failure = self._cut(result, result_id, cap)
-                cut.append((slot, text))
+                shortened.append((slot, text))
                 after = self.count(text) + result.media_tokens
                 records.append((failure or cause).record("history", result_id, "cut", before=before, after=after))
-        return Edit(cut=tuple(cut), cleared=tuple(cleared)), records
+        return Edit(cut=tuple(shortened), cleared=tuple(cleared)), records
 
     def _cut(self, result: Result, result_id: str, cap: int) -> tuple[str, Cause | None]:
         """The result's text within its cap, and why the caller's reducer did not make it, if that failed."""
@@ -145,8 +144,8 @@ class Editor(NamedTuple):
                 text = reduced
                 marker = notice
                 cap -= self.count(notice) + 1
-        focus = Focus([*terms(result.call.arguments), *_TROUBLE], head=0.45, tail=0.25)
-        return (excerpt(text, cap, self.count, focus, source) or "…") + marker, failure
+        request = CutRequest(cap, self.count, source, question=result.question, arguments=result.call.arguments)
+        return (cut(text, request) or "…") + marker, failure
 
     def _cap(self, result: Result, unit: Unit) -> int:
         rules = self.rules

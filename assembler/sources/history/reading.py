@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ from assembler.values.messages import Message, Part, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
 from assembler.values.spec import HistoryRules, Spec
+
+_LONGEST_QUESTION = 4000  # characters from the end of a user message, which is where a long one makes its request
 
 
 class History(NamedTuple):
@@ -72,6 +75,7 @@ class _HistoryReader:
         self._pin_patterns = rules.pin
         self._grouper = Grouper(codec, meter, closes=rules.unanswered == "close", continues=continues)
         self._instructions: frozenset[str] = frozenset()
+        self._question = ""
         self._tokens = 0
         self._lapsing = 0  # the reasoning so far that lapses when the user speaks
         self._lapsed = 0
@@ -132,6 +136,8 @@ class _HistoryReader:
             self._lapsing += math.ceil(self._meter.lapsing(wire))
         elif message.role == "user":
             self._lapsed = self._lapsing
+            self._question = message.text[-_LONGEST_QUESTION:] or self._question
+            size += sys.getsizeof(self._question)
         return size
 
     def _with_result_sizes(self, parts: tuple[Part, ...], wire: Wire, tokens: int) -> tuple[Part, ...]:
@@ -146,7 +152,8 @@ class _HistoryReader:
                 without_media = duplicate(wire)
                 self._codec.set_result(without_media, slot, part.text, keep_media=False)
                 media_tokens = tokens - self._meter.message(without_media)
-            sized.append(part._replace(tokens=self._meter.count(part.text), media_tokens=media_tokens))
+            text_tokens = self._meter.count(part.text)
+            sized.append(part._replace(question=self._question, tokens=text_tokens, media_tokens=media_tokens))
             slot += 1
         return tuple(sized)
 
