@@ -127,6 +127,8 @@ class _Walk:
         if unit.role == "assistant":
             self.turns += 1
 
+        if unit.has_user:
+            self._make_room_for_recall()
         self._tidy_instructions(unit)
         if self.policy.strips_reasoning:
             self._strip_finished_reasoning(newest=unit)
@@ -147,6 +149,14 @@ class _Walk:
             instructions=tuple(self.instructions),
             mix=self.mix,
         )
+
+    def _make_room_for_recall(self) -> None:
+        """A long run on one task reserves nothing for recall, until the user's first follow-up needs it."""
+        if self.step is None or self.step.division.recall_tokens:
+            return
+        division = self.step.division._replace(recall_tokens=self._division().recall_tokens)
+        self.step = self.step._replace(division=division)
+        self._keep(self.kept)
 
     def _step_if_due(self) -> None:
         rules = self.editor.rules

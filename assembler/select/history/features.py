@@ -131,7 +131,8 @@ def _call(
     *arguments, returned = entry.sections
     outcome = ["called and failed"] if entry.failed else []
     body = ["called with a body"] if any(section.lines for section in arguments) else []
-    if not entry.call_stays:
+    # That a file was read says nothing to a successor, though that it could not be read does.
+    if not entry.call_stays and (action != "read" or entry.failed):
         yield Described(Place(index, HEADING), "", (*shared, *outcome, *body, "called", f"called to {action}"))
 
     for number, section in enumerate(() if entry.call_stays else arguments):

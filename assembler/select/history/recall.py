@@ -18,6 +18,7 @@ _COMMON = 0.2  # a word that this share of passages holds points at none of them
 _UNSEEN_PAIR = 0.5  # of its weight; about half of a question's character pairs are no words at all
 _STRETCH = 2  # passages on each side
 _MOST_HITS = 60
+_TELLING_HITS = 5
 _SPEECH_REACH = 24  # passages; a conversation stays on its subject for a while, often without naming it again
 _SPEECH_FADE = 0.85
 _RESULT_REACH = 1
@@ -61,6 +62,9 @@ class Archive:
         end = next((index for index, entry in enumerate(self._entries) if entry.id == before), len(self._entries))
         scores = self._lexical_scores(question, follows) if rank is None else _outstanding(rank(question, self._texts))
         hits = sorted((number for number in scores if self._places[number].entry < end), key=scores.__getitem__)
+        # A match that the note already shows needs no recalling, and neither do the passages around it.
+        if all(self._texts[number] in shown for number in hits[-_TELLING_HITS:]):
+            return ""
         worths = self._spread({number: scores[number] for number in hits[-_MOST_HITS:]}, question)
         least = _LEAST_WORTH * max(worths.values(), default=0)
 

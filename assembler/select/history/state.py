@@ -49,6 +49,18 @@ def lasting_calls(entries: Sequence[Entry], read_only: Mapping[str, bool]) -> li
     return [-negated for *_, negated in sorted(ranked)]
 
 
+def replaced_states(entries: Sequence[Entry]) -> set[int]:
+    """The calls that gave a tool records, where a later call gave it new ones. A part of one would read as current."""
+    latest: dict[str, int] = {}
+    replaced = set()
+    for index, entry in enumerate(entries):
+        if entry.call and not entry.failed and any(section.is_json for section in entry.sections[:-1]):
+            if entry.call.name in latest:
+                replaced.add(latest[entry.call.name])
+            latest[entry.call.name] = index
+    return replaced
+
+
 def latest_work(entries: Sequence[Entry]) -> list[int]:
     """The latest few tests, runs and successful changes, by index, which say where the work stands."""
     wanted = dict(_LATEST)

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from assembler.select.history.entries import Entry
 from assembler.select.history.features import chance, described
-from assembler.select.history.state import lasting_calls, latest_work
+from assembler.select.history.state import lasting_calls, latest_work, replaced_states
 from assembler.select.history.user_words import user_sentences
 from assembler.select.history.working_set import WorkingSet
 from assembler.select.history.writing import HEADING, Place, text_at, written
@@ -70,15 +70,18 @@ class _Passes:
     ) -> None:
         self._entries = entries
         self._max_tokens = max_tokens
-        self._states = [_places_of(entries, index) for index in lasting_calls(entries, read_only)]
+        lasting = lasting_calls(entries, read_only)
+        self._states = [_places_of(entries, index) for index in lasting]
+        told_elsewhere = {index for index, entry in enumerate(entries) if entry.id in summarised}
+        told_elsewhere |= replaced_states(entries) - set(lasting)
         self._users = user_sentences(entries)
         self._story = {
             line.place: chance(line.features) / (len(line.text or entries[line.place.entry].heading) + _FIXED_LENGTH)
             for line in described(entries)
-            if entries[line.place.entry].id not in summarised
+            if line.place.entry not in told_elsewhere
         }
         self._working_set = WorkingSet(entries)
-        self._in_use = [place for place in self._working_set.places if entries[place.entry].id not in summarised]
+        self._in_use = [place for place in self._working_set.places if place.entry not in told_elsewhere]
         self._picks_covered = 0
         self.working_set_share = _WORKING_SET_SHARE + _RECORDS_SHARE * self._working_set.record_share
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from assembler.spec.loading.entries import InputUses
 from assembler.spec.loading.nodes import Node
+from assembler.spec.loading.shape import SWITCHES
 from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, PLAUSIBLE_BUDGET, SizeReader
 from assembler.spec.loading.slips import check_ending, check_name
 from assembler.spec.problems import Problems
@@ -75,6 +76,7 @@ def _read_strategy(history: Node, problems: Problems) -> Literal["fold", "window
 def _read_recall(history: Node, strategy: str, sizes: SizeReader) -> int | None:
     """Zero is off, and None leaves the size to the planner. A plain window promises that what left stays out."""
     switch = history.get("recall", default=strategy != "window")
+    switch = SWITCHES.get(switch, switch)
     if isinstance(switch, bool):
         return None if switch else 0
     return sizes.read(history.find("recall"), plausible=PLAUSIBLE_BUDGET)
