@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from assembler.plan.account import Offer
 from assembler.providers.billing import meter_for
 from assembler.select.pages import page_of
-from assembler.values.messages import Message
+from assembler.values.messages import Media, Message, Opaque, Part
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
@@ -18,8 +18,10 @@ _IDS_IN_A_HINT = 10
 _LONGEST_ECHO = 200  # characters of the model's own argument
 
 
-def fetch(spec: Spec, offer: Offer, shed: Sequence[Shed], *, id: object, page: object, query: object) -> str:
-    """The original of an item, by page or by query. The model wrote the arguments, so they may be anything."""
+def fetch(
+    spec: Spec, offer: Offer, shed: Sequence[Shed], *, id: object, page: object, query: object, range: object
+) -> str:
+    """The original of an item, by page, query or range. The model wrote the arguments, so they may be anything."""
     item_id = str(id).strip()
     originals = _Originals(spec, offer, shed)
     text = originals.text(item_id)
@@ -28,7 +30,8 @@ def fetch(spec: Spec, offer: Offer, shed: Sequence[Shed], *, id: object, page: o
     # A page fits the cap on tool results, so that it is not cut again.
     page_tokens = spec.history.cap if spec.history else min(spec.window // 8, _LARGEST_PAGE)
     count = meter_for(spec.api, spec.model, spec.tokenizer).count
-    return page_of(text, item_id, page=page, query=query, most=max(_SMALLEST_PAGE, page_tokens), count=count)
+    max_tokens = max(_SMALLEST_PAGE, page_tokens)
+    return page_of(text, item_id, page=page, query=query, range=range, max_tokens=max_tokens, count=count)
 
 
 class _Originals:
@@ -46,17 +49,17 @@ class _Originals:
     def text(self, item_id: str) -> str | None:
         messages = self._messages
         if item_id == self._history_id:
-            return SEPARATOR.join(f"[{message.id}, {message.role}]\n{message}" for message in messages.values())
+            return SEPARATOR.join(f"[{each.id}, {each.role}]\n{_written(each)}" for each in messages.values())
         # A result's id is its message's, with a suffix if the message holds more.
         message = messages.get(item_id) or messages.get(item_id.rpartition(".")[0])
         if message is None:
             return self._texts.get(item_id)
         for slot, result in enumerate(message.results):
             if message.result_id(slot) == item_id:
-                return result.text
+                return _with_attachments(result.text, result.media)
         if item_id != message.id:
             return None
-        return "\n".join([str(message), *self._result_pointers(message)])
+        return "\n".join([_written(message), *self._result_pointers(message)])
 
     def _result_pointers(self, call_message: Message) -> list[str]:
         """The work log gives one id for a call and its result, which are in different messages."""
@@ -76,3 +79,22 @@ class _Originals:
         if not ids:
             return "Nothing was shed."
         return f"These were shed most recently: {', '.join(ids[-_IDS_IN_A_HINT:])}."
+
+
+def _written(message: Message) -> str:
+    in_results = [part for result in message.results for part in result.media]
+    return _with_attachments(str(message), [*message.parts, *in_results])
+
+
+def _with_attachments(text: str, parts: Sequence[Part]) -> str:
+    """A text, and then a line for each part that is not text. They come last, so that markers' ranges stay true."""
+    lines = [text] if text else []
+    for part in parts:
+        if isinstance(part, Media):
+            kind = part.mime or "unknown"
+            name = part.name or part.url
+            named = f" {name[:_LONGEST_ECHO]!r}" if name else ""
+            lines.append(f"[This held the attachment{named} (type {kind}). Only text can be fetched.]")
+        elif isinstance(part, Opaque):
+            lines.append(f"[This held a block of the type {part.kind}. Only text can be fetched.]")
+    return "\n".join(lines)

@@ -75,9 +75,9 @@ class Context:
         """Everything that was offered, kept or shed, by tier."""
         return tuple(item_reports(self.spec, self._offer, self.layout, shed=self.shed, count=self._meter.count))
 
-    def fetch(self, id: str, page: int = 1, query: str | None = None) -> str:
-        """The original of an item, by page or by query. It answers a model, so it explains where it might raise."""
-        return fetch(self.spec, self._offer, self.shed, id=id, page=page, query=query)
+    def fetch(self, id: str, page: int = 1, query: str | None = None, range: str | None = None) -> str:
+        """An item's original, by page, query or range. It answers a model, so it explains where it might raise."""
+        return fetch(self.spec, self._offer, self.shed, id=id, page=page, query=query, range=range)
 
     def remember(self, key: str, value: str) -> str:
         """Add a note to the memory file, or replace the one with this key. Gives the answer to the tool call."""

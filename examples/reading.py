@@ -15,7 +15,12 @@ TOOLS = [
 
 def run_tool(context, name, arguments):
     if name == "fetch_context":  # the spec's `fetch: true` offers it
-        return context.fetch(arguments.get("id", ""), arguments.get("page", 1), arguments.get("query"))
+        return context.fetch(
+            arguments.get("id", ""),
+            page=arguments.get("page", 1),
+            query=arguments.get("query"),
+            range=arguments.get("range"),
+        )
     path = Path(arguments.get("path", ".")).resolve()
     if not (path.is_relative_to(Path.cwd()) and path.exists()):
         return "The project has no such file."

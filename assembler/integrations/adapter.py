@@ -149,7 +149,12 @@ def answer(context: Context, tool: str, arguments: Any) -> str:
     if not isinstance(arguments, Mapping):
         arguments = {}
     if tool == FETCH_TOOL:
-        return context.fetch(arguments.get("id", ""), arguments.get("page", 1), arguments.get("query"))
+        return context.fetch(
+            arguments.get("id", ""),
+            page=arguments.get("page", 1),
+            query=arguments.get("query"),
+            range=arguments.get("range"),
+        )
     if arguments.get("key") is None or arguments.get("value") is None:
         return "[The note was not saved: it needs a key and a value.]"
     try:

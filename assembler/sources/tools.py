@@ -26,6 +26,7 @@ _FETCH = {
         "type": "object",
         "properties": {
             "id": {"type": "string", "description": "The id, exactly as the note gives it."},
+            "range": {"type": "string", "description": "The part that a note names, such as lines 10-200."},
             "page": {"type": "integer", "description": "Which page to read, from 1."},
             "query": {"type": "string", "description": "Words to look for, to get only the matching passages."},
         },

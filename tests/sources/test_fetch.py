@@ -24,6 +24,40 @@ def test_the_pages_of_the_id_in_a_marker_join_to_the_original(context):
     assert f"pages 1 to {last}" in context.fetch(name, last + 1)
 
 
+@pytest.mark.parametrize(
+    "asked", ["lines 10-12", "10-12", "Lines 10 to 12", "[lines 10-12 of 402 left out; fetch_context id: messages[1]]"]
+)
+def test_a_range_gives_its_lines(context, asked):
+    lines = "".join(LOG.splitlines(keepends=True)[9:12])
+    assert context.fetch("messages[1]", range=asked) == f"{lines}\n[That was lines 10-12 of messages[1].]"
+
+
+def test_a_range_may_be_one_line_or_characters(context):
+    assert context.fetch("messages[1]", range="line 401").startswith("the checksum was 7f3a\n\n[")
+    assert context.fetch("messages[1]", range="characters 5-900").startswith(LOG[4:900] + "\n[")
+
+
+def test_a_large_range_is_paged(context):
+    first = context.fetch("messages[1]", range="lines 2-9999")
+    last = int(re.search(r"page 1 of (\d+) of lines 2-402 of .* with page 2", first)[1])
+    pages = [context.fetch("messages[1]", page, range="lines 2-9999") for page in range(1, last + 1)]
+    assert "".join(page.rpartition("\n[That was")[0] for page in pages) == LOG.partition("\n")[2]
+
+
+@pytest.mark.parametrize("asked", ["lines 900-950", "line 0", "20-10", "the middle", "9" * 5000, {"a": 1}, -3])
+def test_a_bad_range_is_explained(context, asked):
+    assert re.fullmatch(r"\[There is no range .* in messages\[1\]\. .+\]", context.fetch("messages[1]", range=asked))
+
+
+def test_an_attachment_is_named_and_never_an_empty_answer():
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    file = {"type": "file", "file": {"filename": "lease.pdf", "file_data": "data:application/pdf;base64,AAAA"}}
+    messages = [*tool_round(0, ""), {"role": "user", "content": [image, file]}]
+    context = assemble(spec(100_000), {"task": "Go.", "messages": messages})
+    assert all(word in context.fetch("messages[2]") for word in ("image/png", "lease.pdf", "application/pdf"))
+    assert context.fetch("messages[1]") == "[messages[1] is empty.]"
+
+
 def test_a_query_finds_the_passage(context):
     assert "checksum" not in sent(context)
     assert "the checksum was 7f3a" in context.fetch("messages[1]", query="checksum")

@@ -1,0 +1,57 @@
+"""Reads the range that a marker names, and finds it in the original text."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12}(?!\d)"
+_ENDS = rf"(?P<first>{_NUMBER})(?:\s*(?:-|\u2013|\.\.|:|to)\s*(?P<last>{_NUMBER}|end|$))?"
+_NAMED = re.compile(rf"\b(?P<unit>line|character|item)s?\s*{_ENDS}")
+_BARE = re.compile(_ENDS)
+_LONGEST_RANGE = 400  # characters, which is room for a whole marker
+_REMEDY = 'Give one as a note does, such as "lines 10-200" or "characters 5-900".'
+
+
+class RangeError(ValueError):
+    """The range names no part of the text. The message is written for the model that asked."""
+
+
+class Part(NamedTuple):
+    """What a range holds."""
+
+    text: str
+    label: str  # the range as a marker would name it
+
+
+def part_of(text: str, name: str, wanted: object) -> Part:
+    """The part of the item `name` that a range names. A range that runs past the end stops there."""
+    words = str(wanted)[:_LONGEST_RANGE].strip()
+    match = _NAMED.search(words.lower()) or _BARE.fullmatch(words.lower())
+    if match is None:
+        raise RangeError(f"There is no range {words!r} in {name}. {_REMEDY}")
+    unit = match.groupdict().get("unit", "line")
+    if unit == "item":
+        raise RangeError(f"There is no list of items in {name}. {_REMEDY}")
+
+    lines = _lines(text)
+    total = len(lines) if unit == "line" else len(text)
+    first = int(match["first"].replace(",", ""))
+    if match["last"] is None:
+        last = first
+    elif match["last"] in ("end", ""):
+        last = total
+    else:
+        last = min(total, int(match["last"].replace(",", "")))
+    if not 1 <= first <= last <= total:
+        raise RangeError(f"There is no range {match[0]!r} in {name}. It has {unit}s 1 to {total}.")
+
+    label = f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"
+    if unit == "line":
+        return Part("".join(lines[first - 1 : last]), label)
+    return Part(text[first - 1 : last], label)
+
+
+def _lines(text: str) -> list[str]:
+    """Only a line feed ends a line, as in editors and in markers."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
