@@ -1,0 +1,146 @@
+"""Diffs: every file's name, and whole hunks."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from bisect import bisect_left
+from collections import defaultdict
+
+from assembler.select.kinds.diff.parsing import Diff, File, parse
+from assembler.select.ranking import lexical_rank
+from assembler.select.request import CutRequest, Markers
+from assembler.select.selection import Candidate, Selection
+
+ORDER = 40
+
+_DETAILED_LIST_SHARE = 0.5
+_LIST_SHARE = 0.9
+_GAP_TOKENS = 14
+_MOST_RANKED = 2_000_000  # characters, shared among the parts
+_MOST_CHARACTERS_TO_A_TOKEN = 16
+_GENERATED = re.compile(r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.snap|\.svg|go\.sum)$|(?:^|/)(?:vendor|dist)/")
+
+
+def cut(text: str, request: CutRequest) -> str | None:
+    """A list of the files, and then the hunks that matter most."""
+    diff = parse(text)
+    if diff is None or not diff.files:
+        return None
+    candidates = _candidates(diff, request)
+    selection = Selection(candidates, request.count, gap_tokens=_GAP_TOKENS)
+    # What stands around the diff, such as an exit status, comes first. The outermost lines are likeliest to hold it.
+    strays = [index for index, part in enumerate(diff.parts) if part.role == "stray"]
+    selection.take(strays[:2] + strays[-2:], request.max_tokens // 2)
+    file_list = _file_list(diff.files, request, request.max_tokens - selection.tokens - 2 * _GAP_TOKENS)
+    room = request.max_tokens - request.count(file_list) - _GAP_TOKENS
+    selection.fill(room // 4, among=[index for index, part in enumerate(diff.parts) if part.role != "hunk"])
+    selection.fill(room)
+
+    def write(chosen: list[int], opening: range = range(0)) -> str:
+        kept = {line for index in chosen for line in range(diff.parts[index].start, diff.parts[index].stop)}
+        return "\n".join([file_list, *_with_gaps(diff.lines, sorted(kept.union(opening)), opening)])
+
+    if selection.tokens < room // 2:
+        # Rather than leave the room empty, show how the best of the hunks that are too large begins.
+        chosen = [index for pick in selection.picks for index in pick]
+        left = {index for index, part in enumerate(diff.parts) if part.role == "hunk"}.difference(chosen)
+        if left:
+            hunk = diff.parts[max(sorted(left), key=lambda index: candidates[index].worth)]
+            chosen += hunk.needs
+            stops = range(hunk.start + 1, min(hunk.stop, hunk.start + room))
+            length = bisect_left(
+                stops, True, key=lambda stop: request.count(write(chosen, range(hunk.start, stop))) > request.max_tokens
+            )
+            if length > 1:
+                return write(chosen, range(hunk.start, hunk.start + length))
+    short = selection.write(write, request.max_tokens) or write([])
+    return short if request.count(short) <= request.max_tokens else None
+
+
+def _candidates(diff: Diff, request: CutRequest) -> list[Candidate]:
+    """Hunks that were asked about are worth most, and then each file's first, so that many files are seen."""
+    # A part of this length never fits, so the rest of it need not be counted.
+    longest = _MOST_CHARACTERS_TO_A_TOKEN * request.max_tokens
+    texts = ["\n".join(diff.lines[part.start : part.stop])[:longest] for part in diff.parts]
+    names = {file.start: file.name for file in diff.files}
+    ranked = []
+    worths = []
+    name = ""
+    place = 0  # of a hunk in its file
+    for part, text in zip(diff.parts, texts, strict=True):
+        place += 1
+        if part.role == "header":
+            name = names[part.start]
+            place = 0
+            worths.append(0.0)
+        elif part.role == "hunk":
+            worths.append((0.02 if _GENERATED.search(name) else 1) * (0.5 + 0.5 / place))
+        else:
+            worths.append(0.4 if part.role == "message" and part.needs else float(part.role != "message"))
+        ranked.append(f"{name} {text[: _MOST_RANKED // len(texts)]}" if part.role == "hunk" else "")
+
+    scores = lexical_rank(f"{request.question} {request.arguments}", ranked)
+    best = max(scores) or 1.0
+    candidates = []
+    for index, part in enumerate(diff.parts):
+        earliness = 1 - 0.01 * index / len(texts)
+        worth = worths[index] * earliness * (1 + 10 * (scores[index] / best) ** 2)
+        candidates.append(Candidate(texts[index], worth, needs=part.needs))
+    return candidates
+
+
+def _file_list(files: list[File], request: CutRequest, room: int) -> str:
+    """Every file with its size and place, or else every name, or else as many names as fit."""
+
+    def titled(title: str, entries: list[str]) -> str:
+        return "\n".join([Markers(request.source).note(title), *entries])
+
+    def is_too_long(text: str, share: float) -> bool:
+        return len(text) > _MOST_CHARACTERS_TO_A_TOKEN * room or request.count(text) > room * share
+
+    detailed = titled("Every file in this diff, and the lines of the diff that it takes", list(map(_entry, files)))
+    if not is_too_long(detailed, _DETAILED_LIST_SHARE):
+        return detailed
+    names = list(dict.fromkeys(file.name for file in files))
+
+    def named(number: int) -> str:
+        title = "Every file in this diff"
+        if number < len(names):
+            title = f"The first {number} of the {len(names)} files in this diff"
+        return titled(title, _by_folder(names[:number]))
+
+    if not is_too_long(named(len(names)), 1):
+        return named(len(names))
+    numbers = range(1, min(len(names), room) + 1)
+    return named(bisect_left(numbers, True, key=lambda number: is_too_long(named(number), _LIST_SHARE)))
+
+
+def _entry(file: File) -> str:
+    change = f" ({file.change})" if file.change else ""
+    return f"{file.name}{change} +{file.added} -{file.removed}, lines {file.start + 1}-{file.stop}"
+
+
+def _by_folder(paths: list[str]) -> list[str]:
+    folders = defaultdict(list)
+    for path in paths:
+        folder, name = posixpath.split(path)
+        folders[folder].append(name)
+    return [
+        posixpath.join(folder, names[0] if len(names) == 1 else "{" + ", ".join(names) + "}")
+        for folder, names in folders.items()
+    ]
+
+
+def _with_gaps(lines: list[str], kept: list[int], opening: range) -> list[str]:
+    markers = Markers("")  # The list of files has named the source.
+    written = []
+    done = 0
+    for line in [*kept, len(lines)]:
+        if opening and done == opening.stop:
+            written.append(markers.note("The hunk above is not complete"))
+        if line > done:
+            written.append(markers.gap("lines", done + 1, line, of=len(lines)))
+        written += lines[line : line + 1]
+        done = line + 1
+    return written
