@@ -6,9 +6,10 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import accuracy, evidence, interfaces, loops, scale, speed
+from benchmarks import accuracy, cuts, evidence, interfaces, loops, scale, speed
 
 PEERS = ["langchain-core", "litellm", "prompt-poet", "cendor-contextkit", "ctxbudgeter", "check-jsonschema", "tiktoken"]
+PEERS += ["headroom-ai"]
 
 logging.disable(logging.WARNING)
 print(f"Python {platform.python_version()} on {os.cpu_count()} cores of {platform.machine()} {platform.system()}")
@@ -19,6 +20,7 @@ recorded = loopscore and loopscore.load((loops.SHARED / "data" / "transcripts").
 parts = {
     "scale": scale.main,  # first, as it reports the peak memory of this process
     "speed": lambda: speed.main(recorded),
+    "cuts": cuts.main,
     "interfaces": interfaces.main,
     "loops": lambda: loops.main(loopscore, recorded) if recorded else print("\nCost and loss needs ../shared."),
     "evidence": lambda: evidence.main() if recorded else print("\nFacts kept needs ../shared."),

@@ -11,6 +11,7 @@ from benchmarks.timing import row, table
 
 DATA = loops.SHARED / "data"
 HISTORY_SETS = ("handover", "sessions", "chat")
+RESULT_SETS = ("logs", "records")
 FOLDS = 4
 
 
@@ -100,7 +101,13 @@ def history(scorer):
     print("\nThe weights are fitted to handover and sessions, whose facts are model-labelled, and not to chat.")
 
 
+def results(scorer):
+    table("Facts kept from one capped tool result", "Library", *RESULT_SETS, "Broken requests")
+    show("**context-assembler**", scored(scorer, scorer.Library(), RESULT_SETS), RESULT_SETS)
+
+
 def main():
     """Prints a table for each kind of content. `loops.scorer` has put the scorer's folder on the path."""
     scorer = importlib.import_module("evidence")
     history(scorer)
+    results(scorer)

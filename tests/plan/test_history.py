@@ -114,7 +114,7 @@ def test_a_result_is_capped_from_its_first_appearance_and_stays_the_same():
     first, second = replay(spec(16_000, history={"tool_results": {"cap": 400}}), history)[1:]
     result = first.request["messages"][-1]["content"]
     assert all(lines[at] in result for at in (0, 400, 799))
-    assert "of 800 were left out; id: messages[1]]" in result and "fetch" not in result
+    assert "of 800 left out; id: messages[1]]" in result and "fetch" not in result
     assert first.shed[0].tokens_after <= 400 and extends(second, first)
 
 

@@ -1,0 +1,87 @@
+"""The lines of a log as a terminal would show them. A line is cleaned only when it is looked at."""
+
+from __future__ import annotations
+
+import re
+
+from assembler.select.ranking import terms
+from assembler.select.request import CutRequest
+
+# Some runners write the escape character as "^[".
+COLOUR = re.compile(r"(?:\x1b|\^\[(?=\[[0-9;]*m))(?:\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)")
+
+_STAMP = re.compile(r"\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d{6,9}Z(?: |\r?$)")
+_ABOUT_TIME = re.compile(r"\b(?:when|time\w*|long|slow\w*|duration|hang\w*|\d\d?:\d\d)\b", re.IGNORECASE)
+_LONGEST = 500  # characters of one line
+_MOST_TERMS = 40
+
+
+class Lines:
+    """A log's lines, counted from 0."""
+
+    def __init__(self, text: str, request: CutRequest) -> None:
+        text = text.removesuffix("\n")
+        self._raw = text.split("\n")
+        lowered = text.lower()
+        self._lowered_text = lowered
+        self.lowered = lowered.split("\n")
+        # Lines that differ only in their numbers have one shape.
+        self.shapes = lowered.encode(errors="replace").translate(None, b"0123456789").split(b"\n")
+        # An English stem may end in an "i" where its word has a "y".
+        sought = terms(f"{request.question} {request.arguments}")[:_MOST_TERMS]
+        self.sought = [term.removesuffix("i") for term in sought if len(term) > 2 or not term.isalpha()]
+        self._drops_stamps = self._is_stamped_by_runner() and not _ABOUT_TIME.search(request.question)
+        self.remark = "each line's timestamp left out" if self._drops_stamps else ""
+        self._cleaned: dict[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._raw)
+
+    def holding(self, word: str) -> list[int]:
+        """The lines that hold a word, given in lower case, as any part of them."""
+        if word not in self._lowered_text:
+            return []
+        return [number for number, line in enumerate(self.lowered) if word in line]
+
+    def clean(self, number: int) -> str:
+        """A line without its colours, a runner's timestamp, or the states that were drawn over."""
+        line = self._cleaned.get(number)
+        if line is None:
+            line = self._raw[number]
+            stamp = self._drops_stamps and _STAMP.match(line)
+            if stamp:
+                line = line[stamp.end() :]
+            if "\x1b" in line or "^[" in line:
+                line = COLOUR.sub("", line)
+            line = line.rstrip().rpartition("\r")[2]
+            self._cleaned[number] = line
+        return line
+
+    def shown(self, number: int) -> str:
+        """A clean line, of which a long one keeps its start, its end and the rarest word that was asked about."""
+        line = self.clean(number)
+        if len(line) <= _LONGEST:
+            return line
+        start = line[:300]
+        middle = line[300:-100]
+        end = line[-100:]
+        lowered = middle.lower()
+        found = [term for term in self.sought if term in lowered]
+        if not found:
+            return f"{start}{_omission(middle)}{end}"
+        place = lowered.find(min(found, key=lowered.count))
+        first = max(0, place - 60)
+        last = place + 100
+        return f"{start}{_omission(middle[:first])}{middle[first:last]}{_omission(middle[last:])}{end}"
+
+    def _is_stamped_by_runner(self) -> bool:
+        """A program stamps its events, whose times matter. A runner stamps all output, even blank lines."""
+        sample = self._raw[:: len(self._raw) // 400 + 1]
+        stamps = [stamp for stamp in map(_STAMP.match, sample) if stamp]
+        if len(stamps) < len(sample) * 0.6:
+            return False
+        return any(stamp.string[stamp.end() :][:2].strip() in ("", "##") for stamp in stamps)
+
+
+def _omission(text: str) -> str:
+    return f"[{len(text)} characters left out]" if len(text) > 30 else text
