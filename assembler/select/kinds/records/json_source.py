@@ -1,0 +1,142 @@
+"""Finds the JSON in a text, and its parts as they were spelled. A path is a JSON Pointer, such as /data/orders."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+WRAPPING = 600  # characters that may stand before the records, and after them
+
+_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_UNSPACED = re.compile(rf'(?:{_STRING}|[^\s"]++)++', re.DOTALL)
+_OPENING = re.compile(r"(?:^[\ufeff \t]*|[>:] ?)([\[{])", re.MULTILINE)
+_NEXT_VALUE = re.compile(r"\s*(?=[\[{])")
+# Python refuses to read a very long integer. Values are only compared, never written, so floats will do.
+_DECODER = json.JSONDecoder(parse_int=float, strict=False)
+
+
+class Document(NamedTuple):
+    """JSON, and the few lines around it."""
+
+    before: str
+    body: str  # with no white space between its tokens
+    after: str
+    is_stream: bool  # The values followed one another, as in JSON Lines, and `body` is a list of them.
+
+
+def decode(text: str, start: int = 0) -> tuple[Any, int]:
+    """The value that starts at an offset, and the offset of its end."""
+    return _DECODER.raw_decode(text, start)
+
+
+def read(text: str) -> Document | None:
+    """The JSON that makes up nearly all of a text, if any does."""
+    position = 0
+    while True:
+        opening = _OPENING.search(text, position, WRAPPING)
+        if not opening:
+            return None
+        start = opening.start(1)
+        values, end = _values(text, start)
+        if end - start > len(text) // 2 and len(text) - end <= WRAPPING:
+            break
+        position = max(end, opening.end())
+
+    body = ",".join(["".join(_UNSPACED.findall(value)) for value in values])
+    is_stream = len(values) > 1
+    if is_stream:
+        body = f"[{body}]"
+    return Document(before=text[:start], body=body, after=text[end:], is_stream=is_stream)
+
+
+def step(name: str) -> str:
+    """What a key or an index adds to a path."""
+    return "/" + name.replace("~", "~0").replace("/", "~1")
+
+
+def items(text: str, first: int, last: int, path: str = "") -> str | None:
+    """Members `first` to `last`, counted from 1, of the list or mapping at a path. None if there are none."""
+    document = read(text)
+    if not document or not 1 <= first <= last <= len(text):
+        return None
+    body = document.body
+    start = _find(body, path)
+    if start is None:
+        return None
+    members = [body[member.start : member.end] for member in islice(_members(body, start), first - 1, last)]
+    if not members:
+        return None
+    if document.is_stream and not path:
+        return "\n".join(members)
+    return enclose(body[start], members)
+
+
+def string_at(text: str, path: str) -> str | None:
+    """The string at a path, which the markers inside it count from. None if there is no such string."""
+    document = read(text)
+    if not document:
+        return None
+    start = _find(document.body, path)
+    if start is None or document.body[start] != '"':
+        return None
+    return str(decode(document.body, start)[0])
+
+
+def enclose(bracket: str, members: list[str]) -> str:
+    """A list or a mapping of these members."""
+    closing = "]" if bracket == "[" else "}"
+    return bracket + ",".join(members) + closing
+
+
+def _values(text: str, start: int) -> tuple[list[str], int]:
+    """The lists and mappings that follow one another from an offset, and where the last one ends."""
+    values = []
+    end = start
+    while True:
+        space = _NEXT_VALUE.match(text, end)
+        if not space:
+            return values, end
+        try:
+            end = decode(text, space.end())[1]
+        except (ValueError, RecursionError):
+            return values, end
+        values.append(text[space.end() : end])
+
+
+class _Member(NamedTuple):
+    name: str
+    start: int  # of its key, if it has one
+    value_start: int
+    end: int
+
+
+def _members(body: str, start: int) -> Iterator[_Member]:
+    bracket = body[start]
+    if bracket not in "[{" or body[start + 1] in "]}":
+        return
+    end = start
+    number = 0
+    while body[end] not in "]}":
+        member_start = end + 1
+        value_start = member_start
+        name = str(number)
+        if bracket == "{":
+            name, colon = decode(body, member_start)
+            value_start = colon + 1
+        end = decode(body, value_start)[1]
+        yield _Member(name=name, start=member_start, value_start=value_start, end=end)
+        number += 1
+
+
+def _find(body: str, path: str) -> int | None:
+    """The offset of the value at a path."""
+    start = 0
+    for name in path.split("/")[1:]:
+        member = next((member for member in _members(body, start) if step(member.name) == f"/{name}"), None)
+        if not member:
+            return None
+        start = member.value_start
+    return start

@@ -1,0 +1,151 @@
+"""Cuts CSV, TSV and Markdown tables to their header and whole rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from assembler.select.kinds.records.choosing import TOTALS_SHARE, asked_about, choose
+from assembler.select.kinds.records.columns import Columns
+from assembler.select.kinds.records.json_source import WRAPPING
+from assembler.select.request import CutRequest, Markers
+from assembler.select.selection import Candidate, Selection
+
+_DELIMITERS = ",\t;|"
+_SAMPLE = 20_000  # characters
+_LATEST_HEADER = 5  # lines
+_FEWEST_ROWS = 5
+_REGULAR = 0.9  # the share of rows that must be as wide as the header
+_COLUMN_NAME = re.compile(r"\ufeff?(?:<\w+>)?\"?[#*`]{0,2}[^\W\d][^=:{}<>]{0,50}")
+_RULE = re.compile(r"[-:|+ ]*-[-:|+ ]*\s*")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+
+
+class _Row(NamedTuple):
+    start: int  # its first line, counted from 0
+    end: int
+    cells: list[str]
+
+
+def cut_table(text: str, request: CutRequest) -> str | None:
+    """The cut, or None if the text is not a table or no row of it fits."""
+    layout = _layout(_lines(text[:_SAMPLE]))
+    if not layout:
+        return None
+    header, delimiter = layout
+    lines = _lines(text)
+    rows = list(_rows(lines, header.end, delimiter))
+    while rows and len(rows[-1].cells) != len(header.cells):
+        rows.pop()
+    if not _is_regular(header, rows):
+        return None
+    before = "".join(lines[: header.end])
+    after = "".join(lines[rows[-1].end :])
+    if len(after) > WRAPPING:
+        return None
+
+    texts = ["".join(lines[row.start : row.end]) for row in rows]
+    columns = Columns([_record(header, row) for row in rows])
+    totals = columns.totals(int(request.max_tokens * TOTALS_SHARE), request.count)
+
+    def write(chosen: list[int]) -> str:
+        markers = Markers(request.source)
+        written = [before]
+        done = header.end
+        for index in chosen:
+            if rows[index].start > done:
+                written.append(markers.gap("lines", done + 1, rows[index].start, of=len(lines)) + "\n")
+            written.append(texts[index].removesuffix("\n") + "\n")
+            done = rows[index].end
+        if done < rows[-1].end:
+            written.append(markers.gap("lines", done + 1, rows[-1].end, of=len(lines)) + "\n")
+        if totals:
+            written.append(markers.note(totals) + "\n")
+        return "".join(written) + after
+
+    gap = Markers("").gap("lines", len(lines) // 2, len(lines), of=len(lines))
+    candidates = [Candidate(row, worth=0) for row in texts]
+    selection = Selection(candidates, request.count, joint_tokens=0, gap_tokens=request.count(gap))
+    choose(
+        selection,
+        request.max_tokens - request.count(write([])) + request.count(gap),
+        asked=asked_about(texts, request),
+        unusual=columns.unusual(),
+        first={index: 1 / (1 + index) for index in range(min(len(rows), request.max_tokens))},
+        last=len(rows) - 1,
+    )
+    return selection.write(write, request.max_tokens) or None
+
+
+def _lines(text: str) -> list[str]:
+    """Only a line feed ends a line, as in the ranges that markers name."""
+    return io.StringIO(text, newline="\n").readlines()
+
+
+def _layout(lines: list[str]) -> tuple[_Row, str] | None:
+    """The header and the delimiter of the table that these lines begin, if they begin one."""
+    for start, line in enumerate(lines[:_LATEST_HEADER]):
+        for delimiter in _DELIMITERS:
+            if delimiter not in line:
+                continue
+            sample = list(islice(_rows(lines, start, delimiter), 40))
+            if len(sample) <= _FEWEST_ROWS:
+                continue
+            header, *rows = sample
+            is_ruled = delimiter == "|" and _RULE.fullmatch(lines[rows[0].start]) is not None
+            if is_ruled:
+                header = header._replace(end=rows.pop(0).end)
+            if _is_regular(header, rows) and (is_ruled or _is_header(header, rows)):
+                return header, delimiter
+    return None
+
+
+def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
+    """The rows from a line on, as far as they can be read."""
+    source = islice(lines, start, None)
+    if delimiter == "|":
+        for number, line in enumerate(source, start):
+            yield _Row(number, number + 1, [cell.strip() for cell in re.split(r"(?<!\\)\|", line)])
+        return
+    reader = csv.reader(source, delimiter=delimiter)
+    done = start
+    try:
+        for cells in reader:
+            yield _Row(done, start + reader.line_num, cells)
+            done = start + reader.line_num
+    except csv.Error:
+        return
+
+
+def _is_regular(header: _Row, rows: list[_Row]) -> bool:
+    width = len(header.cells)
+    regular = sum([len(row.cells) == width for row in rows])
+    return width > 1 and regular >= max(_FEWEST_ROWS, len(rows) * _REGULAR)
+
+
+def _is_header(header: _Row, rows: list[_Row]) -> bool:
+    """Whether a row names its columns, as the first line of a log, of prose or of code does not."""
+    names = header.cells
+    if not names[0] and len(names) > 2:
+        names = names[1:]  # A data frame's index has no name.
+    if len(set(names)) < len(names) or any(not name or name[0] == " " for name in names):
+        return False
+    if not _COLUMN_NAME.fullmatch(names[0]):
+        return False
+    if not all(_COLUMN_NAME.fullmatch(name) or name.isdecimal() for name in names):
+        return False
+    return not any(name and name == cell for row in rows for name, cell in zip(header.cells, row.cells, strict=False))
+
+
+def _record(header: _Row, row: _Row) -> dict[str, str | float]:
+    named = zip(header.cells, row.cells, strict=False)
+    return {name: float(cell) if _is_number(cell) else cell for name, cell in named if name}
+
+
+def _is_number(cell: str) -> bool:
+    """A code such as 007 is not one."""
+    return _NUMBER.fullmatch(cell) is not None and not (cell[0] == "0" and cell[1:2].isdigit())
