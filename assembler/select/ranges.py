@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from assembler.select.kinds import records
+
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12}(?!\d)"
 _ENDS = rf"(?P<first>{_NUMBER})(?:\s*(?:-|\u2013|\.\.|:|to)\s*(?P<last>{_NUMBER}|end|$))?"
 _NAMED = re.compile(rf"\b(?P<unit>line|character|item)s?\s*{_ENDS}")
 _BARE = re.compile(_ENDS)
-_LONGEST_RANGE = 400  # characters, which is room for a whole marker
+_PATH = re.compile(r" in (/.*?)(?: (?:were )?left out|; \w+ id: |; id: |$)")
+_LONGEST_RANGE = 2000  # characters, which is room for a whole marker with a deep path
 _REMEDY = 'Give one as a note does, such as "lines 10-200" or "characters 5-900".'
 
 
@@ -31,11 +34,18 @@ def part_of(text: str, name: str, wanted: object) -> Part:
     if match is None:
         raise RangeError(f"There is no range {words!r} in {name}. {_REMEDY}")
     unit = match.groupdict().get("unit", "line")
-    if unit == "item":
-        raise RangeError(f"There is no list of items in {name}. {_REMEDY}")
+    located = _PATH.search(words)
+    path = located[1] if located else ""
+    where = f" in {path}" if path else ""
+    if path and unit != "item":
+        text = _string_at(text, name, path)
 
     lines = _lines(text)
     total = len(lines) if unit == "line" else len(text)
+    if unit == "item":
+        total = records.item_count(text, path)
+        if not total:
+            raise RangeError(f"There is no list of items in {path or name}. {_REMEDY}")
     first = int(match["first"].replace(",", ""))
     if match["last"] is None:
         last = first
@@ -44,12 +54,22 @@ def part_of(text: str, name: str, wanted: object) -> Part:
     else:
         last = min(total, int(match["last"].replace(",", "")))
     if not 1 <= first <= last <= total:
-        raise RangeError(f"There is no range {match[0]!r} in {name}. It has {unit}s 1 to {total}.")
+        raise RangeError(f"There is no range {match[0]!r} in {name}. It has {unit}s 1 to {total}{where}.")
 
     label = f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"
+    label += where
+    if unit == "item":
+        return Part(records.items(text, first, last, path) or "", label)
     if unit == "line":
         return Part("".join(lines[first - 1 : last]), label)
     return Part(text[first - 1 : last], label)
+
+
+def _string_at(text: str, name: str, path: str) -> str:
+    string = records.string_at(text, path)
+    if string is None:
+        raise RangeError(f"There is no text in {path} of {name}. {_REMEDY}")
+    return string
 
 
 def _lines(text: str) -> list[str]:

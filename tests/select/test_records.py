@@ -10,6 +10,7 @@ import pytest
 
 from assembler.select.cutting import cut
 from assembler.select.kinds import records
+from assembler.select.pages import page_of
 from assembler.select.request import CutRequest
 from tests.support.vocabulary import reference
 
@@ -127,6 +128,27 @@ def test_a_long_string_is_cut_as_what_it_is():
     assert "P300,lost" in value["stdout"]
     assert "in /stdout" in value["stdout"]
     assert records.string_at(text, "/stdout") == as_csv(rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *[write(parcels()) for write in FORMATS.values()],
+        json.dumps({"Std Out": as_csv(parcels())}),
+        json.dumps({"body": json.dumps({"Rows": parcels()})}),
+        json.dumps({"body": json.dumps(parcels())}),
+    ],
+    ids=[*FORMATS, "table in a string", "mapping in a string", "list in a string"],
+)
+def test_fetching_each_marker_gives_back_every_record_once(text):
+    short = cut(text, request(question="P277"))
+    found = set(re.findall(r"P\d+", short))
+    for marker in re.findall(r"\[(?:item|line)s? \d[^]]*]", short):
+        page = page_of(text, "r", page=None, query=None, range=marker, max_tokens=50_000, count=count)
+        codes = set(re.findall(r"P\d+", page))
+        assert codes and not codes & found
+        found |= codes
+    assert len(found) == 600
 
 
 def test_a_row_of_several_lines_stays_whole_and_lines_are_counted_truly():

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from assembler.select.kinds.records.json_cut import cut_json
-from assembler.select.kinds.records.json_source import items, string_at
+from assembler.select.kinds.records.json_source import item_count, items, string_at
 from assembler.select.kinds.records.tables import cut_table
 from assembler.select.request import CutRequest
 
-__all__ = ["ORDER", "cut", "items", "string_at"]
+__all__ = ["ORDER", "cut", "item_count", "items", "string_at"]
 
 ORDER = 10
 

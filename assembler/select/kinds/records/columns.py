@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from assembler.values.text import Count
@@ -106,7 +106,7 @@ def _odd_values(values: list[Any]) -> list[list[int]]:
     """The places of the values that stand out in a column, in groups of like ones."""
     if len(values) < _FEWEST_RECORDS:
         return []
-    views: list[Callable[[Any], Hashable]] = [lambda value: value, _pattern, _sort_of]
+    views: list[Callable[[Any], object]] = [lambda value: value, _pattern, _sort_of]
     for view in views:
         # A column that is varied throughout shows it early, which saves looking at all of it.
         sample = values[:: max(1, len(values) // 1000)]
@@ -123,14 +123,14 @@ def _odd_values(values: list[Any]) -> list[list[int]]:
     return _outliers(values)
 
 
-def _pattern(value: Any) -> Hashable:
+def _pattern(value: Any) -> object:
     """What is left of a value without its numbers, so that messages that differ only in those are alike."""
     if isinstance(value, str):
         return _DIGITS.sub("0", value[:200])
     return type(value)
 
 
-def _sort_of(value: Any) -> Hashable:
+def _sort_of(value: Any) -> object:
     return type(value), value == ""
 
 

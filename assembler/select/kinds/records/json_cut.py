@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import json
+import re
 from bisect import bisect_left
 from collections import defaultdict
 
@@ -23,6 +24,7 @@ _INHERITED = 0.7  # the share of a large record's worth that its members have
 _NAMING_FIELDS = 4  # the first short fields of a large record, which say whose the other members are
 _SHORT_FIELD = 80  # characters
 _SAMPLE = 4000  # characters
+_RANGE = re.compile(r"(\[(?:line|character|item)s? \d+(?:-\d+)? of \d+)(?: in (?=/))?")
 
 
 def cut_json(text: str, request: CutRequest) -> str | None:
@@ -164,12 +166,7 @@ class _Cutter:
         indices.sort(key=lambda index: len(self._parts[index].source))
         for place, index in enumerate(indices):
             share = (request.max_tokens - request.count(text)) // (len(indices) - place)
-            inner = request._replace(
-                max_tokens=share,
-                count=lambda piece: request.count(_quote(piece)[1:-1]),
-                source=f"in {self._tree.path(index)}; {request.source}",
-            )
-            short = cutting.cut(self._parts[index].value, inner)
+            short = self._cut_string(index, share)
             if len(short) < _SHORT_FIELD:
                 continue
             self._strings[index] = short
@@ -179,6 +176,23 @@ class _Cutter:
             else:
                 del self._strings[index]
         return text
+
+    def _cut_string(self, index: int, max_tokens: int) -> str:
+        request = self._request
+        value = self._parts[index].value
+        path = self._tree.path(index)
+        # Markers count within the string, so each names its path. Text that reads like one must stay as it is.
+        quotes_markers = _RANGE.search(value) is not None
+
+        def locate(piece: str) -> str:
+            if quotes_markers:
+                return piece
+            return _RANGE.sub(lambda marker: f"{marker[1]} in {path}", piece)
+
+        inner = request._replace(max_tokens=max_tokens, count=lambda piece: request.count(_quote(locate(piece))[1:-1]))
+        if quotes_markers:
+            inner = inner._replace(source=f"in {path}; {request.source}")
+        return locate(cutting.cut(value, inner))
 
     def _write(self, chosen: list[int]) -> str:
         self._written = chosen

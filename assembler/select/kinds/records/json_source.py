@@ -58,29 +58,36 @@ def step(name: str) -> str:
 
 
 def items(text: str, first: int, last: int, path: str = "") -> str | None:
-    """Members `first` to `last`, counted from 1, of the list or mapping at a path. None if there are none."""
-    document = read(text)
-    if not document or not 1 <= first <= last <= len(text):
+    """Members `first` to `last`, counted from 1, of the list or mapping at a path. None if any is not there."""
+    found = _find_container(text, path)
+    if not found or not 1 <= first <= last <= len(text):
         return None
+    document, start = found
     body = document.body
-    start = _find(body, path)
-    if start is None:
-        return None
     members = [body[member.start : member.end] for member in islice(_members(body, start), first - 1, last)]
-    if not members:
+    if len(members) <= last - first:
         return None
-    if document.is_stream and not path:
+    if document.is_stream and start == 0:
         return "\n".join(members)
     return enclose(body[start], members)
 
 
+def item_count(text: str, path: str) -> int:
+    """How many members the list or mapping at a path has, or 0 if there is none."""
+    found = _find_container(text, path)
+    if not found:
+        return 0
+    document, start = found
+    return sum(1 for _ in _members(document.body, start))
+
+
 def string_at(text: str, path: str) -> str | None:
     """The string at a path, which the markers inside it count from. None if there is no such string."""
-    document = read(text)
-    if not document:
+    found = _find(text, path)
+    if not found:
         return None
-    start = _find(document.body, path)
-    if start is None or document.body[start] != '"':
+    document, start = found
+    if document.body[start] != '"':
         return None
     return str(decode(document.body, start)[0])
 
@@ -93,7 +100,7 @@ def enclose(bracket: str, members: list[str]) -> str:
 
 def _values(text: str, start: int) -> tuple[list[str], int]:
     """The lists and mappings that follow one another from an offset, and where the last one ends."""
-    values = []
+    values: list[str] = []
     end = start
     while True:
         space = _NEXT_VALUE.match(text, end)
@@ -131,12 +138,30 @@ def _members(body: str, start: int) -> Iterator[_Member]:
         number += 1
 
 
-def _find(body: str, path: str) -> int | None:
-    """The offset of the value at a path."""
+def _find(text: str, path: str) -> tuple[Document, int] | None:
+    """The offset of the value at a path, and the JSON that it is in. A path leads on into a string that holds JSON."""
+    document = read(text)
+    if not document:
+        return None
+    body = document.body
     start = 0
-    for name in path.split("/")[1:]:
-        member = next((member for member in _members(body, start) if step(member.name) == f"/{name}"), None)
+    while path:
+        if body[start] == '"':
+            return _find(decode(body, start)[0], path)
+        wanted = "/" + path[1:].partition("/")[0]
+        member = next((member for member in _members(body, start) if step(member.name) == wanted), None)
         if not member:
             return None
         start = member.value_start
-    return start
+        path = path[len(wanted) :]
+    return document, start
+
+
+def _find_container(text: str, path: str) -> tuple[Document, int] | None:
+    found = _find(text, path)
+    if not found:
+        return None
+    document, start = found
+    if document.body[start] == '"':
+        return _find(decode(document.body, start)[0], "")
+    return found
