@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from assembler.plan.account import Offer
 from assembler.providers.billing import meter_for
+from assembler.select.enclosures import enclosure_id
 from assembler.select.pages import page_of
 from assembler.values.messages import Media, Message, Opaque, Part
 from assembler.values.shed import Shed
@@ -42,6 +43,10 @@ class _Originals:
         self._shed = shed
         self._messages = {message.id: message for message in offer.messages()}
         self._texts = {item.id: item.text for item in (*offer.protected, *(planned.item for planned in offer.items))}
+        for message in self._messages.values():
+            for slot, result in enumerate(message.results):
+                for index, enclosure in enumerate(result.enclosures):
+                    self._texts[enclosure_id(message.result_id(slot), index)] = enclosure.text
         for record in shed:
             if record.code == "duplicate" and record.refers_to in self._texts:
                 self._texts[record.id] = self._texts[record.refers_to]
@@ -52,7 +57,7 @@ class _Originals:
             return SEPARATOR.join(f"[{each.id}, {each.role}]\n{_written(each)}" for each in messages.values())
         # A result's id is its message's, with a suffix if the message holds more.
         message = messages.get(item_id) or messages.get(item_id.rpartition(".")[0])
-        if message is None:
+        if message is None or item_id in self._texts:
             return self._texts.get(item_id)
         for slot, result in enumerate(message.results):
             if message.result_id(slot) == item_id:

@@ -119,15 +119,17 @@ class Assembler:
         tiers = account.tier_uses(
             spec, content, plan, protected_tokens=planner.protected_tokens, generated_tokens=generated_tokens
         )
+        best_estimate = writer.without_margin(layout, plan.tools, request=request, tokens=tokens)
         context = Context(
             request=request,
-            tokens=tokens,
+            tokens=best_estimate,
             tiers=tiers,
             shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *history_note.shed),
             step=plan.history.fold.step.number if plan.history.fold.step else 0,
             spec=spec,
             layout=layout,
             _offer=account.offer(content, plan),
+            _margin=tokens - best_estimate,
         )
         log.assembled(context, content.bound.values, is_news=history_note.is_news or account.is_news(content, plan))
         return context

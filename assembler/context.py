@@ -42,6 +42,7 @@ class Context:
     spec: Spec
     layout: Layout
     _offer: Offer
+    _margin: int = 0  # the tokens that were kept free for the parts that are estimated
 
     @property
     def limit(self) -> int:
@@ -50,13 +51,13 @@ class Context:
 
     @property
     def exact(self) -> bool:
-        """Whether the tokenizer is the model's own."""
-        return self._meter.exact
+        """Whether the tokenizer is the model's own, and the request holds nothing that had to be estimated."""
+        return self._meter.exact and not self._margin
 
     @property
     def over_threshold(self) -> bool:
         """Whether floors or protected content kept the request over the trigger."""
-        return self.tokens > self.spec.trigger
+        return self.tokens + self._margin > self.spec.trigger
 
     @cached_property
     def text(self) -> str:

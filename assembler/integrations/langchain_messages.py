@@ -9,7 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from assembler.integrations.outgoing import mended
 from assembler.integrations.transcript import FrameworkHistory, arguments_text
-from assembler.providers.wire import dumps
+from assembler.providers.enclosures import read_enclosure
+from assembler.providers.wire import apply_cut, dumps, optional_field
 from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Role, Text
 
 M = TypeVar("M", bound=BaseMessage)
@@ -62,7 +63,7 @@ def describe(message: BaseMessage) -> Message:
         elif kind in _REASONING:
             reasoning.append(_reasoning(block))
         elif kind not in _CALL_BLOCKS:
-            file = _media(block)
+            file = read_enclosure(block) or _media(block)
             if file is None:
                 texts.append(dumps(block))  # The provider bills it, whatever it is.
             else:
@@ -73,7 +74,7 @@ def describe(message: BaseMessage) -> Message:
     text = "\n".join(texts)
     if role == "tool":
         call = Call(getattr(message, "tool_call_id", ""), message.name or "tool", "")
-        return Message(role, (Result(call.id, text, media=tuple(media), call=call),), pinned=pinned)
+        return Message(role, (Result(call.id, text, call=call).enclosing(media),), pinned=pinned)
     parts: list[Part] = [*reasoning, Text(text), *media]
     for given in _calls(message):
         parts.append(Call(given["id"] or "", given["name"] or "", arguments_text(given["args"] or {})))
@@ -107,7 +108,15 @@ def _media(block: Block) -> Media | None:
         mime=standard.get("mime_type") or block.get("mime_type") or _DEFAULT_MIMES.get(standard["type"], ""),
         data=standard.get("base64") or block.get("data") or "",
         url=standard.get("url") or "",
+        name=_file_name(block, standard),
     )
+
+
+def _file_name(block: Block, standard: Block) -> str:
+    """Each provider's package looks for the name in a place of its own."""
+    holders = (block, block.get("file"), block.get("metadata"), standard.get("extras"))
+    names = [optional_field(holder, key) for holder in holders for key in ("filename", "title")]
+    return next(filter(None, names), "")
 
 
 def _reasoning(block: Any) -> Reasoning:
@@ -154,11 +163,13 @@ def _edited_result(message: ToolMessage, edit: Edit) -> str | list[Any]:
         return dict(edit.cleared)[0]
     if not edit.cut:
         return message.content
-    text = dict(edit.cut)[0]
-    media = [block for block in _blocks(message) if _media(block) is not None]
-    if media:
-        return [as_block(text), *media]
-    return text
+    attached = [block for block in _blocks(message) if read_enclosure(block) or _media(block)]
+    words, attached = apply_cut(dict(edit.cut)[0], attached)
+    if not attached:
+        return words
+    if not words.strip():
+        return attached
+    return [as_block(words), *attached]
 
 
 def _set_call_ids(fields: dict[str, Any], message: AIMessage, ids: Sequence[str]) -> None:

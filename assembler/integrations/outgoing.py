@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from assembler.integrations.transcript import Described, Transcript
 from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
-from assembler.values.messages import Call, Edit
+from assembler.values.messages import Call, Cut, Edit
 from assembler.values.plain import mend
 
 _NO_EDIT = Edit()
@@ -43,7 +43,7 @@ class _Slot(NamedTuple):
     """A call or a result as it is sent, with the texts that an Edit holds for it."""
 
     id: str
-    cut: str | None = None
+    cut: Cut | None = None
     cleared: str | None = None
 
 

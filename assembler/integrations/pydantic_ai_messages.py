@@ -7,6 +7,7 @@ parts is described as a message of its own.
 from __future__ import annotations
 
 import copy
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ from pydantic_ai import messages as m
 
 from assembler.integrations.outgoing import Kept, mended
 from assembler.integrations.transcript import FrameworkHistory, arguments_text
-from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Text
+from assembler.providers.enclosures import is_text
+from assembler.values.messages import Call, Edit, Enclosure, Media, Message, Part, Reasoning, Result, Text
 
 _UNSENT = {"metadata": None}  # A tool may leave anything there.
 
@@ -80,7 +82,7 @@ def _describe_request_part(part: Any, place: str) -> Message:
     text, media = _text_and_media(part)
     if _is_result(part):
         call = Call(part.tool_call_id, part.tool_name, "")
-        return Message("tool", (Result(call.id, text, media=media, call=call),))
+        return Message("tool", (Result(call.id, text, call=call).enclosing(media),))
     if isinstance(part, m.SystemPromptPart):
         return Message("system", (Text(text),))
     is_record = part.part_kind.endswith(("-delta", "-baseline", "compaction"))
@@ -90,23 +92,32 @@ def _describe_request_part(part: Any, place: str) -> Message:
     return Message("user", (Text(text), *media))
 
 
-def _text_and_media(part: Any) -> tuple[str, tuple[Media, ...]]:
+def _text_and_media(part: Any) -> tuple[str, tuple[Media | Enclosure, ...]]:
     content = _content(part)
     if not isinstance(content, list | tuple):
         content = [content]
     texts = []
-    media = []
+    media: list[Media | Enclosure] = []
     for item in content:
         if isinstance(item, str):
             texts.append(item)
         elif isinstance(item, m.TextContent):
             texts.append(item.content)
         elif isinstance(item, m.BinaryContent):
-            media.append(Media(item.media_type, data=item.data))
+            media.append(_enclosure(item) or Media(item.media_type, data=item.data, name=item.identifier))
         elif m.is_multi_modal_content(item):
             mime = _URL_MIMES.get(item.kind) or item.media_type
             media.append(Media(mime, url=getattr(item, "url", None) or getattr(item, "file_id", "")))
     return "\n".join(texts), tuple(media)
+
+
+def _enclosure(file: Any) -> Enclosure | None:
+    if not (isinstance(file, m.BinaryContent) and is_text(file.media_type)):
+        return None
+    text = file.data.decode("utf-8-sig", errors="replace")
+    if not text.strip():
+        return None
+    return Enclosure(text, name=file.identifier, kind=file.media_type)
 
 
 def _content(part: Any) -> Any:
@@ -159,8 +170,16 @@ def _edited_result(part: Any, edit: Edit, call_id: str) -> Any:
         return _with_fields(part, tool_call_id=call_id, content=dict(edit.cleared)[0])
     if not edit.cut:
         return _with_fields(part, tool_call_id=call_id)
-    text = dict(edit.cut)[0]
-    files = getattr(part, "files", ())
+    cut = dict(edit.cut)[0]
+    words, *documents = (Enclosure(cut),) if isinstance(cut, str) else cut
+    text = words.text
+    files = []
+    for file in getattr(part, "files", ()):
+        if _enclosure(file) is None:
+            files.append(file)
+        elif documents:
+            data = documents.pop(0).text.encode()
+            files.append(dataclasses.replace(file, data=data, _identifier=file.identifier))
     if files:
         return _with_fields(part, tool_call_id=call_id, content=[text, *files])
     return _with_fields(part, tool_call_id=call_id, content=text)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from assembler.caches import footprint
 from assembler.providers.codec import Codec
 from assembler.sources.history.conversations import ConversationCache
-from assembler.values.messages import Media, Message, Part, Reasoning, Text, Wire
+from assembler.values.messages import Enclosure, Media, Message, Part, Reasoning, Text, Wire
 
 Describe = Callable[[Sequence[Any], int], Sequence[Message]]
 """Describes the framework's message at a position. A result is a `tool` message that holds nothing else."""
@@ -168,7 +168,7 @@ def _combined(messages: list[Message]) -> Message:
                     texts.append(part.text)
             elif type(part) is Reasoning:
                 reasoning.append(part)
-            elif type(part) is Media:
+            elif type(part) in (Media, Enclosure):
                 media.append(part)
             else:
                 tool_use.append(part)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from assembler.providers.wire import user_turn
 from assembler.tokens import Model
-from assembler.values.messages import Call, Edit, Message, Result, Wire
+from assembler.values.messages import Call, Cut, Edit, Message, Result, Wire
 
 NO_RESULT = "[No result was recorded: the run was interrupted before this call finished.]"
 
@@ -98,7 +98,7 @@ class Codec(ABC):
             self.drop_reasoning(wire)
 
     @abstractmethod
-    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
         """Replace the text of one result."""
 
     def set_ids(self, wire: Wire, message: Message) -> None:

@@ -7,7 +7,8 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from assembler.values.messages import Media, Opaque, Part, Text, Wire
+from assembler.providers.enclosures import read_enclosure, with_enclosures
+from assembler.values.messages import Cut, Enclosure, Media, Opaque, Part, Result, Text, Wire
 from assembler.values.plain import parsed
 
 ANY_IMAGE = "image/*"  # the type of an image that is known only by its address
@@ -104,13 +105,24 @@ def text_of(content: Any) -> tuple[str, bool]:
     return "\n".join(texts), len(texts) < len(blocks)
 
 
-def with_text(content: Any, text: str, text_type: str, keep_media: bool) -> Any:
+def with_text(content: Any, text: Cut, text_type: str, keep_media: bool) -> Any:
     """The content with all of its text replaced."""
+    others = []
     if keep_media and isinstance(content, list):
-        media = [block for block in content if block_text(block) is None]
-        if media:
-            return [{"type": text_type, "text": text}, *media]
-    return text
+        others = [block for block in content if block_text(block) is None]
+    words, others = apply_cut(text, others)
+    if not others:
+        return words
+    if not words.strip():
+        return others
+    return [{"type": text_type, "text": words}, *others]
+
+
+def apply_cut(cut: Cut, blocks: Iterable[Any]) -> tuple[str, list[Any]]:
+    """The tool's own words after a cut, and what is left of the blocks that came beside them."""
+    if isinstance(cut, str):
+        return cut, with_enclosures(blocks, ())
+    return cut[0].text, with_enclosures(blocks, cut[1:])
 
 
 def as_blocks(content: str | Iterable[Any], text_type: str = "text") -> list[Wire]:
@@ -135,18 +147,20 @@ def decode_content(content: Any, decode_block: DecodeBlock) -> list[Part]:
     for block in content:
         text = block_text(block)
         if text is None:
-            parts.append(decode_block(block))
+            parts.append(read_enclosure(block) or decode_block(block))
         else:
             parts.append(Text(text))
     return parts
 
 
-def decode_output(content: Any, decode_block: DecodeBlock) -> tuple[str, tuple[Media | Opaque, ...]]:
-    """The text of a tool's output, and all else in it."""
+def decode_output(content: Any, decode_block: DecodeBlock, *, call_id: str, failed: bool = False) -> Result:
+    """The result that a tool's output makes."""
     text, has_media = text_of(content)
+    result = Result(id=call_id, text=text, failed=failed)
     if not has_media:
-        return text, ()
-    return text, tuple(decode_block(block) for block in content if block_text(block) is None)
+        return result
+    others = [block for block in content if block_text(block) is None]
+    return result.enclosing(read_enclosure(block) or decode_block(block) for block in others)
 
 
 def encode_content(parts: Iterable[Part], text_type: str, encode_media: Callable[[Media], Wire]) -> str | list[Wire]:
@@ -155,6 +169,8 @@ def encode_content(parts: Iterable[Part], text_type: str, encode_media: Callable
     blocks = []
     has_media = False
     for part in parts:
+        if isinstance(part, Enclosure):
+            part = part.as_file()
         if isinstance(part, Media):
             has_media = True
             blocks.append(encode_media(part))

@@ -28,7 +28,8 @@ class RequestWriter:
         self.spec = spec
         self.codec = codec_for(spec)
         self.format = provider_for(spec.api).requests
-        self.meter = meter_for(spec.api, spec.model, spec.tokenizer)
+        self._best_meter = meter_for(spec.api, spec.model, spec.tokenizer)
+        self.meter = self._best_meter.cautious
 
     def wire(self, message: Message, edit: Edit | None = None) -> Wire:
         """A fresh copy of a history message, with the edit made."""
@@ -42,7 +43,7 @@ class RequestWriter:
         return self.meter.message(self.wire(message, edit))
 
     def request(self, layout: Layout, tools: Toolset) -> tuple[Wire, int]:
-        """The SDK's keyword arguments, and their tokens."""
+        """The SDK's keyword arguments, and their tokens, with the margin for what is estimated."""
         draft = _Draft(self, layout)
         if self.format.cache_marker(self.spec):
             turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
@@ -57,6 +58,12 @@ class RequestWriter:
         added = len(body.messages) - len(draft.tokens)
         message_tokens = [None] * added + draft.tokens
         return request, self.meter.request(request, tools=tools.tokens, messages=message_tokens)
+
+    def without_margin(self, layout: Layout, tools: Toolset, *, request: Wire, tokens: int) -> int:
+        """The best estimate of a request, given its tokens with the margin."""
+        if any(isinstance(turn, PlannedMessage) and turn.message.estimated for turn in layout.turns):
+            return self._best_meter.request(request, tools=tools.tokens)
+        return tokens
 
     def check_ending(self, turns: Sequence[Turn], system: str) -> None:
         """Refuse a request that gives the model nothing to answer."""

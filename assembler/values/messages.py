@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -36,6 +37,36 @@ class Opaque(NamedTuple):
     """A block that only its provider understands, such as a search that the server ran."""
 
     kind: str
+    name: str = ""  # of a file that was uploaded
+
+
+class Enclosure(NamedTuple):
+    """Text in a block of its own, such as a document, a search result or a text file."""
+
+    text: str
+    name: str = ""  # its title and its source
+    kind: str = ""  # the type of its block or its file, which the tool's own words beside it do not have
+
+    def __str__(self) -> str:
+        if not self.kind:
+            return self.text
+        heading = ": ".join(filter(None, [self.kind, self.name]))
+        return f"[{heading}]\n{self.text}"
+
+    def as_file(self) -> Media:
+        """The form in which any API takes it."""
+        return Media("text/plain", data=self.text.encode(errors="replace"), name=self.name)
+
+
+Cut = str | tuple[Enclosure, ...]
+"""What is left of a result: one text, or the first of its enclosures with new texts."""
+
+
+def cut_text(cut: Cut) -> str:
+    """A cut as one text."""
+    if isinstance(cut, str):
+        return cut
+    return "\n".join(filter(None, map(str, cut)))
 
 
 class Call(NamedTuple):
@@ -59,10 +90,35 @@ class Result(NamedTuple):
     question: str = ""  # the user's latest words before it, which say what to keep if it must be cut
     tokens: int = 0  # of the text
     media_tokens: int = 0
+    enclosures: tuple[Enclosure, ...] = ()  # if there are documents in `text`: the tool's own words, and then those
+
+    def enclosing(self, parts: Iterable[Media | Opaque | Enclosure]) -> Result:
+        """A result that has only the tool's own words so far, with all that came beside them."""
+        documents = []
+        media = []
+        for part in parts:
+            if isinstance(part, Enclosure):
+                documents.append(part)
+            else:
+                media.append(part)
+        if not documents:
+            return self._replace(media=tuple(media))
+        enclosures = (Enclosure(self.text), *documents)
+        return self._replace(text=cut_text(enclosures), media=tuple(media), enclosures=enclosures)
+
+    @property
+    def words(self) -> str:
+        """Its text without its documents."""
+        return self.enclosures[0].text if self.enclosures else self.text
+
+    @property
+    def attached(self) -> Sequence[Media | Opaque | Enclosure]:
+        """Its documents and its media."""
+        return (*self.enclosures[1:], *self.media)
 
 
-Part = Text | Reasoning | Media | Opaque | Call | Result
-_OPAQUE_TYPES = frozenset({Media, Opaque})
+Part = Text | Reasoning | Media | Opaque | Enclosure | Call | Result
+_OPAQUE_TYPES = frozenset({Media, Opaque, Enclosure})
 
 
 class Message(NamedTuple):
@@ -81,6 +137,7 @@ class Message(NamedTuple):
     reasoning_tokens: int = 0  # of the reasoning that may be cleared
     repaired: bool = False  # `native` differs from what the caller gave
     closes: tuple[Call, ...] = ()  # the unanswered calls whose results we added to it
+    estimated: bool = False  # `tokens` includes a margin, for a part that cannot be counted exactly
 
     @property
     def text(self) -> str:
@@ -105,7 +162,7 @@ class Message(NamedTuple):
 
     @property
     def opaque(self) -> bool:
-        """Whether it holds media, or blocks that only the provider understands."""
+        """Whether it holds media, documents, or blocks that only the provider understands."""
         for part in self.parts:  # noqa: SIM110 (a loop takes half the time, and every message is asked on every turn)
             if type(part) in _OPAQUE_TYPES:
                 return True
@@ -131,7 +188,8 @@ class Message(NamedTuple):
     def __str__(self) -> str:
         results = [result.text for result in self.results]
         calls = [f"{call.name}({call.arguments})" for call in self.calls]
-        return "\n".join(filter(None, [self.reasoning, *results, self.text, *calls]))
+        documents = [str(part) for part in self.parts if type(part) is Enclosure]
+        return "\n".join(filter(None, [self.reasoning, *results, *documents, self.text, *calls]))
 
 
 class Unit(NamedTuple):
@@ -152,16 +210,17 @@ class Unit(NamedTuple):
 class Edit(NamedTuple):
     """Changes to one message that leave its structure intact. Results are named by their slot."""
 
-    cut: tuple[tuple[int, str], ...] = ()  # new text for a result, which keeps its media
+    cut: tuple[tuple[int, Cut], ...] = ()  # new text for a result, which keeps its media
     cleared: tuple[tuple[int, str], ...] = ()  # text that replaces the whole result
     without_reasoning: bool = False
 
     def applied_to(self, message: Message) -> Message:
         """The message's parts as the model reads them after this edit. Its native form is not changed."""
         results = message.results
-        for slot, text in self.cut:
-            results[slot] = results[slot]._replace(text=text)
+        for slot, cut in self.cut:
+            enclosures = () if isinstance(cut, str) else cut
+            results[slot] = results[slot]._replace(text=cut_text(cut), enclosures=enclosures)
         for slot, text in self.cleared:
-            results[slot] = results[slot]._replace(text=text, media=())
+            results[slot] = results[slot]._replace(text=text, media=(), enclosures=())
         edited = message.with_parts(Result, results)
         return edited.without_reasoning() if self.without_reasoning else edited

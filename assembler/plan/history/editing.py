@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from assembler.plan.plugins import Reducer
+from assembler.select.attachments import attachments
 from assembler.select.cutting import cut
-from assembler.select.request import CutRequest, pointer
+from assembler.select.enclosures import cut_enclosures
 from assembler.select.outcome import failure_of
+from assembler.select.request import CutRequest, pointer
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedMessage
-from assembler.values.messages import Edit, Message, Result, Unit
+from assembler.values.messages import Cut, Edit, Message, Result, Unit, cut_text
 from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules
 from assembler.values.text import Count
@@ -127,11 +129,11 @@ class Editor(NamedTuple):
             elif result.tokens > cap:
                 text, failure = self._cut(result, result_id, cap)
                 shortened.append((slot, text))
-                after = self.count(text) + result.media_tokens
+                after = self.count(cut_text(text)) + result.media_tokens
                 records.append((failure or cause).record("history", result_id, "cut", before=before, after=after))
         return Edit(cut=tuple(shortened), cleared=tuple(cleared)), records
 
-    def _cut(self, result: Result, result_id: str, cap: int) -> tuple[str, Cause | None]:
+    def _cut(self, result: Result, result_id: str, cap: int) -> tuple[Cut, Cause | None]:
         """The result's text within its cap, and why the caller's reducer did not make it, if that failed."""
         source = pointer(result_id, self.fetch)
         text = result.text
@@ -145,6 +147,10 @@ class Editor(NamedTuple):
                 marker = notice
                 cap -= self.count(notice) + 1
         request = CutRequest(cap, self.count, source, question=result.question, arguments=result.call.arguments)
+        if result.enclosures and not marker:
+            enclosures = cut_enclosures(result.enclosures, request, share=highest_cap)
+            if enclosures:
+                return enclosures, failure
         return (cut(text, request) or "…") + marker, failure
 
     def _cap(self, result: Result, unit: Unit) -> int:
@@ -164,9 +170,13 @@ class Editor(NamedTuple):
     def _cleared_marker(self, result: Result, result_id: str) -> str:
         # The call stays in view, and without its result it would read as one that worked.
         failure = failure_of(result)
+        cleared = "was cleared"
+        names = attachments(result.attached)
+        if names:
+            cleared += f", with {names}"
         if failure:
-            return f"[This call {failure}. Its result was cleared; {pointer(result_id, self.fetch)}]"
-        return f"[This result was cleared; {pointer(result_id, self.fetch)}]"
+            return f"[This call {failure}. Its result {cleared}; {pointer(result_id, self.fetch)}]"
+        return f"[This result {cleared}; {pointer(result_id, self.fetch)}]"
 
 
 def highest_cap(sizes: Sequence[int], total: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from assembler.providers.enclosures import read_enclosure
 from assembler.providers.wire import (
     ANY_IMAGE,
     arguments_object,
@@ -13,7 +14,7 @@ from assembler.providers.wire import (
     in_base64,
     optional_field,
 )
-from assembler.values.messages import Call, Media, Opaque, Part, Reasoning, Result, Text, Wire
+from assembler.values.messages import Call, Enclosure, Media, Opaque, Part, Reasoning, Result, Text, Wire
 
 CACHE_MARKER = "cache_control"
 THINKING = ("thinking", "redacted_thinking")
@@ -33,14 +34,15 @@ def decode_block(block: Wire) -> Part:
         case "tool_use":
             return Call(id=field(block, "id"), name=field(block, "name"), arguments=dumps(block.get("input")))
         case "tool_result":
-            text, media = decode_output(block.get("content"), _decode_media)
-            return Result(id=field(block, "tool_use_id"), text=text, media=media, failed=bool(block.get("is_error")))
+            call_id = field(block, "tool_use_id")
+            failed = bool(block.get("is_error"))
+            return decode_output(block.get("content"), _decode_media, call_id=call_id, failed=failed)
         case "thinking":
             return Reasoning(text=str(block.get("thinking", "")), sealed=optional_field(block, "signature"))
         case "redacted_thinking":
             return Reasoning(text="", sealed=optional_field(block, "data"))
         case _:
-            return _decode_media(block)
+            return read_enclosure(block) or _decode_media(block)
 
 
 def encode_part(part: Part) -> Wire | None:
@@ -56,6 +58,8 @@ def encode_part(part: Part) -> Wire | None:
             return {"type": "thinking", "thinking": part.text, "signature": part.sealed}
         case Reasoning():
             return {"type": "redacted_thinking", "data": part.sealed}
+        case Enclosure():
+            return _encode_media(part.as_file())
         case Media():
             return _encode_media(part)
         case _:
@@ -64,7 +68,7 @@ def encode_part(part: Part) -> Wire | None:
 
 def encode_result(result: Result) -> Wire:
     """The block for a tool's result."""
-    content = encode_content([Text(result.text), *result.media], "text", _encode_media)
+    content = encode_content([Text(result.words), *result.attached], "text", _encode_media)
     block: Wire = {"type": "tool_result", "tool_use_id": result.id, "content": content}
     if result.failed:
         block["is_error"] = True
@@ -81,17 +85,23 @@ def _decode_media(block: Wire) -> Media | Opaque:
                 return Media(mime=optional_field(source, "media_type"), data=optional_field(source, "data"), name=name)
             case "url":
                 return Media(mime=_TYPE_BY_ADDRESS[block_type], url=optional_field(source, "url"), name=name)
-    return Opaque(block_type)
+    return Opaque(block_type, name=optional_field(block, "title"))
 
 
 def _encode_media(media: Media) -> Wire:
-    media = in_base64(media)
-    source: Wire = {"type": "url", "url": media.url}
-    if media.data:
-        source = {"type": "base64", "media_type": media.mime, "data": media.data}
+    source = _encode_source(media)
     if media.mime.startswith("image/"):
         return {"type": "image", "source": source}
     document: Wire = {"type": "document", "source": source}
     if media.name:
         document["title"] = media.name
     return document
+
+
+def _encode_source(media: Media) -> Wire:
+    if media.mime == "text/plain" and isinstance(media.data, bytes):
+        return {"type": "text", "media_type": media.mime, "data": media.data.decode(errors="replace")}
+    media = in_base64(media)
+    if media.data:
+        return {"type": "base64", "media_type": media.mime, "data": media.data}
+    return {"type": "url", "url": media.url}

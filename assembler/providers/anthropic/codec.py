@@ -15,7 +15,7 @@ from assembler.providers.anthropic.blocks import (
 )
 from assembler.providers.codec import Codec, Links, unanswered
 from assembler.providers.wire import Malformed, as_blocks, blocks_of, field, with_text
-from assembler.values.messages import Call, Message, Opaque, Part, Result, Role, Text, Wire
+from assembler.values.messages import Call, Cut, Message, Opaque, Part, Result, Role, Text, Wire
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use")
 _READABLE = (*THINKING, "text", "tool_use", "tool_result")
@@ -118,7 +118,7 @@ class AnthropicCodec(Codec):
         wire["content"][index:index] = [encode_result(unanswered(call)) for call in calls]
         return wire
 
-    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
         """Replace the text of one `tool_result` block."""
         block = blocks_of_type(wire, "tool_result")[slot]
         block["content"] = with_text(block.get("content"), text, text_type="text", keep_media=keep_media)

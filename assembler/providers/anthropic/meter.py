@@ -7,7 +7,6 @@ from typing import Any
 
 from assembler.providers.anthropic.blocks import THINKING
 from assembler.providers.anthropic.request import AnthropicRequests
-from assembler.providers.metering import media
 from assembler.providers.metering.meter import Meter, Seal
 from assembler.providers.metering.usage import Usage, figure, lookup
 from assembler.providers.wire import listed, mapping
@@ -115,7 +114,7 @@ class AnthropicMeter(Meter):
                 sealed = self._sealed(block.get("signature") or block.get("data"))
                 return max(self._text(block.get("thinking")), sealed)
             case "image":
-                return self.fees["image"] + media.image(self.model, mapping(block.get("source")).get("data"))
+                return self.fees["image"] + self._image(mapping(block.get("source")).get("data"))
             case "document":
                 return self._document(block)
         return self._unknown(block)
@@ -131,8 +130,7 @@ class AnthropicMeter(Meter):
         tokens = self.fees["document"] + self._text(block.get("title")) + self._text(block.get("context"))
         if source.get("type") in ("text", "content"):
             return tokens + self._content(source.get("data") or source.get("content"))
-        size = media.document(source.get("data"), self.count)
-        return tokens + size.pages * self.fees["page"] + size.text_tokens
+        return tokens + self._pdf(source.get("data"))
 
 
 def _allows_citations(history: list[Wire]) -> bool:

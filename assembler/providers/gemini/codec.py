@@ -18,9 +18,9 @@ from assembler.providers.gemini.parts import (
     spelled,
     user_turn,
 )
-from assembler.providers.wire import Malformed, listed
+from assembler.providers.wire import Malformed, apply_cut, listed
 from assembler.tokens import Model
-from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Wire
+from assembler.values.messages import Call, Cut, Enclosure, Media, Message, Opaque, Part, Reasoning, Result, Role, Wire
 
 _ROLES: dict[str, Role] = {"user": "user", "function": "user", "tool": "user", "model": "assistant", "system": "system"}
 _WIRE_ROLES = {"user": "user", "tool": "user", "assistant": "model", "system": "system"}
@@ -75,7 +75,7 @@ class GeminiCodec(Codec):
         part_types = [type(part) for part in parts]
         misplaced_call = Call in part_types and role != "assistant"
         misplaced_result = Result in part_types and role != "user"
-        misplaced_media = role == "system" and (Media in part_types or Opaque in part_types)
+        misplaced_media = role == "system" and not {Media, Opaque, Enclosure}.isdisjoint(part_types)
         if misplaced_call or misplaced_result or misplaced_media:
             raise Malformed(
                 "its role does not suit its parts. Calls are the model's, and responses or media the user's"
@@ -104,13 +104,14 @@ class GeminiCodec(Codec):
         wire["parts"].extend(encode_result(unanswered(call)) for call in calls)
         return wire
 
-    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
         """A response that wraps one value keeps its key, so that an error still reads as one."""
         answer = _values_of(wire, RESPONSE)[slot]
         key = only_key(answer.get("response")) or "output"
-        answer["response"] = {key: text}
-        if not keep_media:
-            answer.pop("parts", None)
+        words, files = apply_cut(text, listed(answer.pop("parts", None)))
+        answer["response"] = {key: words}
+        if keep_media and files:
+            answer["parts"] = files
 
     def drop_reasoning(self, wire: Wire) -> None:
         """A signature must stay on its part, so only unsigned thoughts go, and only if something is left."""

@@ -115,13 +115,13 @@ class GeminiMeter(Meter):
 
     def _file(self, mime: str, data: Any) -> float:
         if mime.startswith("image/"):
-            return media.image(self.model, data)
+            return self._image(data)
         if mime.startswith(("audio/", "video/")):
-            return media.recording(data)
+            return self._estimate(media.recording(data))
         if data and mime != "application/pdf":
             return media.text(data, self.count)
         page_tokens = _PAGE.get(self.model.image, self.model.image_base)
-        return media.document(data, self.count).pages * page_tokens
+        return self._estimate(media.document(data, self.count).pages * page_tokens)
 
     def _value(self, value: Any) -> float:
         """The arguments of a call, or a function's response."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from assembler.providers.enclosures import read_enclosure
 from assembler.providers.wire import Malformed, arguments_object, dumps, field, in_base64, listed, optional_field
-from assembler.values.messages import Call, Media, Opaque, Part, Reasoning, Result, Text, Wire
+from assembler.values.messages import Call, Enclosure, Media, Opaque, Part, Reasoning, Result, Text, Wire
 
 Spellings = tuple[str, str]
 
@@ -56,7 +57,7 @@ def decode_part(part: Wire) -> list[Part]:
         elif key in RESPONSE:
             decoded.append(_decode_result(value))
         else:
-            decoded.append(_decode_media(key, value))
+            decoded.append(read_enclosure({key: value}) or _decode_media(key, value))
     return decoded
 
 
@@ -71,6 +72,8 @@ def encode_part(part: Part) -> Wire | None:
             return {"function_call": _named(part.name, part.id) | {"args": arguments_object(part.arguments)}}
         case Result():
             return encode_result(part)
+        case Enclosure():
+            return _encode_media(part.as_file())
         case Media():
             return _encode_media(part)
         case _:
@@ -81,10 +84,10 @@ def encode_result(result: Result) -> Wire:
     """The part for a tool's result, which names the function that it answers."""
     answer = _named(result.call.name or result.id, result.id)
     if result.failed:
-        answer["response"] = {"error": result.text}
+        answer["response"] = {"error": result.words}
     else:
-        answer["response"] = {"output": result.text}
-    files = [_encode_media(media) for media in result.media if isinstance(media, Media)]
+        answer["response"] = {"output": result.words}
+    files = list(filter(None, map(encode_part, result.attached)))
     if files:
         answer["parts"] = files
     return {"function_response": answer}
@@ -123,11 +126,11 @@ def _decode_result(answer: Wire) -> Result:
     if not isinstance(value, str):
         value = dumps(value)
 
-    media: tuple[Media | Opaque, ...] = ()
-    if answer.get("parts"):
-        media = tuple(_decode_attachment(part) for part in listed(answer["parts"]))
     call = Call(id="", name=answer["name"], arguments="")
-    return Result(id=result_id, text=value, media=media, failed=failed, call=call)
+    result = Result(id=result_id, text=value, failed=failed, call=call)
+    if not answer.get("parts"):
+        return result
+    return result.enclosing(read_enclosure(part) or _decode_attachment(part) for part in listed(answer["parts"]))
 
 
 def _decode_attachment(part: Any) -> Media | Opaque:

@@ -15,7 +15,7 @@ UNSEEN_PAGES = 10  # for a document that is given by address, or cannot be read
 UNSEEN_PAGE_TEXT = 1500  # the low end of Anthropic's published range
 UNSEEN_RECORDING = 20_000  # ten minutes of sound
 _UNSEEN_IMAGE = (4032, 3024)  # a phone's photograph
-_SAMPLED_PAGES = 3
+_PUBLISHED = ("claude", "gpt", "o", "gemini")  # the families whose makers give a formula for images
 _BYTES_A_TOKEN = 125  # of sound at 32 kbit/s, which is as compressed as speech usually gets, and 32 tokens a second
 
 _QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
@@ -35,7 +35,7 @@ _documents: Cache[DocumentSize] = Cache()
 
 def image(model: Model, data: Any, detail: Any = None) -> int:
     """The tokens of an image, by the model's own rule."""
-    if model.image == "flat" or (model.image == "tiles" and detail == "low"):
+    if _has_one_price(model, detail):
         return model.image_base
     width, height = _dimensions(content(data)) or _UNSEEN_IMAGE
     if model.image == "crops":
@@ -50,8 +50,15 @@ def image(model: Model, data: Any, detail: Any = None) -> int:
     return math.ceil(min(patches, model.image_budget) * model.image_rate)
 
 
+def image_is_exact(model: Model, data: Any, detail: Any = None) -> bool:
+    """Whether the model's formula is published, and all that it needs of this image is known."""
+    if model.family not in _PUBLISHED:
+        return False
+    return _has_one_price(model, detail) or _dimensions(content(data)) is not None
+
+
 def document(data: Any, count: Counter) -> DocumentSize:
-    """The size of a PDF, going by a few pages spread through it."""
+    """The size of a PDF, from all its pages. Reading them is slow, so the size is remembered."""
     if not isinstance(data, str | bytes):
         return _UNSEEN_DOCUMENT
     key = (count, isinstance(data, str), hash(data), len(data))  # Text is base64, yet hashes as its bytes do.
@@ -113,6 +120,10 @@ def _dimensions(file: bytes) -> tuple[int, int] | None:
     return width, height
 
 
+def _has_one_price(model: Model, detail: Any) -> bool:
+    return model.image == "flat" or (model.image == "tiles" and detail == "low")
+
+
 def _cropped(model: Model, width: int, height: int) -> int:
     """A large image is billed once whole, and once more for each square that is cropped from it."""
     if not model.image_tile or max(width, height) <= 384:
@@ -141,9 +152,15 @@ def _measure_pdf(file: bytes, count: Counter) -> DocumentSize:
 
     logging.getLogger("pypdf").addHandler(_QUIET)
     try:
-        pages = PdfReader(io.BytesIO(file)).pages
-        stride = math.ceil(len(pages) / _SAMPLED_PAGES)
-        sample = [page.extract_text() for page in pages[::stride]]
+        pages = list(PdfReader(io.BytesIO(file)).pages)
     except Exception:  # It is damaged or locked, which is for the provider to say.
         return _UNSEEN_DOCUMENT
-    return DocumentSize(pages=len(pages), text_tokens=sum(map(count, sample)) * len(pages) // len(sample))
+    return DocumentSize(pages=len(pages), text_tokens=sum([_page_text(page, count) for page in pages]))
+
+
+def _page_text(page: Any, count: Counter) -> int:
+    try:
+        words = page.extract_text()
+    except Exception:  # One page that cannot be read says nothing about the others.
+        return UNSEEN_PAGE_TEXT
+    return count(words)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -25,6 +27,7 @@ Fees = Mapping[str, float]
 spaced = json.JSONEncoder(ensure_ascii=False, default=repr).encode
 compact = json.JSONEncoder(ensure_ascii=False, default=repr, separators=(",", ":")).encode
 
+_ESTIMATE_MARGIN = 0.25
 _ENCODED_FILE = re.compile(r"(?:data:[^,]{,100},)?[A-Za-z0-9+/_-]{1000,}={,2}")
 
 
@@ -49,6 +52,16 @@ class Meter(ABC):
         self.count = count
         self.fees = fees
         self.exact = exact
+        self.margin = 0.0  # the share that is added to each part that can only be estimated
+
+    @cached_property
+    def cautious(self) -> Meter:
+        """The meter to fit a request by. An inexact tokenizer has a margin on the whole request, so it gets no more."""
+        if not self.exact:
+            return self
+        meter = copy.copy(self)
+        meter.margin = _ESTIMATE_MARGIN
+        return meter
 
     @classmethod
     def for_model(cls, model: Model, count: Counter, *, exact: bool) -> Meter:
@@ -152,12 +165,31 @@ class Meter(ABC):
             return self.count(value)
         return self.count(spaced(value))
 
+    def _estimate(self, tokens: float) -> float:
+        """Every figure that is not a count or a published formula passes through here."""
+        return tokens * (1 + self.margin)
+
+    def _image(self, data: Any, detail: Any = None) -> float:
+        tokens = media.image(self.model, data, detail)
+        if self.margin and not media.image_is_exact(self.model, data, detail):
+            return self._estimate(tokens)
+        return tokens
+
+    def _pdf(self, data: Any) -> float:
+        size = media.document(data, self.count)
+        return self._estimate(size.pages * self.fees["page"] + size.text_tokens)
+
     def _unknown(self, value: Any) -> float:
+        if type(value) is str:  # A bare string among blocks is text.
+            return self._as_json(value)
+        return self._estimate(self._as_json(value))
+
+    def _as_json(self, value: Any) -> float:
         """Anything that has no rule of its own counts as its JSON, except that an encoded file counts as a file."""
         if type(value) is dict:
-            return 2 + sum([2 + self.count(key) + self._unknown(child) for key, child in value.items()])
+            return 2 + sum([2 + self.count(key) + self._as_json(child) for key, child in value.items()])
         if type(value) is list:
-            return 2 + sum([1 + self._unknown(child) for child in value])
+            return 2 + sum([1 + self._as_json(child) for child in value])
         if type(value) is bytes or (type(value) is str and _ENCODED_FILE.fullmatch(value)):
             return media.unlabelled(self.model, value, self.count)
         return self._text(value)
@@ -166,4 +198,4 @@ class Meter(ABC):
         """Encrypted reasoning, which the provider opens and bills as text. Its length tells how much."""
         if not isinstance(data, str | bytes):
             return 0
-        return max(0, len(data) - self.seal.envelope_characters) * self.seal.tokens_per_character
+        return self._estimate(max(0, len(data) - self.seal.envelope_characters) * self.seal.tokens_per_character)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from assembler.providers.enclosures import is_text
 from assembler.providers.metering import media
 from assembler.providers.metering.meter import Fees, Meter, Seal, compact
 from assembler.providers.metering.usage import Usage, figure, lookup
@@ -96,19 +97,18 @@ class OpenAIMeter(Meter):
             case "image_url" | "input_image" | "computer_screenshot":
                 image = mapping(part.get("image_url"))
                 if image:
-                    return media.image(self.model, image.get("url"), detail=image.get("detail"))
-                return media.image(self.model, part.get("image_url"), detail=part.get("detail"))
+                    return self._image(image.get("url"), detail=image.get("detail"))
+                return self._image(part.get("image_url"), detail=part.get("detail"))
             case "file" | "input_file":
                 return self._file(mapping(part.get("file", part)).get("file_data"))
             case "input_audio":
-                return media.recording(mapping(part.get("input_audio")).get("data"))
+                return self._estimate(media.recording(mapping(part.get("input_audio")).get("data")))
         return self._unknown(part)
 
     def _file(self, data: Any) -> float:
-        if str(data).startswith("data:text/"):
+        if isinstance(data, str) and is_text(data[:200].removeprefix("data:")) and data.startswith("data:"):
             return media.text(data, self.count)
-        size = media.document(data, self.count)
-        return size.pages * self.fees["page"] + size.text_tokens
+        return self._pdf(data)
 
 
 def leading_system(history: list[Wire]) -> Wire | None:

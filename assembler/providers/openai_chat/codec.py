@@ -21,7 +21,7 @@ from assembler.providers.wire import (
     url_of,
     with_text,
 )
-from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Text, Wire
+from assembler.values.messages import Call, Cut, Media, Message, Opaque, Part, Reasoning, Result, Role, Text, Wire
 
 BREAKPOINT = "prompt_cache_breakpoint"
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -100,7 +100,7 @@ class ChatCodec(Codec):
             return {"role": "function", "name": call.name, "content": NO_RESULT}
         return _encode_result(unanswered(call))
 
-    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
         """The result is the message's whole content."""
         wire["content"] = with_text(wire.get("content"), text, text_type="text", keep_media=keep_media)
 
@@ -151,8 +151,7 @@ def _decode_reasoning(wire: Wire) -> list[Part]:
 
 
 def _decode_result(wire: Wire, *, call_id: str) -> Message:
-    text, media = decode_output(wire.get("content"), _decode_media)
-    return Message("tool", (Result(id=call_id, text=text, media=media),))
+    return Message("tool", (decode_output(wire.get("content"), _decode_media, call_id=call_id),))
 
 
 def _decode_media(block: Wire) -> Media | Opaque:
@@ -169,7 +168,7 @@ def _decode_media(block: Wire) -> Media | Opaque:
         # An id, unlike an address, means something only to the provider.
         if ":" in url:
             return media_at(url, name=optional_field(source, "filename"))
-    return Opaque(block_type)
+    return Opaque(block_type, name=optional_field(source, "filename"))
 
 
 def _encode_call(call: Call) -> Wire:
@@ -177,7 +176,7 @@ def _encode_call(call: Call) -> Wire:
 
 
 def _encode_result(result: Result) -> Wire:
-    content = encode_content([Text(result.text), *result.media], "text", _encode_media)
+    content = encode_content([Text(result.words), *result.attached], "text", _encode_media)
     return {"role": "tool", "tool_call_id": result.id, "content": content}
 
 

@@ -48,7 +48,7 @@ class ChatMeter(OpenAIMeter):
         if message.get("name") and not is_result:
             tokens += self.fees["name"] + self._text(message["name"])
         if message.get("audio"):
-            tokens += media.UNSEEN_RECORDING
+            tokens += self._estimate(media.UNSEEN_RECORDING)
         for key in ("refusal", *REASONING_KEYS):
             tokens += self._text(message.get(key))
         return tokens + self._calls(message)

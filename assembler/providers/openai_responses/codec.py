@@ -10,7 +10,7 @@ from assembler.providers.codec import Codec, Links
 from assembler.providers.openai_chat.codec import BREAKPOINT
 from assembler.providers.openai_responses.items import UNANSWERED, decode_item, encode_message, id_key
 from assembler.providers.wire import Malformed, blocks_of, has_block, with_text
-from assembler.values.messages import Call, Message, Wire
+from assembler.values.messages import Call, Cut, Message, Wire
 from assembler.values.plain import duplicate
 
 _OWN_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
@@ -93,7 +93,7 @@ class ResponsesCodec(Codec):
             key = "id"
         return {"type": f"{call.kind}_output", key: call.id, **duplicate(UNANSWERED[call.kind])}
 
-    def set_result(self, wire: Wire, slot: int, text: str, *, keep_media: bool) -> None:
+    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
         """A shell's output keeps the outcome of each command, and the first of them gets all the text."""
         if wire["type"] != "shell_call_output":
             wire["output"] = with_text(wire["output"], text, text_type="input_text", keep_media=keep_media)

@@ -134,8 +134,7 @@ def _decode_result(item: Wire, *, call_id: str) -> Result:
         text = "\n".join([str(stream) for stream in streams if stream])
         return Result(id=call_id, text=text, failed=failed or any(map(_command_failed, commands)))
     if isinstance(output, str | list) and item_type.removesuffix("_output") in UNANSWERED:
-        text, media = decode_output(output, _decode_media)
-        return Result(id=call_id, text=text, media=media, failed=failed)
+        return decode_output(output, _decode_media, call_id=call_id, failed=failed)
     if item_type == "function_call_output":
         raise Malformed("its `output` is not text or a list of parts. Serialise it with json.dumps")
     # The API requires such an output as it is. A screenshot is one.
@@ -157,7 +156,7 @@ def _decode_media(block: Wire) -> Media | Opaque:
         return media_at(image_url, mime=ANY_IMAGE)
     if block_type == "input_file" and ":" in file_url:
         return media_at(file_url, name=optional_field(block, "filename"))
-    return Opaque(block_type)
+    return Opaque(block_type, name=optional_field(block, "filename"))
 
 
 def _encode_reasoning(reasoning: Reasoning) -> Wire:
@@ -170,7 +169,7 @@ def _encode_call(call: Call) -> Wire:
 
 
 def _encode_result(result: Result) -> Wire:
-    output = encode_content([Text(result.text), *result.media], "input_text", _encode_media)
+    output = encode_content([Text(result.words), *result.attached], "input_text", _encode_media)
     item = {"type": "function_call_output", "call_id": result.id, "output": output}
     if result.failed:
         item["status"] = "incomplete"

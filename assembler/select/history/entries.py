@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from assembler.select.attachments import attachments
 from assembler.select.outcome import ERROR_LINE, EXIT_STATUS, failure_of
 from assembler.select.sentences import LONGEST, pieces, sentences
-from assembler.values.messages import Call, Media, Message, Opaque, Result
+from assembler.values.messages import Call, Enclosure, Message, Part, Result
 from assembler.values.plain import parsed
 
 _LONGEST_TITLE = 200  # characters of a call's arguments
@@ -51,6 +52,7 @@ class Entry(NamedTuple):
     title: str = ""  # the call's short arguments, such as the first line of a command
     failed: bool = False
     speaker: str = ""
+    has_attachments: bool = False  # its heading names them, and so is worth having alone
 
 
 def is_command_output(message: Message, previous: Message | None) -> bool:
@@ -83,14 +85,22 @@ def read_entries(messages: Sequence[Message], *, shed: frozenset[str]) -> list[E
 
 def _speech(message: Message, *, in_request: bool) -> list[Entry]:
     lines = _sentences(message.text)
-    attachments = _attachments(part for part in message.parts if isinstance(part, Media))
-    if not lines and not attachments:
+    attached = _attached(message.parts)
+    if not lines and not attached:
         return []
     author: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
     speaker = _one_line(message.speaker, _LONGEST_SPEAKER)
-    who = " ".join(filter(None, [author, speaker, attachments]))
-    section = Section("said", lines)
-    return [Entry(message.id, author, f"{message.id} {who}:", (section,), in_request=in_request, speaker=speaker)]
+    who = " ".join(filter(None, [author, speaker, attached]))
+    documents = [_document(part) for part in message.parts if isinstance(part, Enclosure)]
+    sections = (Section("said", lines), *documents)
+    entry = Entry(message.id, author, f"{message.id} {who}:", sections, in_request=in_request, speaker=speaker)
+    return [entry._replace(has_attachments=bool(attached))]
+
+
+def _document(enclosure: Enclosure) -> Section:
+    """Its lines carry its name, so that they are not taken for the words of whoever sent it."""
+    label = _one_line(enclosure.name or enclosure.kind, _LONGEST_SPEAKER)
+    return _read_text(enclosure.text, "argument")._replace(label=label)
 
 
 def _sentences(text: str) -> list[str]:
@@ -116,18 +126,19 @@ def _text_command(reply: Message, output: Message, *, in_request: bool, said: En
 
 def _call_entry(result: Result, message_id: str) -> Entry:
     title, arguments = _read_arguments(result.call.arguments)
-    returned = _read_text(result.text, "returned")
+    # Titles are named in the heading. Among chosen lines, one might seem to head the lines of another document.
+    texts = [enclosure.text for enclosure in result.enclosures] or [result.text]
+    returned = _read_text("\n".join(filter(None, texts)), "returned")
     heading = f"{message_id} {_one_line(result.call.name, _LONGEST_SPEAKER) or 'tool'}({title})"
-    attachments = _attachments(result.media)
-    if attachments:
-        heading += f" {attachments}"
+    attached = _attached(result.attached)
+    if attached:
+        heading += f" {attached}"
     failure = failure_of(result)
     if failure:
         # A call that is listed reads as one that worked, so its failure is part of its heading.
         heading += f" {failure}{_reason(returned.lines)}"
-    return Entry(
-        message_id, "call", heading, (*arguments, returned), call=result.call, title=title, failed=bool(failure)
-    )
+    entry = Entry(message_id, "call", heading, (*arguments, returned), call=result.call, title=title)
+    return entry._replace(failed=bool(failure), has_attachments=bool(attached))
 
 
 def _reason(lines: Sequence[str]) -> str:
@@ -221,9 +232,9 @@ def _stripped(lines: Iterable[str]) -> list[str]:
     return list(filter(None, map(str.strip, lines)))
 
 
-def _attachments(parts: Iterable[Media | Opaque]) -> str:
-    names = [" ".join(filter(None, [part.name, part.mime])) for part in parts if isinstance(part, Media)]
-    return f"(with {_one_line(', '.join(names), _LONGEST_TITLE)}, left out)" if names else ""
+def _attached(parts: Iterable[Part]) -> str:
+    names = attachments(parts)
+    return f"(with {names}, left out)" if names else ""
 
 
 def _on_one_line(text: str) -> str:

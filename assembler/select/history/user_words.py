@@ -61,7 +61,7 @@ def user_sentences(entries: Sequence[Entry]) -> list[Sentence]:
             # The answer stays, so what it refers to must too.
             found += [Sentence(place, _LASTING * recency, referred) for place in referred[:1]]
             continue
-        if not entry.sections[0].lines:
+        if entry.has_attachments:
             found.append(Sentence(Place(index, HEADING), _STATEMENT * recency))
         for line, worth in enumerate(_worths(entries, index, lasting_names, chooses=bool(referred))):
             found.append(Sentence(Place(index, 0, line), worth * recency, referred))

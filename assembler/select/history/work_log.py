@@ -29,6 +29,7 @@ _WORKING_SET_SHARE = 0.15
 _RECORDS_SHARE = 0.5  # more for it, as far as the tools return records, whose ids the next call will need
 
 _USER_WORTH = 0.004  # puts a lasting sentence of the user's beside the agent's best, once the user's share is spent
+_ATTACHMENT_WORTH = 0.0005  # of a heading that names an image or a file, when none of its lines is chosen
 _FIXED_LENGTH = 30  # characters; a short line is a better buy than a long one, but not without bound
 _JOINT_TOKENS = 3
 
@@ -88,6 +89,9 @@ class _Passes:
         worths = dict.fromkeys(self._in_use, 0.0)
         worths.update((place, 0.0) for state in self._states for place in state)
         worths.update((place, 0.0) for sentence in self._users for place in sentence.needs)
+        for index, entry in enumerate(entries):
+            if entry.has_attachments and not entry.in_request and index not in told_elsewhere:
+                worths[Place(index, HEADING)] = _ATTACHMENT_WORTH
         worths.update(self._story)
         worths.update((sentence.place, sentence.worth * _USER_WORTH) for sentence in self._users)
         self._places = sorted(worths)

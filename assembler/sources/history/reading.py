@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-import sys
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -70,10 +70,11 @@ class _HistoryReader:
 
     def __init__(self, codec: Codec, meter: Meter, rules: HistoryRules, *, continues: bool) -> None:
         self._codec = codec
-        self._meter = meter
+        self._best_meter = meter
+        self._meter = meter.cautious
         self._input = rules.input
         self._pin_patterns = rules.pin
-        self._grouper = Grouper(codec, meter, closes=rules.unanswered == "close", continues=continues)
+        self._grouper = Grouper(codec, self._meter, closes=rules.unanswered == "close", continues=continues)
         self._instructions: frozenset[str] = frozenset()
         self._question = ""
         self._tokens = 0
@@ -123,6 +124,7 @@ class _HistoryReader:
             reasoning_tokens=self._reasoning_tokens(decoded, wire, tokens),
             pinned=pinned or decoded.pinned or self._matches_pin(decoded),
             repaired=bool(repairs) or seen != wire,
+            estimated=self._is_estimated(decoded, wire, tokens),
         )
         message = self._grouper.add(message, wire)
 
@@ -156,6 +158,13 @@ class _HistoryReader:
             sized.append(part._replace(question=self._question, tokens=text_tokens, media_tokens=media_tokens))
             slot += 1
         return tuple(sized)
+
+    def _is_estimated(self, message: Message, wire: Wire, tokens: int) -> bool:
+        if not self._meter.margin:
+            return False
+        # A reply may hold a signature or a recording that none of its parts shows.
+        may_be = message.role == "assistant" or message.opaque or any(result.attached for result in message.results)
+        return may_be and self._best_meter.message(wire) != tokens
 
     def _reasoning_tokens(self, message: Message, wire: Wire, tokens: int) -> int:
         """What clearing the message's reasoning would save."""
