@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from assembler.plan.account import Offer
 from assembler.providers.billing import meter_for
+from assembler.select import markup
 from assembler.select.enclosures import enclosure_id
 from assembler.select.pages import page_of
 from assembler.values.messages import Media, Message, Opaque, Part
@@ -26,6 +27,10 @@ def fetch(
     item_id = str(id).strip()
     originals = _Originals(spec, offer, shed)
     text = originals.text(item_id)
+    if text is None and item_id.endswith(markup.TEXT_SUFFIX):
+        # The markers in a web page count the lines of its readable text.
+        html = originals.text(item_id.removesuffix(markup.TEXT_SUFFIX))
+        text = None if html is None else markup.readable_text(html)
     if text is None:
         return f"[There is no item with the id {item_id[:_LONGEST_ECHO]!r}. {originals.hint()}]"
     # A page fits the cap on tool results, so that it is not cut again.

@@ -12,7 +12,7 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.debug.record import ItemReport
 from assembler.errors import ContextOverflowError, InputError
-from assembler.select.excerpt import boundary
+from assembler.select.sentences import character_boundary
 from assembler.sources.documents import is_scored
 from assembler.values.spec import Input, SpecSource
 
@@ -222,4 +222,4 @@ def _last_boundary(text: str, max_length: int) -> int:
         ends = [match.end() for match in pattern.finditer(text, min_length) if match.end() <= max_length]
         if ends:
             return ends[-1]
-    return boundary(text, max_length, 0)
+    return character_boundary(text, start=0, latest=min(max_length, len(text)))

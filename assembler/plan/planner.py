@@ -66,7 +66,7 @@ class Planner:
             spec=spec,
             protected=self._protected(),
             tiers=self._tiers,
-            shrinker=TierShrinker(self._count, fetch=spec.tools.fetch, query=self._query),
+            shrinker=TierShrinker(self._count, fetch=spec.tools.fetch, query=self._query, ranker=self._ranker),
             history=self.history,
             unbilled_tokens=self._content.history.lapsed,
         )

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.plan.plugins import Ranker
+from assembler.select.cutting import cut
 from assembler.select.notes import newest_notes
-from assembler.select.words import terms
+from assembler.select.request import CutRequest, pointer
 from assembler.tokens import Counter
 from assembler.values.items import Item
 from assembler.values.layout import PlannedItem
@@ -44,6 +45,7 @@ class TierShrinker(NamedTuple):
     count: Counter
     fetch: bool  # the model has the fetch tool, so markers name it
     query: str  # what the documents were retrieved for
+    ranker: Ranker | None
 
     def shrink(self, tier: Sequence[PlannedItem], cause: Cause, *, room: int, floor: int) -> list[PlannedItem]:
         """The tier within `room` tokens, or as near as its pins and its floor allow."""
@@ -68,8 +70,8 @@ class TierShrinker(NamedTuple):
                 smaller = give_way(tier[index], cause)
                 if tier[index].item.kind == "memory" and give_way is not _dropped:
                     # Unlike a skill's instructions, some of its notes are of use without the rest.
-                    cut = self._cut(tier[index], cause, room=target - (total - tier[index].tokens))
-                    smaller = cut if cut.text else smaller
+                    notes = self._cut(tier[index], cause, room=target - (total - tier[index].tokens))
+                    smaller = notes if notes.text else smaller
                 total -= tier[index].tokens - smaller.tokens
                 if total < floor:
                     return tier
@@ -102,7 +104,7 @@ class TierShrinker(NamedTuple):
             if item.kind == "memory":
                 body = newest_notes(item.text, max_tokens, self.count, source=source)
             else:
-                body = excerpt(item.text, max_tokens, self.count, Focus(terms(self.query)), source)
+                body = cut(item.text, CutRequest(max_tokens, self.count, source, question=self.query, rank=self.ranker))
             text = f"{item.opening}{body}{item.closing}"
             if body and self._tokens(text) <= room:
                 return _changed(planned, "cut", cause, text=text, tokens=self._tokens(text))

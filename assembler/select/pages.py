@@ -1,15 +1,17 @@
-"""Answers the fetch tool: one page of a shed text, or the passages of it that match a query."""
+"""Answers the fetch tool: one page of a shed text or of a range of it, or the passages that match a query."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from assembler.select.excerpt import Focus, boundary, excerpt, pointer
+from assembler.select.kinds import prose
 from assembler.select.ranges import RangeError, part_of
-from assembler.select.words import lowered, terms
+from assembler.select.request import CutRequest, pointer
+from assembler.select.sentences import pieces
 from assembler.values.text import Count
 
 _FOOTER_TOKENS = 40
+_SHRINKING = 0.95  # a page that was too large aims a little under the limit
 
 
 def page_of(text: str, name: str, *, page: object, query: object, range: object, max_tokens: int, count: Count) -> str:
@@ -23,9 +25,9 @@ def page_of(text: str, name: str, *, page: object, query: object, range: object,
     if count(text) <= max_tokens and page in (1, "1", None):
         return text or f"[{name} is empty.]"
     if query:
-        phrase, lower = lowered(str(query)).strip(), lowered(text)
-        if wanted := [term for term in dict.fromkeys((phrase, *terms(phrase))) if term and term in lower]:
-            return excerpt(text, max_tokens, count, Focus(wanted, fills=False), pointer(name, False))
+        passages = prose.search(text, CutRequest(max_tokens, count, pointer(name, False), question=str(query)))
+        if passages:
+            return passages
         return f"[Nothing in {name} matched {str(query)[:200]!r}. It can be read by page.]"
     return _page(text, name, page=page, max_tokens=max_tokens, count=count)
 
@@ -45,15 +47,21 @@ def _page(text: str, name: str, *, page: object, max_tokens: int, count: Count) 
     return f"{pages[number - 1]}\n[{footer}]"
 
 
-def _pages(text: str, most: int, count: Count) -> Iterator[str]:
+def _pages(text: str, max_tokens: int, count: Count) -> Iterator[str]:
     """Slices that join to the text."""
-    start, usual = 0, max(1, len(text) * most // max(1, count(text)))
+    if count(text) <= max_tokens:
+        yield text
+        return
+    usual_length = len(text) * max_tokens // count(text)
+    start = 0
     while start < len(text):
-        length = usual
-        while True:
-            end = max(start + 1, boundary(text, start + length, length // 4))
-            if (tokens := count(text[start:end])) <= most or end == start + 1:
-                break
-            length = (end - start) * most * 19 // (tokens * 20)
-        yield text[start:end]
-        start = end
+        page = _first_piece(text, start, usual_length)
+        while count(page) > max_tokens and len(page) > 1:
+            page = _first_piece(text, start, int(len(page) * max_tokens / count(page) * _SHRINKING))
+        yield page
+        start += len(page)
+
+
+def _first_piece(text: str, start: int, longest: int) -> str:
+    longest = max(1, longest)
+    return pieces(text[start : start + longest + 1], longest, prefer_lines=True)[0]

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from assembler.select.kinds import records
+from assembler.select.numbering import line_offset
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12}(?!\d)"
 _ENDS = rf"(?P<first>{_NUMBER})(?:\s*(?:-|\u2013|\.\.|:|to)\s*(?P<last>{_NUMBER}|end|$))?"
@@ -41,7 +42,9 @@ def part_of(text: str, name: str, wanted: object) -> Part:
         text = _string_at(text, name, path)
 
     lines = _lines(text)
-    total = len(lines) if unit == "line" else len(text)
+    # Where the lines show their numbers, a range means those.
+    offset = line_offset(text) if unit == "line" else 0
+    total = len(lines) + offset if unit == "line" else len(text)
     if unit == "item":
         total = records.item_count(text, path)
         if not total:
@@ -53,15 +56,15 @@ def part_of(text: str, name: str, wanted: object) -> Part:
         last = total
     else:
         last = min(total, int(match["last"].replace(",", "")))
-    if not 1 <= first <= last <= total:
-        raise RangeError(f"There is no range {match[0]!r} in {name}. It has {unit}s 1 to {total}{where}.")
+    if not 1 + offset <= first <= last <= total:
+        raise RangeError(f"There is no range {match[0]!r} in {name}. It has {unit}s {1 + offset} to {total}{where}.")
 
     label = f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"
     label += where
     if unit == "item":
         return Part(records.items(text, first, last, path) or "", label)
     if unit == "line":
-        return Part("".join(lines[first - 1 : last]), label)
+        return Part("".join(lines[first - offset - 1 : last - offset]), label)
     return Part(text[first - 1 : last], label)
 
 

@@ -23,9 +23,10 @@ STOP_WORDS = frozenset(
 _SATURATION = 1.2  # BM25's k1
 _LENGTH_WEIGHT = 0.75  # BM25's b
 _LONGEST_QUERY = 4000  # characters
+_MOST_PROBES = 32  # each is one pass over all the texts
 # Every ASCII byte that is no part of a word becomes a space, which lets `split` do most of the work at C's speed.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # The stemmer for each script, by the first word of its letters' Unicode names.
 _STEMMERS = {
     "LATIN": "english",
@@ -65,7 +66,7 @@ class Index:
     def rarity(self, term: str) -> float:
         """BM25's inverse document frequency. A term that no text holds is the rarest of all."""
         holders = len(set(self._postings.get(term, ())))
-        return math.log(1 + (len(self._lengths) - holders + 0.5) / (holders + 0.5))
+        return rarity(holders, among=len(self._lengths))
 
     def matches(self, term: str) -> dict[int, float]:
         """The score that one term gives each text that holds it, by the text's number."""
@@ -83,6 +84,25 @@ class Index:
             for number, score in self.matches(term).items():
                 scores[number] += score
         return scores
+
+
+def rarity(holders: int, *, among: int) -> float:
+    """BM25's inverse document frequency, of a term that `holders` texts hold."""
+    return math.log(1 + (among - holders + 0.5) / (holders + 0.5))
+
+
+def shortlist(query: str, texts: Sequence[str], limit: int) -> list[int]:
+    """The numbers of the texts that hold the query's rarest terms. It is for more text than is worth indexing."""
+    # A stem's last letter may not be the word's, as "city" gives "citi".
+    probes = [term[:-1] if len(term) > 3 and term.isalpha() else term for term in terms(query)[:_MOST_PROBES]]
+    lowered = [text.casefold() for text in texts]
+    scores: dict[int, float] = defaultdict(float)
+    for probe in probes:
+        holders = [number for number, text in enumerate(lowered) if probe in text]
+        weight = rarity(len(holders), among=len(texts))
+        for number in holders:
+            scores[number] += weight
+    return sorted(scores, key=lambda number: -scores[number])[:limit]
 
 
 def lexical_rank(query: str, texts: Sequence[str]) -> list[float]:
@@ -144,8 +164,8 @@ class _Analyser:
 def _pieces_pattern() -> regex.Pattern[str]:
     import regex
 
-    lower = rf"[[\p{{Ll}}\p{{Lo}}\p{{Lm}}\p{{M}}]--[{_UNSPACED}]]"
+    lower = rf"[[\p{{Ll}}\p{{Lo}}\p{{Lm}}\p{{M}}]--[{UNSPACED}]]"
     return regex.compile(
-        rf"(?P<unspaced>[{_UNSPACED}][{_UNSPACED}\p{{M}}\u30fc]*)|\p{{Lu}}+(?!\p{{Ll}})|\p{{Lu}}?{lower}+|\p{{N}}+",
+        rf"(?P<unspaced>[{UNSPACED}][{UNSPACED}\p{{M}}\u30fc]*)|\p{{Lu}}+(?!\p{{Ll}})|\p{{Lu}}?{lower}+|\p{{N}}+",
         regex.VERSION1,
     )

@@ -17,11 +17,16 @@ _END = re.compile(
 )
 # A full stop after a list's number, an initial or a common abbreviation ends nothing.
 _NOT_AN_END = re.compile(r"(?:^\W*\d{1,3}|(?:^|[\s.(])(?:[A-Z]|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|St|No|Nr|Fig|z\.B))\Z")
-_CLAUSE_ENDS = (". ", "; ", "\uff1b", ": ", ", ", "\uff0c", "\u3001", "\u060c ", " ")
+# A line of six words or more, about as wide as a page, which ends in a word or a comma and is followed by a word.
+_WRAPPED_LINE = re.compile(
+    r"^(?=.{50,120}$)(?P<words> *(?:\S+ +){5,}\S*(?:[^\W\d]|,))\r?\n(?= *[(\"]?(?P<following>[^\W\d]))", re.MULTILINE
+)
+_RUNS_ON = (",", " the", " a", " an", " of", " and", " or", " in", " to", " by", " for", " with", " that", " is")
+_CLAUSE_ENDS = (". ", "\u3002", "; ", "\uff1b", ": ", ", ", "\uff0c", "\u3001", "\u060c ", " ")
 _QUESTION_MARKS = ("?", "\uff1f", "\u061f", "\u037e")
 
 
-def sentences(text: str) -> list[str]:
+def sentences(text: str, longest: int = LONGEST) -> list[str]:
     """The sentences and lines of a text, each with the white space that follows it."""
     found: list[str] = []
     start = 0
@@ -29,17 +34,29 @@ def sentences(text: str) -> list[str]:
         stop = end.start()
         if text[stop] == "." and _NOT_AN_END.search(text[max(start, stop - 8) : stop]):
             continue
-        found += pieces(text[start : end.end()])
+        found += pieces(text[start : end.end()], longest)
         start = end.end()
-    return found + pieces(text[start:])
+    return found + pieces(text[start:], longest)
 
 
-def pieces(text: str, longest: int = LONGEST) -> list[str]:
+def unwrapped_sentences(text: str, longest: int = LONGEST) -> list[str]:
+    """The same as `sentences`, except that a sentence which was wrapped over several lines stays whole."""
+    found: list[str] = []
+    start = 0
+    # A space stands in for each such line break, so every offset stays as it was.
+    for sentence in sentences(_WRAPPED_LINE.sub(_unwrapped, text), longest):
+        found.append(text[start : start + len(sentence)])
+        start += len(sentence)
+    return found
+
+
+def pieces(text: str, longest: int = LONGEST, *, prefer_lines: bool = False) -> list[str]:
     """A text in pieces of at most `longest` characters, parted where that does least harm."""
+    marks = ("\n", *_CLAUSE_ENDS) if prefer_lines else _CLAUSE_ENDS
     found = []
     start = 0
     while len(text) - start > longest:
-        end = _last_break(text, start + longest // 2, start + longest)
+        end = _last_break(text, marks, start=start, latest=start + longest)
         found.append(text[start:end])
         start = end
     if start < len(text):
@@ -52,16 +69,30 @@ def is_question(sentence: str) -> bool:
     return sentence.rstrip(" \t\r\n\"')*_").endswith(_QUESTION_MARKS)
 
 
-def _last_break(text: str, earliest: int, latest: int) -> int:
-    for mark in _CLAUSE_ENDS:
-        found = text.rfind(mark, earliest, latest)
-        if found >= 0:
-            return found + len(mark)
-    if text[earliest : latest + 1].isascii():
+def character_boundary(text: str, *, start: int, latest: int) -> int:
+    """The last offset after `start`, and up to `latest`, that splits no character as the reader sees it."""
+    if text[latest - 1 : latest + 1].isascii():
         return latest
 
     import regex
 
-    # A character as the reader sees it may be several code points, such as a flag or a letter with its marks.
-    ends = [grapheme.end() for grapheme in regex.finditer(r"\X", text, pos=2 * earliest - latest, endpos=latest + 1)]
-    return max((end for end in ends if earliest <= end <= latest), default=latest)
+    # Such a character may be several code points, as a flag or a letter with its marks is.
+    ends = [grapheme.end() for grapheme in regex.finditer(r"\X", text, pos=start, endpos=latest + 1)]
+    return max((end for end in ends if end <= latest), default=latest)
+
+
+def _unwrapped(line: re.Match[str]) -> str:
+    following = line["following"]
+    # Before a capital, only a comma or a lower-case word of the commonest kind shows that the sentence goes on.
+    if following.isupper() and not line["words"].endswith(_RUNS_ON):
+        return line[0]
+    return line["words"].ljust(len(line[0]))
+
+
+def _last_break(text: str, marks: tuple[str, ...], *, start: int, latest: int) -> int:
+    earliest = (start + latest) // 2
+    for mark in marks:
+        found = text.rfind(mark, earliest, latest)
+        if found >= 0:
+            return found + len(mark)
+    return character_boundary(text, start=start, latest=latest)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from assembler.select.excerpt import pointer
+from assembler.select.request import pointer
 from assembler.sources.documents import Document
 from assembler.values.items import PROTECTED, Item, Kind
 from assembler.values.spec import Entry, Tier

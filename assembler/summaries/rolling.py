@@ -10,7 +10,8 @@ from assembler.plan.history.editing import Editor
 from assembler.plan.history.fold import Step
 from assembler.plan.history.note import Summary, within
 from assembler.providers.writer import RequestWriter
-from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.select.cutting import cut
+from assembler.select.request import CutRequest, pointer
 from assembler.summaries import flights
 from assembler.summaries.coverage import NOTHING, Coverage, coverage_of, extended, fingerprint, under_any_budget
 from assembler.summaries.flights import Wait
@@ -172,7 +173,7 @@ class Summariser:
         # No question can hold the unit, so it goes as the text of one message.
         text = "\n".join(f"{planned.message.role}: {planned.edited()}" for planned in sent)
         source = pointer(unit.messages[0].id, False)
-        text = excerpt(text, max_tokens * 9 // 10, editor.count, Focus((), head=0.6, tail=0.4), source)
+        text = cut(text, CutRequest(max_tokens * 9 // 10, editor.count, source))
         return [self._writer.codec.say(text)], max_tokens
 
 

@@ -8,7 +8,7 @@ import pytest
 from assembler import assemble
 from tests.support.samples import loop, prose, sent, spec, tool_round
 
-LOG = "".join(f"{n}: {prose(10, n)}\n" for n in range(400)) + "the checksum was 7f3a\n" + prose(1500)
+LOG = "".join(f"{n}: {prose(10, n)}\n" for n in range(1, 401)) + "the checksum was 7f3a\n" + prose(1500)
 RULES = spec(8000, tools={"fetch": True})
 
 
@@ -61,6 +61,28 @@ def test_an_attachment_is_named_and_never_an_empty_answer():
 def test_a_query_finds_the_passage():
     buried = "\n".join([prose(3000, 1), "the checksum was 7f3a", prose(3000, 2)])
     context = assemble(RULES, {"task": "Go.", "messages": tool_round(0, buried)})
+
+
+def test_a_range_means_the_numbers_that_the_lines_show():
+    listing = "".join(f"{n:6}\tx = {n}\n" for n in range(500, 900))
+    context = assemble(RULES, {"task": "Go.", "messages": tool_round(0, listing)})
+    assert context.fetch("messages[1]", range="line 600").startswith("   600\tx = 600\n\n[")
+    assert "It has lines 500 to 899" in context.fetch("messages[1]", range="lines 1-5")
+
+
+def test_a_web_page_can_be_fetched_as_text_or_as_markup():
+    page = "<!doctype html><html><body><p>Open <b>daily</b>.</p></body></html>"
+    context = assemble(RULES, {"task": "Go.", "messages": tool_round(0, page)})
+    assert context.fetch("messages[1]") == page
+    assert "daily" in context.fetch("messages[1]#text") and "<p>" not in context.fetch("messages[1]#text")
+
+
+@pytest.mark.parametrize("query", ["checksums", "7f3"])
+def test_a_query_may_be_inflected_or_part_of_a_word(context, query):
+    assert "the checksum was 7f3a" in context.fetch("messages[1]", query=query)
+
+
+def test_a_query_finds_the_passage(context):
     assert "checksum" not in sent(context)
     assert "the checksum was 7f3a" in context.fetch("messages[1]", query="checksum")
     assert "Nothing in messages[1] matched" in context.fetch("messages[1]", query="zebra")

@@ -10,10 +10,11 @@ from assembler.caches import Cache
 from assembler.plan.history.editing import Editor
 from assembler.plan.history.fold import Step
 from assembler.plan.plugins import Ranker
-from assembler.select.excerpt import Focus, excerpt, pointer
+from assembler.select.cutting import cut
 from assembler.select.history.entries import Entry, read_entries
 from assembler.select.history.recall import Archive
 from assembler.select.history.work_log import work_log
+from assembler.select.request import CutRequest
 from assembler.values.items import FETCH_TOOL
 from assembler.values.messages import Unit
 from assembler.values.plain import mend
@@ -70,8 +71,7 @@ def summary_room(note_room: int) -> int:
 
 def within(summary: str, max_tokens: int, editor: Editor) -> str:
     """A model's summary, cut if it is too long."""
-    focus = Focus((), head=0.7, tail=0.3)
-    return excerpt(summary, max_tokens, editor.count, focus, pointer(editor.rules.input, editor.fetch))
+    return cut(summary, CutRequest(max_tokens, editor.count, "from this summary"))
 
 
 def note(step: Step, editor: Editor, room: int, *, summary: Summary | None, read_only: Mapping[str, bool]) -> str:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import chain
 
-from assembler.select.words import names_in
+from assembler.select.names import names_in
 from assembler.values.messages import Message, Result, Unit
 from assembler.values.shed import Cause
 

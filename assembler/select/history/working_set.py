@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from assembler.select.history.actions import command_of
 from assembler.select.history.entries import Entry
 from assembler.select.history.writing import HEADING, Place
-from assembler.select.words import names_in
+from assembler.select.names import names_in
 
 # What one sighting of a name or a line is worth, by where it was. It halves with age, which is counted in calls.
 _IN_ARGUMENT = 1.0
