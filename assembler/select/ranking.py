@@ -41,12 +41,16 @@ _STEMMERS = {
 class Index:
     """Some texts, ready to be scored against any query."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], *, only_for: str | None = None) -> None:
+        """An index that is `only_for` one query passes over the plain words that cannot match it, and is faster."""
+        initials = None if only_for is None else _initials(only_for)
         occurrences: dict[bytes, list[int]] = defaultdict(list)
         self._lengths = []
         for number, text in enumerate(texts):
             words = _split(text)
             self._lengths.append(len(words) if text.isascii() else max(len(words), len(text) // 6))
+            if initials is not None:
+                words = [word for word in words if word[:2] in initials or not (word.isalpha() and word.islower())]
             for word in words:
                 occurrences[word].append(number)
 
@@ -107,7 +111,7 @@ def shortlist(query: str, texts: Sequence[str], limit: int) -> list[int]:
 
 def lexical_rank(query: str, texts: Sequence[str]) -> list[float]:
     """The default `rank`."""
-    return Index(texts).scores(query)
+    return Index(texts, only_for=query).scores(query)
 
 
 def terms(query: str) -> list[str]:
@@ -121,6 +125,12 @@ def is_character_pair(term: str) -> bool:
     """Whether a term is from a script with no spaces, where it may be the end of one word and the start of the next."""
     match = None if term.isascii() else _pieces_pattern().match(term)
     return bool(match and match["unspaced"])
+
+
+def _initials(query: str) -> set[bytes]:
+    """The first two letters of any plain word that has one of the query's stems. "dying" has the stem "die"."""
+    stems = [term.encode() for term in terms(query)]
+    return {stem[:2] for stem in stems} | {stem[:1] + b"y" for stem in stems}
 
 
 def _split(text: str) -> list[bytes]:

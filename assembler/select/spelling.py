@@ -28,10 +28,14 @@ def spelling_scores(query: str, texts: Sequence[str]) -> list[float]:
     """Each text's score, on BM25's scale: a word counts by its rarity, and by how much of it the text holds."""
     folded = [f" {_folded(text)} " for text in texts]
     scores = [0.0] * len(texts)
+    whole = "\n".join(folded)
     for runs in _words(query):
+        present = [run for run in runs if run in whole]
+        if len(present) < _LEAST_SHARE * len(runs):
+            continue
         found: Counter[int] = Counter()
         weights = [0.0] * len(texts)
-        for run in runs:
+        for run in present:
             holders = [number for number, text in enumerate(folded) if run in text]
             found.update(holders)
             weight = rarity(len(holders), among=len(texts))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from assembler import Assembler
 from assembler.select.kinds import prose
 from assembler.select.ranges import part_of
+from assembler.select.ranking import Index
 from assembler.select.request import CutRequest
 from tests.select.test_cutting import count
 from tests.support.samples import sent, spec
@@ -109,3 +110,9 @@ def test_the_callers_rank_chooses_a_documents_sentences():
     inputs = {"task": "How did they navigate?", "texts": [voyage("A sextant was aboard. ")]}
     assert "sextant" in sent(Assembler(rules, rank=rank).assemble(inputs))
     assert "sextant" not in sent(Assembler(rules).assemble(inputs))
+
+
+@pytest.mark.parametrize("query", ["die", "lying cities", "open file", "Ships", "a x"])
+def test_an_index_for_one_query_scores_as_a_full_one_does(query):
+    texts = ["dying of thirst", "The city lies low", "call openFile or file_open", "SHIPS and a ship", "x marks it"]
+    assert Index(texts, only_for=query).scores(query) == Index(texts).scores(query)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from assembler.select.numbering import line_offset
-from assembler.select.ranking import Index, shortlist
+from assembler.select.ranking import lexical_rank, shortlist
 from assembler.select.request import CutRequest, Markers
 from assembler.select.selection import Candidate, Selection
 from assembler.select.sentences import pieces, unwrapped_sentences
@@ -118,7 +118,7 @@ class _Passages:
             scores = self._request.rank(query, sentences)
             lowest = min(scores)
             return _scaled([score - lowest for score in scores])
-        by_stem = Index(sentences).scores(query)
+        by_stem = lexical_rank(query, sentences)
         by_spelling = spelling_scores(query, sentences)
         return _scaled([stem + spelling for stem, spelling in zip(by_stem, by_spelling, strict=True)])
 
