@@ -17,9 +17,11 @@ _END = re.compile(
 )
 # A full stop after a list's number, an initial or a common abbreviation ends nothing.
 _NOT_AN_END = re.compile(r"(?:^\W*\d{1,3}|(?:^|[\s.(])(?:[A-Z]|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|St|No|Nr|Fig|z\.B))\Z")
-# A line of six words or more, about as wide as a page, which ends in a word or a comma and is followed by a word.
+# A line of six words or more, about as wide as a page, which ends with no full stop and is followed by a word.
 _WRAPPED_LINE = re.compile(
-    r"^(?=.{50,120}$)(?P<words> *(?:\S+ +){5,}\S*(?:[^\W\d]|,))\r?\n(?= *[(\"]?(?P<following>[^\W\d]))", re.MULTILINE
+    r"^(?=.{50,120}$)(?P<words> *(?:\S+ +){5,}\S*(?:[^\W\d]|[,;\")\u201d]))\r?\n"
+    r"(?= *[(\"\u201c]?(?P<following>[^\W\d]))",
+    re.MULTILINE,
 )
 _RUNS_ON = (",", " the", " a", " an", " of", " and", " or", " in", " to", " by", " for", " with", " that", " is")
 _CLAUSE_ENDS = (". ", "\u3002", "; ", "\uff1b", ": ", ", ", "\uff0c", "\u3001", "\u060c ", " ")
@@ -40,13 +42,20 @@ def sentences(text: str, longest: int = LONGEST) -> list[str]:
 
 
 def unwrapped_sentences(text: str, longest: int = LONGEST) -> list[str]:
-    """The same as `sentences`, except that a sentence which was wrapped over several lines stays whole."""
+    """The same as `sentences`, except that a sentence which was wrapped over several lines stays whole.
+
+    So does a run of indented lines, such as an example or a trace, of which one line alone would mislead.
+    """
     found: list[str] = []
     start = 0
     # A space stands in for each such line break, so every offset stays as it was.
     for sentence in sentences(_WRAPPED_LINE.sub(_unwrapped, text), longest):
-        found.append(text[start : start + len(sentence)])
+        original = text[start : start + len(sentence)]
         start += len(sentence)
+        if found and _continues_block(found[-1], original) and len(found[-1]) + len(original) <= longest:
+            found[-1] += original
+        else:
+            found.append(original)
     return found
 
 
@@ -79,6 +88,10 @@ def character_boundary(text: str, *, start: int, latest: int) -> int:
     # Such a character may be several code points, as a flag or a letter with its marks is.
     ends = [grapheme.end() for grapheme in regex.finditer(r"\X", text, pos=start, endpos=latest + 1)]
     return max((end for end in ends if end <= latest), default=latest)
+
+
+def _continues_block(before: str, line: str) -> bool:
+    return line.startswith(("  ", "\t")) and before.endswith("\n") and not before.endswith(("\n\n", "\n\r\n"))
 
 
 def _unwrapped(line: re.Match[str]) -> str:

@@ -58,11 +58,6 @@ def test_an_attachment_is_named_and_never_an_empty_answer():
     assert context.fetch("messages[1]") == "[messages[1] is empty.]"
 
 
-def test_a_query_finds_the_passage():
-    buried = "\n".join([prose(3000, 1), "the checksum was 7f3a", prose(3000, 2)])
-    context = assemble(RULES, {"task": "Go.", "messages": tool_round(0, buried)})
-
-
 def test_a_range_means_the_numbers_that_the_lines_show():
     listing = "".join(f"{n:6}\tx = {n}\n" for n in range(500, 900))
     context = assemble(RULES, {"task": "Go.", "messages": tool_round(0, listing)})
@@ -82,7 +77,9 @@ def test_a_query_may_be_inflected_or_part_of_a_word(context, query):
     assert "the checksum was 7f3a" in context.fetch("messages[1]", query=query)
 
 
-def test_a_query_finds_the_passage(context):
+def test_a_query_finds_the_passage():
+    buried = "\n".join([prose(3000, 1), "the checksum was 7f3a", prose(3000, 2)])
+    context = assemble(RULES, {"task": "Go.", "messages": tool_round(0, buried)})
     assert "checksum" not in sent(context)
     assert "the checksum was 7f3a" in context.fetch("messages[1]", query="checksum")
     assert "Nothing in messages[1] matched" in context.fetch("messages[1]", query="zebra")

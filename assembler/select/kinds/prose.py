@@ -19,6 +19,7 @@ ORDER = 100
 
 _LONGEST_SENTENCE = 600  # characters
 _SHORTEST_PIECE = 24  # characters, which hold any one emoji
+_SHORTER_THAN_A_MARKER = 12  # characters
 _BLOCK = 2000  # characters
 _MOST_BLOCKS = 100  # that are read sentence by sentence, unless the room could hold more
 _LONGEST_ARGUMENTS = 1000  # characters
@@ -130,7 +131,9 @@ class _Passages:
         done = 0
         line = 1 + self._line_offset
         for start, end in [*spans, (len(text), len(text))]:
-            if start > done:
+            if start - done <= _SHORTER_THAN_A_MARKER:
+                parts.append(text[done:start])
+            else:
                 if done and text[done - 1] != "\n":
                     parts.append("\n")
                 parts.append(self._marker(markers, start=done, end=start, line=line))
