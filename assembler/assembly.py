@@ -106,6 +106,8 @@ class Assembler:
                 break
         else:
             raise overflow.of_request(spec, content.bound, writer.meter.count, plan=plan, tokens=tokens)
+        if content.history.has_attachments:
+            overflow.check_media(spec, layout, request, tokens=tokens)
 
         if planner.history:
             checkpoints = planner.history.checkpoints

@@ -68,8 +68,9 @@ class InputError(AssemblerError):
 class ContextOverflowError(AssemblerError):
     """Protected content does not fit.
 
-    `scope` says which bound was passed: "request", "tools", "input", or the name of a tier. `what` says the same in
-    words, for people. `needed` and `available` are in tokens, and `largest` holds (id, tokens) pairs, largest first.
+    `scope` says which bound was passed: "request", "tools", "input", "media", or the name of a tier. `what` says the
+    same in words, for people. `largest` holds (id, size) pairs, largest first. Those sizes, `needed` and `available`
+    are in `unit`, which is "tokens" unless the scope is "media".
     """
 
     def __init__(
@@ -81,9 +82,11 @@ class ContextOverflowError(AssemblerError):
         remedy: str,
         *,
         scope: str = "request",
+        unit: str = "tokens",
     ) -> None:
         self.what = what
         self.scope = scope
+        self.unit = unit
         self.needed = needed
         self.available = available
 
@@ -91,7 +94,7 @@ class ContextOverflowError(AssemblerError):
         self.largest = tuple(largest_first[:_PARTS_LISTED])
 
         listed = ", ".join(f"{name} ({tokens:,})" for name, tokens in self.largest)
-        shortfall = f"{what} needs {needed:,} tokens, but {available:,} are available."
+        shortfall = f"{what} needs {needed:,} {unit}, but {available:,} are available."
         super().__init__(f"{shortfall} Largest parts: {listed}. {remedy}")
 
 

@@ -58,6 +58,7 @@ def overflow(spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError)
     record["overflow"] = {
         "what": error.what,
         "scope": error.scope,
+        "unit": error.unit,
         "needed": error.needed,
         "available": error.available,
         "largest": [{"id": name, "tokens": tokens} for name, tokens in error.largest],

@@ -67,7 +67,8 @@ def _last_request(log: Log) -> Record:
     line, record = log.last()
     overflow = record.get("overflow")
     if overflow:
-        sizes = f"needed {overflow['needed']:,} tokens, but {overflow['available']:,} were available"
+        unit = overflow.get("unit", "tokens")
+        sizes = f"needed {overflow['needed']:,} {unit}, but {overflow['available']:,} were available"
         raise InputError(
             f"The call on line {line} made no request. {overflow['what']} {sizes}. Name another line, as LOG:LINE."
         )

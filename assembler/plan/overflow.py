@@ -5,8 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from assembler.errors import ContextOverflowError
+from assembler.plan.history.limits import BYTES_A_TOKEN, limits_of
 from assembler.plan.ladder import Plan
+from assembler.providers.attachments import request_bytes
 from assembler.values.items import PROTECTED
+from assembler.values.layout import Layout, PlannedMessage
+from assembler.values.messages import Wire
 from assembler.values.spec import Spec
 from assembler.values.text import Count
 from assembler.values.tools import Toolset
@@ -58,6 +62,28 @@ def of_request(spec: Spec, bound: BoundInputs, count: Count, *, plan: Plan, toke
         remedy=_remedy(spec, bound, parts, more_room="Raise `window`, lower `reserve_output`"),
         scope="request",
     )
+
+
+def check_media(spec: Spec, layout: Layout, request: Wire, *, tokens: int) -> None:
+    """Raise if a request passes one of the provider's other limits, although the media that may go has gone."""
+    held = {turn.message.id: turn.attachments() for turn in layout.turns if isinstance(turn, PlannedMessage)}
+    attachments = [attachment for own in held.values() for attachment in own]
+    for limit in limits_of(spec.model):
+        needed = limit.used(attachments)
+        # Writing megabytes of JSON takes time, so only a request that may be near the limit is measured.
+        if limit.counts_text and needed + 2 * BYTES_A_TOKEN * tokens > limit.most:
+            needed = request_bytes(request)
+        if needed > limit.most:
+            sizes = {name: limit._replace(lifted_without=None).used(own) for name, own in held.items()}
+            raise ContextOverflowError(
+                what="Protected content",
+                needed=needed,
+                available=limit.most,
+                parts=[(name, size) for name, size in sizes.items() if size],
+                remedy=f"Send fewer or smaller images and files, or unpin them: {limit.cause.reason}.",
+                scope="media",
+                unit=limit.unit,
+            )
 
 
 def _remedy(spec: Spec, bound: BoundInputs, parts: Parts, *, more_room: str) -> str:

@@ -10,6 +10,8 @@ from assembler.plan import overflow
 from assembler.plan.allowance import steady_task_tokens
 from assembler.plan.compaction import compacted_turns
 from assembler.plan.history.editing import Editor
+from assembler.plan.history.limits import limits_of
+from assembler.plan.history.media import MediaBudget
 from assembler.plan.history.note import Question, recalled
 from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
@@ -153,6 +155,7 @@ class Planner:
             turn_tokens=self._turn_tokens,
             standing=self._standing_instructions(),
             strips_reasoning=provider_for(spec.api).requests.strips_reasoning(spec),
+            media=_media_budget(spec),
             checkpoints=history.checkpoints,
         )
 
@@ -189,6 +192,11 @@ class Planner:
 def _final_reply(units: Sequence[Unit]) -> str:
     last = units[-1].messages[-1] if units else None
     return last.text if last and last.role == "assistant" else ""
+
+
+@per_spec
+def _media_budget(spec: Spec) -> MediaBudget:
+    return MediaBudget(limits_of(spec.model), max_tokens=spec.limit)
 
 
 @per_spec

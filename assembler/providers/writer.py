@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from assembler.errors import InputError
+from assembler.providers.attachments import replace_attachments
 from assembler.providers.billing import meter_for
 from assembler.providers.cache_markers import choose_cache_marks
 from assembler.providers.registry import codec_for, provider_for
@@ -36,6 +37,8 @@ class RequestWriter:
         wire: Wire = duplicate(message.native)
         if edit:
             self.codec.edit(wire, edit)
+            if edit.media_marker:
+                replace_attachments(self.codec, wire, edit.media_marker)
         return wire
 
     def measure(self, message: Message, edit: Edit) -> int:

@@ -49,6 +49,17 @@ class Model:
     image_rate: float = 1.0
     patch: int = 32
 
+    # The provider refuses a request that passes one of these. Zero means that none is known. Bytes are of base64.
+    max_request_bytes: int = 0
+    max_images: int = 0
+    many_images: int = 0  # with more than this many, none may have a side over `many_images_edge`
+    many_images_edge: int = 0
+    max_image_edge: int = 0
+    max_image_bytes: int = 0
+    max_file_bytes: int = 0  # of all the files in a request that are not images
+    max_pages: int = 0  # of all the PDFs in a request
+    max_file_pages: int = 0
+
 
 @lru_cache(maxsize=256)
 def find_model(name: str) -> Model:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from assembler.values.items import Item
-from assembler.values.messages import Edit, Message
+from assembler.values.messages import Attachment, Edit, Message
 from assembler.values.shed import Shed
 
 
@@ -29,6 +29,14 @@ class PlannedMessage(NamedTuple):
     def edited(self) -> Message:
         """The message as the model reads it."""
         return self.edit.applied_to(self.message) if self.edit else self.message
+
+    def attachments(self) -> list[Attachment]:
+        """The images and files that are sent with it."""
+        edit = self.edit or Edit()
+        gone: set[int | None] = {slot for slot, _ in edit.cleared}
+        if edit.media_marker:
+            gone.add(None)
+        return [attachment for attachment in self.message.attachments if attachment.slot not in gone]
 
 
 class GeneratedTurn(NamedTuple):

@@ -119,6 +119,23 @@ class Result(NamedTuple):
 
 Part = Text | Reasoning | Media | Opaque | Enclosure | Call | Result
 _OPAQUE_TYPES = frozenset({Media, Opaque, Enclosure})
+_STORED_IMAGES = ("image", "input_image")  # the kinds of block that name an image by the provider's own id
+
+
+def is_attachment(part: Part) -> bool:
+    """Whether a part is an image, a recording or a file."""
+    return type(part) is Media or (type(part) is Opaque and part.kind in _STORED_IMAGES)
+
+
+class Attachment(NamedTuple):
+    """An image or a file, as a provider's limits see it. A size that cannot be read is zero."""
+
+    slot: int | None  # of the result that holds it, or None if it is the message's own
+    removable: bool  # the API accepts the message without it
+    is_image: bool
+    size: int  # in bytes of base64
+    edge: int = 0  # its longer side, in pixels
+    pages: int = 0
 
 
 class Message(NamedTuple):
@@ -138,6 +155,8 @@ class Message(NamedTuple):
     repaired: bool = False  # `native` differs from what the caller gave
     closes: tuple[Call, ...] = ()  # the unanswered calls whose results we added to it
     estimated: bool = False  # `tokens` includes a margin, for a part that cannot be counted exactly
+    attachments: tuple[Attachment, ...] = ()
+    media_tokens: int = 0  # of the attachments that are its own, and may be removed
 
     @property
     def text(self) -> str:
@@ -200,6 +219,7 @@ class Unit(NamedTuple):
     tokens: int
     has_user: bool  # the user speaks in it
     pinned: bool
+    has_attachments: bool = False
 
     @property
     def position(self) -> int:
@@ -213,6 +233,7 @@ class Edit(NamedTuple):
     cut: tuple[tuple[int, Cut], ...] = ()  # new text for a result, which keeps its media
     cleared: tuple[tuple[int, str], ...] = ()  # text that replaces the whole result
     without_reasoning: bool = False
+    media_marker: str = ""  # text that replaces the attachments outside its results
 
     def applied_to(self, message: Message) -> Message:
         """The message's parts as the model reads them after this edit. Its native form is not changed."""
@@ -223,4 +244,7 @@ class Edit(NamedTuple):
         for slot, text in self.cleared:
             results[slot] = results[slot]._replace(text=text, media=(), enclosures=())
         edited = message.with_parts(Result, results)
+        if self.media_marker:
+            kept = [part for part in edited.parts if not is_attachment(part)]
+            edited = edited._replace(parts=(*kept, Text(self.media_marker)))
         return edited.without_reasoning() if self.without_reasoning else edited

@@ -18,6 +18,7 @@ Code = Literal[
     "unused-result",
     "superseded-result",
     "old-reasoning",
+    "media-limit",
     # The spec asked for it.
     "cited",
     "expired",

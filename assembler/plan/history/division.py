@@ -31,7 +31,7 @@ class Division(NamedTuple):
     def reserved(self) -> int:
         """What messages may not take once history has stepped. With no note, there is still a marker."""
         if self.allowance is None:
-            return 0
+            return self.note_tokens + self.recall_tokens
         return max(self.note_tokens, MARKER_TOKENS) + self.recall_tokens
 
 

@@ -1,4 +1,4 @@
-"""Edits to the units that stay in the request: results are capped or cleared, and old reasoning is cleared."""
+"""Edits to the units that stay in the request: results are capped or cleared, and old reasoning and media go."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from assembler.select.outcome import failure_of
 from assembler.select.request import CutRequest, pointer
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedMessage
-from assembler.values.messages import Cut, Edit, Message, Result, Unit, cut_text
+from assembler.values.messages import Attachment, Cut, Edit, Message, Result, Unit, cut_text, is_attachment
 from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules
 from assembler.values.text import Count
@@ -21,11 +21,24 @@ from assembler.values.text import Count
 _NO_ROOM = Cause("over-limit", "the newest results were too large for the room that was left")
 
 
+class Removal(NamedTuple):
+    """The images and files of one result, or a message's own, which a step has taken out."""
+
+    message_id: str
+    slot: int | None
+    cause: Cause
+
+
 class Clearing(NamedTuple):
     """What a step has cleared from a unit that stays."""
 
     results: Cause | None = None
     reasoning: Cause | None = None
+    media: tuple[Removal, ...] = ()
+
+    def media_of(self, message: Message) -> dict[int | None, Cause]:
+        """Why media went from a message, by slot."""
+        return {removal.slot: removal.cause for removal in self.media if removal.message_id == message.id}
 
 
 NOTHING_CLEARED = Clearing()
@@ -38,6 +51,7 @@ class PlannedUnit(NamedTuple):
     cleared: Clearing
     tokens: int
     result_tokens: int
+    attachments: tuple[tuple[str, Attachment], ...] = ()  # those still sent, each with its message's id
 
 
 class EditedUnit(NamedTuple):
@@ -73,7 +87,10 @@ class Editor(NamedTuple):
                 result_tokens += size
             if cleared.reasoning:
                 tokens -= message.reasoning_tokens
-        return PlannedUnit(unit, cleared, tokens, result_tokens)
+        planned = PlannedUnit(unit, cleared, tokens, result_tokens)
+        if unit.has_attachments:
+            return self._plan_media(planned)
+        return planned
 
     def edit(self, planned: PlannedUnit, *, lowered_cap: int | None = None) -> EditedUnit:
         """Make the edits. `lowered_cap` is for when nothing else is left to shed, and at zero it clears results."""
@@ -88,6 +105,31 @@ class Editor(NamedTuple):
             shed += records
         return EditedUnit(planned, tuple(messages), tuple(shed))
 
+    def _plan_media(self, planned: PlannedUnit) -> PlannedUnit:
+        """Allow for the media that has been removed, and list what is left."""
+        tokens = planned.tokens
+        result_tokens = planned.result_tokens
+        sent = []
+        for message in planned.unit.messages:
+            results = message.results
+            stale = {slot for slot, result in enumerate(results) if self._is_stale(result, planned)}
+            removed = planned.cleared.media_of(message)
+            for slot, cause in removed.items():
+                marker_tokens = self.count(_media_marker(message, slot, cause))
+                if slot is None:
+                    tokens -= message.media_tokens - marker_tokens
+                elif slot not in stale:
+                    saved = results[slot].media_tokens - marker_tokens
+                    tokens -= saved
+                    result_tokens -= saved
+            for attachment in message.attachments:
+                if attachment.slot not in removed and attachment.slot not in stale:
+                    sent.append((message.id, attachment))
+        return planned._replace(tokens=tokens, result_tokens=result_tokens, attachments=tuple(sent))
+
+    def _is_stale(self, result: Result, planned: PlannedUnit) -> bool:
+        return bool(planned.cleared.results) and result.editable and result.call.name not in self.rules.exempt
+
     def _planned_size(self, result: Result, message: Message, unit: Unit, cleared: Clearing) -> int:
         if unit.pinned or not result.editable:
             return result.tokens + result.media_tokens
@@ -98,11 +140,33 @@ class Editor(NamedTuple):
 
     def _edit_message(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
         edit, records = self._edit_results(message, planned, lowered_cap)
+        if planned.cleared.media:
+            edit, media_records = self._remove_media(message, planned.cleared, edit)
+            records += media_records
         if planned.cleared.reasoning and message.reasoning_tokens:
             edit = edit._replace(without_reasoning=True)
             cause = planned.cleared.reasoning
             records.append(cause.record("history", message.id, "cleared", before=message.reasoning_tokens, after=0))
         return edit, records
+
+    def _remove_media(self, message: Message, cleared: Clearing, edit: Edit) -> tuple[Edit, list[Shed]]:
+        """Add the removal of media to an edit. A result keeps its text, as the edit has cut it."""
+        results = message.results
+        shortened = dict(edit.cut)
+        replaced = dict(edit.cleared)
+        records = []
+        for slot, cause in cleared.media_of(message).items():
+            marker = _media_marker(message, slot, cause)
+            after = self.count(marker)
+            if slot is None:
+                edit = edit._replace(media_marker=marker)
+                records.append(cause.record("history", message.id, "cleared", before=message.media_tokens, after=after))
+            elif slot not in replaced:
+                text = cut_text(shortened.pop(slot, results[slot].text))
+                replaced[slot] = f"{text}\n{marker}" if text else marker
+                before = results[slot].media_tokens
+                records.append(cause.record("history", message.result_id(slot), "cleared", before=before, after=after))
+        return edit._replace(cut=tuple(shortened.items()), cleared=tuple(replaced.items())), records
 
     def _edit_results(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
         shortened = []
@@ -123,7 +187,7 @@ class Editor(NamedTuple):
             if stale or lowered_cap == 0:
                 marker = self._cleared_marker(result, result_id)
                 after = self.count(marker)
-                if after < before:
+                if after < before or any(map(is_attachment, result.media)):
                     cleared.append((slot, marker))
                     records.append((stale or cause).record("history", result_id, "cleared", before=before, after=after))
             elif result.tokens > cap:
@@ -177,6 +241,16 @@ class Editor(NamedTuple):
         if failure:
             return f"[This call {failure}. Its result {cleared}; {pointer(result_id, self.fetch)}]"
         return f"[This result {cleared}; {pointer(result_id, self.fetch)}]"
+
+
+def _media_marker(message: Message, slot: int | None, cause: Cause) -> str:
+    """It names no way to fetch them, since the fetch tool returns only text."""
+    are_images = [attachment.is_image for attachment in message.attachments if attachment.slot == slot]
+    counts = {"image": are_images.count(True), "file": are_images.count(False)}
+    if slot is not None:
+        counts["other block"] = len(message.results[slot].media) - len(are_images)
+    names = [f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count]
+    return f"[{' and '.join(names)} removed from here: {cause.reason}.]"
 
 
 def highest_cap(sizes: Sequence[int], total: int) -> int:

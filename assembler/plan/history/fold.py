@@ -13,6 +13,7 @@ from assembler.plan.history import instructions, step
 from assembler.plan.history.division import Division, divide
 from assembler.plan.history.editing import Editor, PlannedUnit, total_result_tokens, total_tokens
 from assembler.plan.history.instructions import Instruction, Withdrawal
+from assembler.plan.history.media import MediaBudget, shed_media
 from assembler.plan.history.step import Outcome
 from assembler.select.history.entries import is_command_output
 from assembler.values.messages import Unit
@@ -28,6 +29,7 @@ class Policy(NamedTuple):
     allowance: int | None  # None when only caps and the budget for results apply
     standing: frozenset[str]  # instructions that the system tier already gives
     strips_reasoning: bool  # the provider refuses the reasoning of finished rounds
+    media: MediaBudget
 
 
 class Step(NamedTuple):
@@ -76,6 +78,7 @@ class Fold(NamedTuple):
     turn_of_last_step: int = 0
     instructions: tuple[Instruction, ...] = ()
     mix: Mix = Mix()
+    media_is_over: bool = False  # what is protected for now holds it over a limit
 
     def starts(self, units: Sequence[Unit]) -> bool:
         """Whether this is the fold of a prefix of the units."""
@@ -110,6 +113,7 @@ class _Walk:
         self.seen = start.seen
         self.last_unit = start.last_unit
         self.mix = start.mix
+        self.media_is_over = start.media_is_over
         self.turns = start.turns
         self.turn_of_last_step = start.turn_of_last_step
         self.instructions = list(start.instructions)
@@ -133,6 +137,8 @@ class _Walk:
         if self.policy.strips_reasoning:
             self._strip_finished_reasoning(newest=unit)
         self._step_if_due()
+        if unit.has_attachments or self.media_is_over:
+            self._shed_media()
         self.peak = max(self.peak, self.tokens)
 
     def result(self) -> Fold:
@@ -148,6 +154,7 @@ class _Walk:
             turn_of_last_step=self.turn_of_last_step,
             instructions=tuple(self.instructions),
             mix=self.mix,
+            media_is_over=self.media_is_over,
         )
 
     def _make_room_for_recall(self) -> None:
@@ -174,7 +181,34 @@ class _Walk:
             division = self._division()
             self._commit(step.clear_results(self.kept, self.editor, division), division, periodic=False)
 
+    def _shed_media(self) -> None:
+        """Take a step for each of the provider's limits that the media has passed."""
+        budget = self.policy.media
+        self.media_is_over = False
+        for limit in budget.limits:
+            if budget.is_passed(limit, self.kept):
+                outcome = shed_media(self.kept, self.editor, budget, limit)
+                if outcome.kept != self.kept:
+                    self._take_step(outcome, self._division_after(outcome), limit.cause)
+                self.media_is_over |= budget.is_passed(limit, self.kept)
+        if self.policy.allowance is not None and self.tokens > self.policy.allowance:
+            self._step_if_due()
+
+    def _division_after(self, outcome: Outcome) -> Division:
+        """A step for media needs room for a note only if units leave."""
+        if not outcome.dropped:
+            return self.step.division if self.step else Division(None)
+        if self.policy.allowance is not None:
+            return self._division()
+        # With no allowance to take a share of, the note is sized by what it stands for.
+        earlier = self.step.dropped if self.step else ()
+        tokens = sum([unit.tokens for unit in (*earlier, *outcome.dropped)])
+        note_tokens = divide(tokens, self.editor.rules, tool_share=1, has_dialogue=False).note_tokens
+        return Division(None, note_tokens=note_tokens)
+
     def _division(self) -> Division:
+        if self.policy.allowance is None and self.step:
+            return self.step.division
         tool_share = self.mix.tool_tokens / max(1, self.mix.tokens)
         return divide(
             self.policy.allowance, self.editor.rules, tool_share=tool_share, has_dialogue=self.mix.user_messages > 0
@@ -190,13 +224,16 @@ class _Walk:
             cause = Cause("history-step", f"step {number}: {rules.every} turns had passed")
         else:
             cause = Cause("history-step", f"step {number}: history passed its {division.allowance or 0:,} tokens")
+        self._take_step(outcome, division, cause)
+
+    def _take_step(self, outcome: Outcome, division: Division, cause: Cause) -> None:
         for unit in outcome.dropped:
             self._record(unit, "summarised" if division.note_tokens else "dropped", cause)
 
         earlier = self.step.dropped if self.step else ()
         earlier_sizes = self.step.earlier_sizes if self.step else ()
         self.step = Step(
-            number=number,
+            number=self.step.number + 1 if self.step else 1,
             dropped=(*earlier, *outcome.dropped),
             kept=tuple(outcome.kept),
             earlier_sizes=(*earlier_sizes, len(earlier))[-_STEPS_REMEMBERED:],

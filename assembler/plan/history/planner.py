@@ -8,6 +8,7 @@ from typing import NamedTuple
 from assembler.plan.history.division import MARKER_TOKENS, Division
 from assembler.plan.history.editing import EditedUnit, Editor, highest_cap
 from assembler.plan.history.fold import UNSTARTED, Fold, Policy, fold
+from assembler.plan.history.media import MediaBudget
 from assembler.plan.history.note import marker
 from assembler.values.layout import PlannedMessage
 from assembler.values.messages import Unit
@@ -65,6 +66,7 @@ class HistoryPlanner:
         turn_tokens: int,
         standing: frozenset[str],
         strips_reasoning: bool,
+        media: MediaBudget,
         checkpoints: Mapping[Hashable, Checkpoint],
     ) -> None:
         self.editor = editor
@@ -72,6 +74,7 @@ class HistoryPlanner:
         self._turn_tokens = turn_tokens  # what a turn that we write costs beside its text
         self._standing = standing
         self._strips_reasoning = strips_reasoning
+        self._media = media
         self._checkpoints = dict(checkpoints)
 
     @property
@@ -171,4 +174,4 @@ class HistoryPlanner:
         return key, checkpoint
 
     def _policy(self, allowance: int | None) -> Policy:
-        return Policy(allowance, self._standing, self._strips_reasoning)
+        return Policy(allowance, self._standing, self._strips_reasoning, self._media)

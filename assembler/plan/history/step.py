@@ -61,7 +61,7 @@ def _step_down(units: list[PlannedUnit], editor: Editor, division: Division, *, 
         units = _without_reasoning(units, editor, recent=recent)
         units = _without_results(units, editor, recent=recent, target=target)
 
-    protected = _protected(units) | _latest_exempt(units, rules.exempt, max_tokens=int(max_tokens * EXEMPT_SHARE))
+    protected = protected_units(units) | _latest_exempt(units, rules.exempt, max_tokens=int(max_tokens * EXEMPT_SHARE))
     leaving = _oldest(units, protected, recent=recent, target=target, max_tokens=max_tokens)
     return Outcome(
         kept=[planned for index, planned in enumerate(units) if index not in leaving],
@@ -86,7 +86,7 @@ def _first_recent(units: list[PlannedUnit], editor: Editor, division: Division) 
     return first
 
 
-def _protected(units: list[PlannedUnit]) -> set[int]:
+def protected_units(units: list[PlannedUnit]) -> set[int]:
     """The units that no step takes out: pinned ones, system messages, the latest reply and the user's latest words."""
     protected = set()
     latest = {}

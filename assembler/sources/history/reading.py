@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 from assembler.caches import footprint
 from assembler.errors import InputError
 from assembler.providers import codec_for, prepare, provider_for
+from assembler.providers.attachments import attachments_of, replace_attachments, results_apart
 from assembler.providers.billing import Meter
 from assembler.providers.codec import Codec
 from assembler.providers.wire import Malformed
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.sizes import message_size
 from assembler.sources.history.units import Grouper
-from assembler.values.messages import Message, Part, Result, Unit, Wire
+from assembler.values.messages import Media, Message, Opaque, Part, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
 from assembler.values.spec import HistoryRules, Spec
@@ -34,6 +35,7 @@ class History(NamedTuple):
     tokens: int = 0
     lapsed: int = 0  # of those, the reasoning of finished turns, which the server may not bill
     instructions: frozenset[str] = frozenset()  # the texts of its system messages
+    has_attachments: bool = False
     checkpoints: Checkpoints = NO_CHECKPOINTS  # what the planner left on an earlier turn, of this history or a prefix
     on_save: Callable[[Checkpoints, int], None] | None = None
 
@@ -80,6 +82,7 @@ class _HistoryReader:
         self._tokens = 0
         self._lapsing = 0  # the reasoning so far that lapses when the user speaks
         self._lapsed = 0
+        self._has_attachments = False
 
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         known_repairs = len(self._grouper.repairs)
@@ -102,6 +105,7 @@ class _HistoryReader:
             tokens=self._tokens,
             lapsed=self._lapsed,
             instructions=self._instructions,
+            has_attachments=self._has_attachments,
         )
 
     def _add(self, given: Any, *, seen: Any, name: str, position: int) -> int:
@@ -115,8 +119,9 @@ class _HistoryReader:
         for reason in repairs:
             self._grouper.record_repair(name, reason, tokens)
 
+        parts, has_media = self._with_result_sizes(decoded.parts)
         message = decoded._replace(
-            parts=self._with_result_sizes(decoded.parts, wire, tokens),
+            parts=parts,
             native=wire,
             id=name,
             position=position,
@@ -126,6 +131,8 @@ class _HistoryReader:
             repaired=bool(repairs) or seen != wire,
             estimated=self._is_estimated(decoded, wire, tokens),
         )
+        if has_media:
+            message = self._with_media_sizes(message, wire)
         message = self._grouper.add(message, wire)
 
         size = message_size(message, seen)
@@ -142,22 +149,41 @@ class _HistoryReader:
             size += sys.getsizeof(self._question)
         return size
 
-    def _with_result_sizes(self, parts: tuple[Part, ...], wire: Wire, tokens: int) -> tuple[Part, ...]:
+    def _with_result_sizes(self, parts: tuple[Part, ...]) -> tuple[tuple[Part, ...], bool]:
+        """The parts with the text of each result counted, and whether any part holds more than text."""
         sized: list[Part] = []
-        slot = 0
+        has_media = False
         for part in parts:
-            if type(part) is not Result:
-                sized.append(part)
-                continue
-            media_tokens = 0
-            if part.media and part.editable:
-                without_media = duplicate(wire)
-                self._codec.set_result(without_media, slot, part.text, keep_media=False)
-                media_tokens = tokens - self._meter.message(without_media)
-            text_tokens = self._meter.count(part.text)
-            sized.append(part._replace(question=self._question, tokens=text_tokens, media_tokens=media_tokens))
-            slot += 1
-        return tuple(sized)
+            if type(part) is Result:
+                part = part._replace(question=self._question, tokens=self._meter.count(part.text))
+                if part.media:
+                    has_media = True
+            elif type(part) is Media or type(part) is Opaque:
+                has_media = True
+            sized.append(part)
+        return tuple(sized), has_media
+
+    def _with_media_sizes(self, message: Message, wire: Wire) -> Message:
+        results = message.results
+        if results:
+            # Each result is counted alone, or many parallel ones would take quadratic time.
+            for slot, alone in enumerate(results_apart(self._codec, wire)):
+                result = results[slot]
+                if result.media and result.editable:
+                    without_media = duplicate(alone)
+                    self._codec.set_result(without_media, 0, result.text, keep_media=False)
+                    tokens = message.tokens if alone is wire else self._meter.message(alone)
+                    results[slot] = result._replace(media_tokens=tokens - self._meter.message(without_media))
+
+        attachments = attachments_of(message, wire, self._meter.count)
+        media_tokens = 0
+        if any(attachment.removable and attachment.slot is None for attachment in attachments):
+            without_media = duplicate(wire)
+            replace_attachments(self._codec, without_media, "…")
+            media_tokens = message.tokens - self._meter.message(without_media)
+        if attachments:
+            self._has_attachments = True
+        return message.with_parts(Result, results)._replace(attachments=attachments, media_tokens=media_tokens)
 
     def _is_estimated(self, message: Message, wire: Wire, tokens: int) -> bool:
         if not self._meter.margin:

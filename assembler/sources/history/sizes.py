@@ -30,6 +30,7 @@ def message_size(message: Message, seen: Any) -> int:
                 texts[id(field)] = field
         if type(part) is Result and part.media:
             size += footprint(part.media)
+    size += _PART_BYTES * len(message.attachments)
     if message.repaired:  # Its snapshot may hold anything that the native form has lost.
         size += footprint(seen)
     return size + sum(map(str.__sizeof__, texts.values()))

@@ -271,8 +271,11 @@ def _unit(messages: tuple[Message, ...]) -> Unit:
     tokens = 0
     has_user = False
     pinned = False
+    has_attachments = False
     for message in messages:
         tokens += message.tokens
         has_user |= message.role == "user"
         pinned |= message.pinned
-    return Unit(role=messages[0].role, messages=messages, tokens=tokens, has_user=has_user, pinned=pinned)
+        if message.attachments:
+            has_attachments = True
+    return Unit(messages[0].role, messages, tokens, has_user=has_user, pinned=pinned, has_attachments=has_attachments)

@@ -3,7 +3,7 @@
 import base64
 import json
 
-from . import anthropic, gemini, openai
+from . import anthropic, gemini, media, openai
 from .common import Disputed, camel
 
 CHECKS = {
@@ -32,7 +32,7 @@ def violations(api, body, headers=None, *, strict=False):
                 found.append(violation)
     except (AttributeError, KeyError, TypeError) as error:  # the checks read the body as if it had the right shape
         found.append(f"body: does not match the expected shape: {error!r}")
-    return found
+    return found + list(media.limits(api, body))
 
 
 def wire(api, request):
