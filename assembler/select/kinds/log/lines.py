@@ -13,6 +13,7 @@ COLOUR = re.compile(r"(?:\x1b|\^\[(?=\[[0-9;]*m))(?:\[[0-9;?]*[A-Za-z]|\][^\x07\
 _STAMP = re.compile(r"\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d{6,9}Z(?: |\r?$)")
 _ABOUT_TIME = re.compile(r"\b(?:when|time\w*|long|slow\w*|duration|hang\w*|\d\d?:\d\d)\b", re.IGNORECASE)
 _LONGEST = 500  # characters of one line
+_SHORTEST = 150  # characters to which a small cap may shorten a line
 _MOST_TERMS = 40
 
 
@@ -32,6 +33,8 @@ class Lines:
         self.sought = [term.removesuffix("i") for term in sought if len(term) > 2 or not term.isalpha()]
         self._drops_stamps = self._is_stamped_by_runner() and not _ABOUT_TIME.search(request.question)
         self.remark = "each line's timestamp left out" if self._drops_stamps else ""
+        # A character may cost a whole token, and a line that cannot fit would be lost altogether.
+        self._longest = min(_LONGEST, max(_SHORTEST, request.max_tokens // 2))
         self._cleaned: dict[int, str] = {}
 
     def __len__(self) -> int:
@@ -60,18 +63,19 @@ class Lines:
     def shown(self, number: int) -> str:
         """A clean line, of which a long one keeps its start, its end and the rarest word that was asked about."""
         line = self.clean(number)
-        if len(line) <= _LONGEST:
+        if len(line) <= self._longest:
             return line
-        start = line[:300]
-        middle = line[300:-100]
-        end = line[-100:]
+        fifth = self._longest // 5
+        start = line[: 3 * fifth]
+        middle = line[3 * fifth : -fifth]
+        end = line[-fifth:]
         lowered = middle.lower()
         found = [term for term in self.sought if term in lowered]
         if not found:
             return f"{start}{_omission(middle)}{end}"
         place = lowered.find(min(found, key=lowered.count))
-        first = max(0, place - 60)
-        last = place + 100
+        first = max(0, place - fifth * 3 // 5)
+        last = place + fifth
         return f"{start}{_omission(middle[:first])}{middle[first:last]}{_omission(middle[last:])}{end}"
 
     def _is_stamped_by_runner(self) -> bool:

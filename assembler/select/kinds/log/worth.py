@@ -15,6 +15,7 @@ from assembler.select.request import CutRequest
 _WORTH = {Sign.EXIT: 12.0, Sign.TOTALS: 11.0, Sign.FAILURE: 10.0, Sign.TROUBLE: 3.0, Sign.WARNING: 1.2}
 _TOKENS_PER_FINDING = 25  # no more findings are weighed than could fit at this size
 _LONGEST_TRACE = 60  # lines
+_LONGEST_ENTRY = 20  # lines
 _LEAD_UP = 40  # lines before a failing exit status, which are the end of that command's output
 # Names, paths and values are what differs between reports of one fault.
 _PARTICULARS = re.compile(r"""\S*[/\\_\d]\S*|"[^"]*"|'[^']*'""")
@@ -38,9 +39,11 @@ def weigh(lines: Lines, request: CutRequest) -> dict[int, float]:
     for number, worth in _matches(lines, request, most, has_failed=has_failed):
         scale.raise_to(number, worth)
         scale.surround(number, worth / 4, only_trace=True)
+        scale.complete(number, worth * 0.9)
 
     for number in _unusual(lines)[-most:]:
         scale.raise_to(number, 1.5)
+        scale.complete(number, 1.45)
 
     last = len(lines) - 1
     reach = request.max_tokens * 5
@@ -142,6 +145,19 @@ class _Scale:
                 self.raise_to(number, characters * 1e-9)
             previous = shape
             before = line
+
+    def complete(self, number: int, worth: float) -> None:
+        """The short indented entry that a line is in, such as an item of YAML, which says what the line is about."""
+        lines = self._lines
+        depth = _indent(lines.clean(number))
+        above = range(number - 1, max(-1, number - _LONGEST_ENTRY), -1)
+        first = next((line for line in above if _indent(lines.clean(line)) < depth), number)
+        outer_depth = _indent(lines.clean(first))
+        for end in range(number + 1, first + _LONGEST_ENTRY + 1):
+            if end == len(lines) or _indent(lines.clean(end)) <= outer_depth:
+                for line in range(first, end):
+                    self.raise_to(line, worth)
+                return
 
     def surround(self, number: int, worth: float, *, only_trace: bool = False) -> None:
         """The lines that go with a report: its trace or details below, and its name or location above."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import re
 from collections.abc import Iterator
@@ -16,6 +17,14 @@ _OPENING = re.compile(r"(?:^[\ufeff \t]*|[>:] ?)([\[{])", re.MULTILINE)
 _NEXT_VALUE = re.compile(r"\s*(?=[\[{])")
 # Python refuses to read a very long integer. Values are only compared, never written, so floats will do.
 _DECODER = json.JSONDecoder(parse_int=float, strict=False)
+
+_PYTHON_OPENING = re.compile(r"\s*(?:\[\s*)*[\[{]\s*'")
+# Only the escapes that `repr` writes are read, as Python warns about unknown ones.
+_PYTHON_ESCAPE = r"""\\[\\'"nrtxuU]"""
+_PYTHON_VALUE = re.compile(
+    rf"""'(?:[^'\\\n]|{_PYTHON_ESCAPE})*+'|"(?:[^"\\\n]|{_PYTHON_ESCAPE})*+"|\b(?:True|False|None)\b|['"]"""
+)
+_PYTHON_NOTE = "[These Python values are shown as JSON.]\n"
 
 
 class Document(NamedTuple):
@@ -34,6 +43,29 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
 
 def read(text: str) -> Document | None:
     """The JSON that makes up nearly all of a text, if any does."""
+    return _read_json(text) or _read_python(text)
+
+
+def _read_python(text: str) -> Document | None:
+    """Lists and dicts as `str` writes them, which is how many tools give their result."""
+    if not _PYTHON_OPENING.match(text):
+        return None
+    try:
+        document = _read_json(_PYTHON_VALUE.sub(_as_json, text))
+    except (SyntaxError, ValueError):
+        return None
+    # Text around the values would have been respelled too.
+    if not document or document.before.strip() or document.after.strip():
+        return None
+    return document._replace(before=_PYTHON_NOTE)
+
+
+def _as_json(value: re.Match[str]) -> str:
+    """A quote that opens no whole string is a syntax error, which ends the reading."""
+    return json.dumps(ast.literal_eval(value[0]), ensure_ascii=False)
+
+
+def _read_json(text: str) -> Document | None:
     position = 0
     while True:
         opening = _OPENING.search(text, position, WRAPPING)

@@ -1,0 +1,49 @@
+"""Tool results in less common shapes, cut and fetched as a user would."""
+
+import json
+import re
+
+import pytest
+
+from assembler import assemble
+
+USERS = [{"id": n, "name": f"user{n}", "status": "locked" if n == 311 else "active", "seat": n % 9} for n in range(700)]
+
+
+def cut(text, *, question, cap=300):
+    call = {"id": "c1", "type": "function", "function": {"name": "run", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": text},
+    ]
+    tiers = {"history": {"input": "messages", "tool_results": {"cap": cap}}}
+    spec = {"version": 1, "model": "gpt-4o", "window": 128_000, "reserve_output": 500, "tiers": tiers}
+    context = assemble(spec, {"messages": messages})
+    return context, context.request["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("cap", [200, 300, 2000])
+def test_a_long_error_line_is_shortened_to_fit_the_cap(cap):
+    lines = [f"ok {n}" for n in range(2000)]
+    lines[900] = "ERROR " + "x=1 " * 5000 + "cause: disk full"
+    _, shown = cut("\n".join(lines), question="What happened?", cap=cap)
+    assert re.search(r"ERROR .*characters left out.*cause: disk full", shown)
+
+
+def test_a_yaml_field_comes_with_the_rest_of_its_item():
+    items = ["- id: {id}\n  name: {name}\n  status: {status}\n  seat: {seat}\n".format(**user) for user in USERS]
+    _, shown = cut("users:\n" + "".join(items), question="Show user523", cap=400)
+    assert items[523] in shown
+    assert items[311] in shown
+
+
+def test_python_values_are_cut_and_fetched_as_records():
+    users = [user | {"note": 'it\'s "None"\n', "boss": None, "paid": True} for user in USERS]
+    context, shown = cut(str(users), question="Show user523", cap=500)
+    note, body = shown.split("\n")
+    assert "shown as JSON" in note
+    assert users[523] in json.loads(body)
+    assert users[311] in json.loads(body)
+    fetched = context.fetch("messages[2]", range="items 401-402")
+    assert json.loads(fetched.split("\n")[0]) == users[400:402]
