@@ -47,3 +47,15 @@ def test_python_values_are_cut_and_fetched_as_records():
     assert users[311] in json.loads(body)
     fetched = context.fetch("messages[2]", range="items 401-402")
     assert json.loads(fetched.split("\n")[0]) == users[400:402]
+
+
+def test_a_numbered_part_of_a_log_keeps_its_failure_and_its_numbers():
+    lines = [f"2024-01-01 10:00:00 INFO handled job {n}" for n in range(800)]
+    lines[400] = "2024-01-01 10:00:00 ERROR disk full"
+    context, shown = cut("\n".join(f"{n}\t{line}" for n, line in enumerate(lines, 500)), question="What happened?")
+    assert f"900\t{lines[400]}" in shown
+    gaps = re.findall(r"(?m)^(\d+)\t.*\n(\[lines (\d+)-\d+ of the 500-1299 read.*)", shown)
+    assert gaps
+    for above, marker, first in gaps:
+        assert int(first) == int(above) + 1
+        assert context.fetch("messages[2]", range=marker).startswith(f"{first}\t")

@@ -62,7 +62,9 @@ def _gap(lines: Lines, gap: range, markers: Markers) -> list[str]:
         texts = [lines.shown(number) for number in gap]
         if sum(map(len, texts)) <= _SHORT_GAP:
             return texts
+    first = gap.start + 1 + lines.offset
+    last = gap.stop + lines.offset
     if gap.start and len(gap) > 1 and all(lines.shapes[number] == lines.shapes[gap.start - 1] for number in gap):
-        extent = f"lines {gap.start + 1}-{gap.stop} of {len(lines)}"
+        extent = f"lines {first}-{last} of {lines.total}"
         return [markers.note(f"{extent} left out: {len(gap)} more like the line above, numbers aside")]
-    return [markers.gap("lines", gap.start + 1, gap.stop, of=len(lines))]
+    return [markers.gap("lines", first, last, of=lines.total)]

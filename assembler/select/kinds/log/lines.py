@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from assembler.select.numbering import NUMBER, line_offset
 from assembler.select.ranking import terms
 from assembler.select.request import CutRequest
 
@@ -21,8 +22,13 @@ class Lines:
     """A log's lines, counted from 0."""
 
     def __init__(self, text: str, request: CutRequest) -> None:
+        self.offset = line_offset(text)  # Where the lines show their numbers, markers use those.
         text = text.removesuffix("\n")
         self._raw = text.split("\n")
+        self.total: int | str = len(self._raw)
+        if self.offset:
+            numbers = [number[1] for number in map(NUMBER.match, self._raw) if number]
+            self.total = f"the {numbers[0]}-{numbers[-1]} read"
         lowered = text.lower()
         self._lowered_text = lowered
         self.lowered = lowered.split("\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 
+from assembler.select.kinds.log.recognition import is_log_excerpt
 from assembler.select.kinds.source.focus import asked_about, parents_of
 from assembler.select.kinds.source.syntax import definitions, is_code, without_number
 from assembler.select.numbering import NUMBER, shown_offset
@@ -26,8 +27,10 @@ _WRAPPING_TAG = re.compile(r"</?[a-z_-]+>\s*$")
 def cut(text: str, request: CutRequest) -> str | None:
     """The stretch around what was asked about, or else from the start."""
     offset = shown_offset(text)
-    # Whatever a numbered text holds, another kind's markers would contradict numbers that are not its positions.
+    # Except in a log, another kind's markers would contradict numbers that are not its positions.
     if not offset and not is_code(text, numbered=offset is not None):
+        return None
+    if is_log_excerpt(text) and not is_code(text, numbered=True):
         return None
     return _Listing(text, offset, request).cut()
 
