@@ -150,6 +150,9 @@ def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
         _set_call_ids(fields, message, ids)
         if edit.without_reasoning:
             _drop_reasoning(fields)
+    elif edit.media_marker:
+        words = [block for block in _blocks(message) if _media(block) is None]
+        fields["content"] = [*words, as_block(edit.media_marker)]
 
     changes = {key: value for key, value in fields.items() if value != getattr(message, key)}
     if changes:

@@ -17,6 +17,7 @@ from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import MissingResult
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import prepare, provider_for
+from assembler.providers.attachments import replace_attachments
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import Malformed, as_blocks, dumps
 from assembler.summaries import Summarize
@@ -216,6 +217,8 @@ def _edited(item: Wire, edit: Edit, ids: Sequence[str]) -> Wire:
     _ITEMS.set_ids(wire, Message("assistant", calls))
     if isinstance(wire.get("output"), str | list):  # An output such as a screenshot has no text to replace.
         _ITEMS.edit(wire, edit)
+    if edit.media_marker:
+        replace_attachments(_ITEMS, wire, edit.media_marker)
     return wire
 
 

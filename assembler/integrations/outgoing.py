@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from assembler.integrations.transcript import Described, Transcript
 from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
-from assembler.values.messages import Call, Cut, Edit
+from assembler.values.messages import Call, Cut, Edit, is_attachment
 from assembler.values.plain import mend
 
 _NO_EDIT = Edit()
@@ -86,11 +86,16 @@ def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Ke
         return [Kept(described.position, described.part) for described in source]
 
     without_reasoning = any(edit.without_reasoning for edit in edits)
+    media_marker = "".join([edit.media_marker for edit in edits])
     slots = _slots(planned)
     kept = []
     for position, part, message in source:
         own = list(islice(slots, len(message.calls) + len(message.results)))
         edit = _edit_of(own, without_reasoning=without_reasoning and message.reasoning is not None)
+        if media_marker and any(map(is_attachment, message.parts)):
+            edit = edit._replace(media_marker=media_marker)
+            # The marker counts all the media of the encoded message, so it is said once.
+            media_marker = "[Removed too.]"
         if repaired or edit != _NO_EDIT:
             kept.append(Kept(position, part, edit=edit, ids=[slot.id for slot in own]))
         else:

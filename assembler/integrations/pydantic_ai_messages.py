@@ -150,6 +150,10 @@ def kept_parts(message: m.ModelMessage, kept: Kept) -> Sequence[Any]:
         return [part]
     if _is_result(part):
         part = _edited_result(part, kept.edit, kept.ids[0])
+    elif kept.edit.media_marker and isinstance(part, m.UserPromptPart):
+        words = [item for item in part.content if not m.is_multi_modal_content(item)]
+        part = copy.copy(part)
+        part.content = [*words, kept.edit.media_marker]
     return [mended(part)]
 
 
