@@ -19,7 +19,7 @@ _END = re.compile(
 _NOT_AN_END = re.compile(r"(?:^\W*\d{1,3}|(?:^|[\s.(])(?:[A-Z]|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|St|No|Nr|Fig|z\.B))\Z")
 # A line of six words or more, about as wide as a page, which ends with no full stop and is followed by a word.
 _WRAPPED_LINE = re.compile(
-    r"^(?=.{50,120}$)(?P<words> *(?:\S+ +){5,}\S*(?:[^\W\d]|[,;\")\u201d]))\r?\n"
+    r"^(?=.{50,120}$)(?P<words> *(?:\S+ +){5,}\S*[\w,;\")\u201d])\r?\n"
     r"(?= *[(\"\u201c]?(?P<following>[^\W\d]))",
     re.MULTILINE,
 )
@@ -48,8 +48,7 @@ def unwrapped_sentences(text: str, longest: int = LONGEST) -> list[str]:
     """
     found: list[str] = []
     start = 0
-    # A space stands in for each such line break, so every offset stays as it was.
-    for sentence in sentences(_WRAPPED_LINE.sub(_unwrapped, text), longest):
+    for sentence in sentences(_unwrapped(text), longest):
         original = text[start : start + len(sentence)]
         start += len(sentence)
         if found and _continues_block(found[-1], original) and len(found[-1]) + len(original) <= longest:
@@ -94,12 +93,27 @@ def _continues_block(before: str, line: str) -> bool:
     return line.startswith(("  ", "\t")) and before.endswith("\n") and not before.endswith(("\n\n", "\n\r\n"))
 
 
-def _unwrapped(line: re.Match[str]) -> str:
-    following = line["following"]
-    # Before a capital, only a comma or a lower-case word of the commonest kind shows that the sentence goes on.
-    if following.isupper() and not line["words"].endswith(_RUNS_ON):
-        return line[0]
-    return line["words"].ljust(len(line[0]))
+def _unwrapped(text: str) -> str:
+    """A text with a space for each line break inside a sentence, so that every offset stays as it was."""
+    joined_until = -1
+
+    def join(line: re.Match[str]) -> str:
+        nonlocal joined_until
+        words = line["words"]
+        # A capital may start an entry of a list, and a number may end a line of a log.
+        is_doubtful = line["following"].isupper() and not _runs_on(words)
+        if (is_doubtful or words[-1].isdigit()) and line.start() != joined_until:
+            return line[0]
+        joined_until = line.end()
+        return words.ljust(len(line[0]))
+
+    return _WRAPPED_LINE.sub(join, text)
+
+
+def _runs_on(line: str) -> bool:
+    """Whether a line's sentence goes on, although a capital follows. An entry of a list shows none of these signs."""
+    is_mid_paragraph = line.lstrip()[0].islower() or ". " in line.lstrip(" 0123456789.")
+    return is_mid_paragraph or line.isupper() or line.endswith(_RUNS_ON)
 
 
 def _last_break(text: str, marks: tuple[str, ...], *, start: int, latest: int) -> int:
