@@ -5,7 +5,9 @@ import importlib
 import pytest
 
 
-@pytest.mark.parametrize(("name", "least"), [("handover", 0.88), ("sessions", 0.90), ("chat", 0.48), ("logs", 0.90)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("handover", 0.88), ("sessions", 0.90), ("chat", 0.48), ("logs", 0.90), ("records", 0.98)]
+)
 def test_the_facts_that_a_reader_needs_are_kept(shared, monkeypatch, name, least):
     monkeypatch.syspath_prepend(shared.parent / "tools")
     evidence = importlib.import_module("evidence")

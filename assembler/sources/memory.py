@@ -102,7 +102,7 @@ def _with_note(notes: str, *, key: str, value: str) -> str:
 
     first_line = rf"^- {re.escape(key)}:(?: .*)?\n"
     later_lines = r"(?:\n*  .*\n)*"
-    # A note that is replaced moves to the end, because the last notes are those that stay when memory outgrows its room.
+    # A note that is replaced moves to the end, because the last notes stay when memory outgrows its room.
     return re.sub(first_line + later_lines, "", notes, count=1, flags=re.MULTILINE) + note
 
 

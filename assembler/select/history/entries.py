@@ -197,9 +197,9 @@ def _records(value: Any, *, path: str, is_member: bool = False) -> Iterator[str]
     """
     text = _as_json(value)
     prefix = f"{path}: " if path else ""
-    if len(text) <= (_LONGEST_RECORD if is_member else _SMALL_VALUE) or not isinstance(value, dict | list):
-        yield prefix + _on_one_line(text)
-    elif isinstance(value, list) and not any(isinstance(child, dict | list) for child in value):
+    is_short = len(text) <= (_LONGEST_RECORD if is_member else _SMALL_VALUE)
+    is_flat_list = isinstance(value, list) and not any(isinstance(child, dict | list) for child in value)
+    if is_short or is_flat_list or not isinstance(value, dict | list):
         yield prefix + _on_one_line(text)
     elif isinstance(value, list):
         for child in value:

@@ -54,7 +54,7 @@ def chance(features: Sequence[str]) -> float:
 
 
 def described(entries: Sequence[Entry]) -> list[Described]:
-    """The agent's words, calls and results that are out of the request, less what something later repeats or replaces."""
+    """The agent's words, calls and results that are out of the request, less what is later repeated or replaced."""
     actions = [action_of(entry) if entry.call else None for entry in entries]
     first_seen = _first_sightings(entries)
     later_lines: set[str] = set()
