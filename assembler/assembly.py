@@ -130,7 +130,7 @@ class Assembler:
             step=plan.history.fold.step.number if plan.history.fold.step else 0,
             spec=spec,
             layout=layout,
-            _offer=account.offer(content, plan),
+            _offer=account.offer(content, plan, planner.tools),
             _margin=tokens - best_estimate,
         )
         log.assembled(context, content.bound.values, is_news=history_note.is_news or account.is_news(content, plan))

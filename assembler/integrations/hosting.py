@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
 from assembler.errors import Location
-from assembler.plan.tools import toolsets
+from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.sources.tools import read_tools
 from assembler.spec import compile_spec
@@ -60,7 +60,7 @@ def hosted(spec: Spec, host: Host, offered: frozenset[str]) -> Spec:
 def own_tools(spec: Spec) -> Mapping[str, dict[str, Any]]:
     """The name, description and parameters of each tool that the spec asks us to answer."""
     bare = replace(spec, tools=ToolRules(fetch=spec.tools.fetch, remember=spec.tools.remember))
-    whole = next(toolsets(bare, read_tools(bare)))
+    whole = next(ToolPlanner(bare, read_tools(bare)).toolsets())
     return {tool.name: json.loads(tool.text) for tool in whole.parts}
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from assembler.plan.ladder import Plan
 from assembler.plan.tiers import tier_tokens
+from assembler.plan.tools.planner import ToolPlanner
 from assembler.values.items import TIERS, Item
 from assembler.values.layout import PlannedItem
 from assembler.values.messages import Message, Unit
@@ -33,6 +34,7 @@ class Offer(NamedTuple):
     items: Sequence[PlannedItem]
     units: Sequence[Unit]
     tools: Toolset
+    catalogue: ToolPlanner
     excluded: Sequence[str]  # the ids of the entries whose `when` was false
     memories: Sequence[str]  # the paths of the memory files
 
@@ -41,7 +43,7 @@ class Offer(NamedTuple):
         return [message for unit in self.units for message in unit.messages]
 
 
-def offer(content: Content, plan: Plan) -> Offer:
+def offer(content: Content, plan: Plan, catalogue: ToolPlanner) -> Offer:
     """What a call offered."""
     bound = content.bound
     return Offer(
@@ -49,6 +51,7 @@ def offer(content: Content, plan: Plan) -> Offer:
         items=[planned for tier in plan.tiers.values() for planned in tier],
         units=content.history.settled + content.history.units,
         tools=plan.tools,
+        catalogue=catalogue,
         excluded=bound.excluded,
         memories=bound.memories,
     )
@@ -64,8 +67,7 @@ def tier_uses(
     sizes["history"] = generated_tokens + plan.history.kept_tokens, content.history.tokens
     uses = {name: TierUse(*sizes[name], budget=spec.tiers[name].budget.ceiling) for name in TIERS}
 
-    saved = sum([record.tokens_before - record.tokens_after for record in plan.tools.shed])
-    uses["tools"] = TierUse(plan.tools.tokens, plan.tools.tokens + saved, budget=spec.tools.ceiling)
+    uses["tools"] = TierUse(plan.tools.tokens, plan.tools.tokens + plan.tools.saved_tokens, budget=spec.tools.ceiling)
     return uses
 
 
@@ -73,6 +75,7 @@ def shed_records(content: Content, plan: Plan) -> list[Shed]:
     """All that reading and planning shed."""
     return [
         *plan.tools.shed,
+        *plan.tools.deferred,
         *content.bound.shed,
         *[planned.shed for tier in plan.tiers.values() for planned in tier if planned.shed],
         *content.history.repairs,

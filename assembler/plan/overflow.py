@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Parts = list[tuple[str, int]]  # the id and the size of each
 
+_SEARCH = "Set `tools.search: true`, and the model loads the tools that it needs."
+
 
 def of_tier(spec: Spec, bound: BoundInputs, count: Count, *, tier: str, tokens: int) -> ContextOverflowError:
     """The error for a protected tier that is over its own ceiling."""
@@ -36,13 +38,16 @@ def of_tier(spec: Spec, bound: BoundInputs, count: Count, *, tier: str, tokens: 
 
 def of_tools(spec: Spec, tools: Toolset) -> ContextOverflowError:
     """The error for tools that are over their ceiling."""
-    other_fix = "" if spec.tools.shorten else ", or set `tools.shorten: true`"
+    if spec.tools.search:
+        remedy = "Name fewer tools in `tools.always`, or raise `tools.budget`."
+    else:
+        remedy = f"{_SEARCH} Or pass fewer tools, raise `tools.budget`, or set `tools.shorten: true`."
     return ContextOverflowError(
         what="The tool list",
         needed=tools.tokens,
         available=spec.tools.ceiling or 0,
         parts=[(tool.name, tool.tokens) for tool in tools.parts],
-        remedy=f"Pass fewer tools, or raise `tools.budget`{other_fix}.",
+        remedy=remedy,
         scope="tools",
     )
 
@@ -88,6 +93,8 @@ def check_media(spec: Spec, layout: Layout, request: Wire, *, tokens: int) -> No
 
 def _remedy(spec: Spec, bound: BoundInputs, parts: Parts, *, more_room: str) -> str:
     largest, tokens = max(parts, key=lambda part: part[1], default=("it", 0))
+    if largest == "tools" and not spec.tools.search:
+        return f"None of it may be cut. {_SEARCH} {more_room}, or pass fewer tools."
     lengths = [(len(str(bound.values[name])), name) for name in _inputs_of(spec, largest)]
     length, name = max(lengths, default=(0, ""))
     if length <= tokens // 4:

@@ -19,7 +19,7 @@ from assembler.plan.layout import Frame, arrange, joined, task_is_last
 from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
 from assembler.plan.ranking import by_relevance
 from assembler.plan.tiers import TierShrinker, planned_whole
-from assembler.plan.tools import toolsets
+from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.select.history.entries import is_command_output
@@ -45,6 +45,7 @@ class Planner:
         self._count = writer.meter.count
         self._content = content
         self._ranker = Ranker(rank) if rank else None
+        self.tools = ToolPlanner(self._spec, content.tools, self._ranker)
         self.read_only = content.tools.read_only
         self._turn_tokens = _turn_tokens(self._spec)
 
@@ -106,12 +107,26 @@ class Planner:
         ceiling = spec.tools.ceiling
         task_tokens = self.protected_tokens["task"]
         steady_task = steady_task_tokens(spec, task_tokens, self._count) if self._frame.task_is_last else task_tokens
-        for tools in toolsets(spec, self._content.tools):
+        history = self._content.history
+        defers = self.tools.defers
+        first_request = self._first_request() if defers else ""
+        for tools in self.tools.toolsets((*history.settled, *history.units) if defers else (), first_request=first_request):
             if ceiling is None or tools.tokens <= ceiling:
                 others = self._framing_tokens(tools) + self.protected_tokens["system"]
-                yield Protected(tools, tokens=others + task_tokens, steady_tokens=others + steady_task)
+                # Loading a tool must not move history's steps, so tools that are searched count at their budget.
+                unloaded = max(0, self.tools.budget - tools.tokens) if defers else 0
+                yield Protected(tools, tokens=others + task_tokens, steady_tokens=others + steady_task + unloaded)
         if ceiling is not None and tools.tokens > ceiling:
             raise overflow.of_tools(spec, tools)
+
+    def _first_request(self) -> str:
+        """What the conversation opened with, which stays the same from turn to turn."""
+        history = self._content.history
+        opening = next((unit for unit in (*history.settled, *history.units) if unit.role != "system"), None)
+        texts = [] if self._frame.task_is_last and opening else [self._frame.task]
+        if opening and opening.role == "user":
+            texts.append(opening.messages[0].text)
+        return "\n".join(texts)
 
     def _framing_tokens(self, tools: Toolset) -> int:
         """The tools, and all that the provider and our own turns add to the tiers' texts."""

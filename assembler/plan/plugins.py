@@ -37,6 +37,10 @@ class Ranker:
         self._function = function
         self.identity = identity_of(function)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An identity holds only in this process.
+        return Ranker, (self._function,)
+
     def __call__(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """A score for each text, of which a higher one is more relevant to the query."""
         key = self.identity, query, tuple(texts)

@@ -45,7 +45,7 @@ _REMEMBER = {
 
 _GIVEN_TWICE = Cause("duplicate", "it was given twice")
 _SURROGATES = Cause("invalid", "it held lone surrogates")
-_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), read_only={}, key=None)
+_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), sizes={}, own=frozenset(), read_only={}, key=None)
 
 _catalogues: Cache[Catalogue] = Cache()
 
@@ -66,7 +66,7 @@ def read_tools(spec: Spec, given: Any = None) -> Catalogue:
     key = meter, rules.fetch, rules.remember, content
     catalogue = _catalogues.get(key)
     if catalogue is None:
-        catalogue = _read([*definitions, *_own_tools(spec)], spec.api, meter.count)
+        catalogue = _read(definitions, _own_tools(spec), spec.api, meter.count)
         # marshal writes an array's number as bare bytes, which another number may share. Such a key is not safe.
         if snapshot(plain(marshal.loads(content), "A tool")) == plain(definitions, "A tool"):
             _catalogues.put(key, catalogue, footprint(content, catalogue))
@@ -90,12 +90,12 @@ def _as_bytes(definitions: list[Any]) -> bytes:
         return marshal.dumps(plain(definitions, "A tool"), 2)
 
 
-def _read(definitions: list[Any], api: str, count: Count) -> Catalogue:
+def _read(definitions: list[Any], own: list[Wire], api: str, count: Count) -> Catalogue:
     functions: dict[str, Function] = {}
     builtin: list[Wire] = []
     shed: list[Shed] = []
     read_only: dict[str, bool] = {}
-    for position, definition in enumerate(definitions):
+    for position, definition in enumerate([*definitions, *own]):
         where = f"tools[{position}]"
         mended: list[str] = []
         definition = plain(definition, where, mended)
@@ -116,6 +116,8 @@ def _read(definitions: list[Any], api: str, count: Count) -> Catalogue:
         functions=tuple(functions[name] for name in sorted(functions)),
         builtin=tuple(sorted(builtin, key=dumps)),
         shed=tuple(shed),
+        sizes={name: count(dumps(function)) for name, function in functions.items()},
+        own=frozenset(tool["name"] for tool in own),
         read_only=read_only,
         key=object(),
     )

@@ -10,6 +10,7 @@ SHEDDABLE = ("skills", "retrieved", "background")
 
 FETCH_TOOL = "fetch_context"
 REMEMBER_TOOL = "remember"
+SEARCH_TOOL = "search_tools"
 
 # What an item is framed as. Plain text has no frame.
 Kind = Literal["text", "skill", "memory", "document"]

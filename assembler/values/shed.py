@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-Action = Literal["dropped", "cut", "cited", "cleared", "summarised", "shortened", "repaired"]
+Action = Literal["dropped", "cut", "cited", "cleared", "summarised", "shortened", "deferred", "repaired"]
 
 Code = Literal[
     # There was no room for it.
@@ -21,6 +21,7 @@ Code = Literal[
     "media-limit",
     # The spec asked for it.
     "cited",
+    "deferred",
     "expired",
     # It said nothing, or nothing new.
     "duplicate",

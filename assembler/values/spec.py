@@ -123,6 +123,8 @@ class ToolRules:
     fetch: bool = False
     remember: bool = False
     shorten: bool = False
+    search: bool = False
+    always: frozenset[str] = frozenset()  # the tools that are sent without a search
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,8 @@ class Catalogue(NamedTuple):
     functions: tuple[Function, ...]
     builtin: tuple[Wire, ...]  # the provider's own tools
     shed: tuple[Shed, ...]  # repeats and repairs
+    sizes: Mapping[str, int]  # of each function, roughly
+    own: frozenset[str]  # the names of those that the library offers
     read_only: Mapping[str, bool]  # by name, for the tools that say whether they change anything
     key: object  # stands for this very catalogue, in the caches of what is derived from it
 
@@ -45,8 +47,10 @@ class Toolset:
 
     frozen: bytes  # the definitions, marshalled so that each request gets its own copy
     tokens: int
+    saved_tokens: int = 0
     parts: tuple[PlannedTool, ...] = ()
     shed: tuple[Shed, ...] = ()
+    deferred: tuple[Shed, ...] = ()
 
     @property
     def wire(self) -> list[Wire]:

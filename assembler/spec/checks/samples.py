@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from assembler.plan.layout import Frame, arrange, joined
-from assembler.plan.tools import toolsets
+from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers.writer import RequestWriter
 from assembler.sources import bind
 from assembler.sources.tools import read_tools
@@ -99,7 +99,7 @@ def _tools(spec: Spec, *, largest: bool) -> Toolset:
     given = None
     if largest and spec.tools.input is not None:
         given = _ANY_TOOL
-    *_, tools = toolsets(spec, read_tools(spec, given))
+    *_, tools = ToolPlanner(spec, read_tools(spec, given)).toolsets()
     if given and spec.tools.ceiling is not None:
         return replace(tools, tokens=spec.tools.ceiling)
     return tools

@@ -11,6 +11,7 @@ from assembler.spec.loading.files import FileSnapshot, absolute
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.parsing import read_data
 from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET, SizeReader
+from assembler.spec.loading.slips import check_name
 from assembler.spec.problems import Problems
 from assembler.values.spec import Tier, ToolRules
 
@@ -37,7 +38,19 @@ def read_tool_rules(
         fetch=tools.get("fetch", default=False),
         remember=tools.get("remember", default=False),
         shorten=tools.get("shorten", default=False),
+        search=tools.get("search", default=False),
+        always=_read_always(tools, problems),
     )
+
+
+def _read_always(tools: Node, problems: Problems) -> frozenset[str]:
+    always = tools.find("always")
+    if always and not tools.get("search"):
+        message = "`always` has no effect, since every tool is sent."
+        problems.add("bad-value", always.heading, message=message, fix="Remove it, or add `search: true`.")
+    for name in tools.children("always"):
+        check_name(name, problems)
+    return frozenset(tools.get("always", default=()))
 
 
 def _check_one_memory(remember: Node, tiers: Mapping[str, Tier], problems: Problems) -> None:

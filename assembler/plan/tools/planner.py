@@ -1,0 +1,158 @@
+"""Plans one call's tools: all of them, or with `tools.search`, those that are loaded and a tool to find the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from assembler.caches import Cache, footprint
+from assembler.errors import InputError
+from assembler.plan.plugins import Ranker
+from assembler.plan.tools.loading import loaded_tools
+from assembler.plan.tools.shortening import SHORTENINGS
+from assembler.plan.tools.writing import NO_TOOLS, write_tools
+from assembler.providers.definitions import read_tool
+from assembler.select.tools import best_tools, kinds_of
+from assembler.values.items import SEARCH_TOOL
+from assembler.values.messages import Unit
+from assembler.values.spec import Spec
+from assembler.values.text import nearest
+from assembler.values.tools import Catalogue, Function, Toolset
+
+_DEFAULT_SHARE = 0.1  # of the window, for tools that are searched and have no budget
+_LARGEST_DEFAULT = 4000
+_FIRST_MATCHES = 6
+_FIRST_SHARE = 0.6  # of the room, so that the first search need not unload any of them
+_MATCHES_A_SEARCH = 5
+
+_toolsets: Cache[Toolset] = Cache()
+_deferrals: Cache[_Deferral] = Cache()
+_matches: Cache[tuple[str, ...]] = Cache()
+
+
+class _Deferral(NamedTuple):
+    """How a catalogue that is too large is split."""
+
+    fixed: tuple[Function, ...]  # always sent, with the search tool among them
+    sizes: Mapping[str, int]  # of each other tool
+    room: int  # for those that are loaded
+
+
+class ToolPlanner(NamedTuple):
+    """A catalogue under a spec."""
+
+    spec: Spec
+    catalogue: Catalogue
+    ranker: Ranker | None = None
+
+    @property
+    def budget(self) -> int:
+        """The room that searched tools keep to."""
+        ceiling = self.spec.tools.ceiling
+        return min(_LARGEST_DEFAULT, int(self.spec.window * _DEFAULT_SHARE)) if ceiling is None else ceiling
+
+    @property
+    def defers(self) -> bool:
+        """Whether some tools wait to be searched for. A catalogue that fits is sent whole."""
+        return self.spec.tools.search and self._whole(level=0).tokens > self.budget
+
+    def toolsets(self, units: Sequence[Unit] = (), *, first_request: str = "") -> Iterator[Toolset]:
+        """The tools for a history, and then ever shorter."""
+        levels = range(len(SHORTENINGS) if self.spec.tools.shorten else 1)
+        if not self.defers:
+            yield from map(self._whole, levels)
+            return
+        deferral = self._deferral()
+        first = self._fitting(first_request, limit=_FIRST_MATCHES, room=int(deferral.room * _FIRST_SHARE))
+        loaded = loaded_tools(units, first=first, search=self.matches, sizes=deferral.sizes, room=deferral.room)
+        # The sizes of single tools are estimates, so the whole list may still be a little over.
+        while loaded and self._with(loaded, level=0).tokens > self.budget:
+            del loaded[0]
+        yield from (self._with(loaded, level=level) for level in levels)
+
+    def search(self, query: str, limit: int) -> Sequence[str]:
+        """The names of the catalogue's best tools for a query."""
+        key = self.catalogue.key, self.ranker and self.ranker.identity, query, limit
+        names = _matches.get(key)
+        if names is None:
+            own = self.catalogue.own
+            found = best_tools(self.catalogue, query, limit=limit + len(own), rank=self.ranker) if query.strip() else []
+            names = tuple([name for name in found if name not in own][:limit])
+            _matches.put(key, names, footprint(query, names))
+        return names
+
+    def matches(self, query: str) -> list[str]:
+        """The tools that a search by the model finds, all of which it can then call."""
+        return self._fitting(query, limit=_MATCHES_A_SEARCH, room=self._deferral().room)
+
+    def _fitting(self, query: str, *, limit: int, room: int) -> list[str]:
+        sizes = self._deferral().sizes
+        names = []
+        for name in self.search(query, limit):
+            if sizes.get(name, 0) <= room:
+                names.append(name)
+                room -= sizes.get(name, 0)
+        return names
+
+    def _whole(self, level: int) -> Toolset:
+        catalogue = self.catalogue
+        if not (catalogue.functions or catalogue.builtin):
+            return NO_TOOLS
+        key = catalogue.key, level
+        toolset = _toolsets.get(key)
+        if toolset is None:
+            toolset = write_tools(self.spec, catalogue, catalogue.functions, level=level)
+            _toolsets.put(key, toolset, footprint(toolset))
+        return toolset
+
+    def _with(self, loaded: Sequence[str], *, level: int) -> Toolset:
+        names = frozenset(loaded)
+        key = self.catalogue.key, self.spec.tools.always, names, level
+        toolset = _toolsets.get(key)
+        if toolset is None:
+            deferral = self._deferral()
+            others = [function for function in self.catalogue.functions if function.name in deferral.sizes]
+            sent = [*deferral.fixed, *(function for function in others if function.name in names)]
+            sent.sort(key=lambda function: function.name)
+            deferred = [function for function in others if function.name not in names]
+            toolset = write_tools(self.spec, self.catalogue, sent, level=level, deferred=deferred)
+            _toolsets.put(key, toolset, footprint(toolset, names))
+        return toolset
+
+    def _deferral(self) -> _Deferral:
+        catalogue = self.catalogue
+        key = catalogue.key, self.spec.tools.always, self.budget
+        deferral = _deferrals.get(key)
+        if deferral is None:
+            self._check_names()
+            always = self.spec.tools.always | catalogue.own
+            others = [function for function in catalogue.functions if function.name not in always]
+            fixed = [function for function in catalogue.functions if function.name in always]
+            fixed.append(_search_tool(others, self.spec.api))
+            room = self.budget - write_tools(self.spec, catalogue, fixed, level=0).tokens
+            sizes = {function.name: catalogue.sizes[function.name] for function in others}
+            deferral = _Deferral(tuple(fixed), sizes, room)
+            _deferrals.put(key, deferral, footprint(deferral))
+        return deferral
+
+    def _check_names(self) -> None:
+        names = self.catalogue.sizes.keys()
+        if SEARCH_TOOL in names:
+            raise InputError(f"`tools.search` adds a tool named {SEARCH_TOOL!r}, and one has that name. Rename it.")
+        for name in sorted(self.spec.tools.always - names):
+            meant = nearest(name, names, cutoff=0.85)
+            # One spec may serve catalogues that differ, so only a near miss is taken for a mistake.
+            if meant and meant not in self.spec.tools.always:
+                raise InputError(f"`tools.always` names {name!r}, which is not a tool. Did you mean {meant!r}?")
+
+
+def _search_tool(deferred: Sequence[Function], api: str) -> Function:
+    description = (
+        f"Find and load more tools. There are {len(deferred)} that can be loaded, to do with: "
+        f"{', '.join(kinds_of(deferred))}. Search before you conclude that something cannot be done."
+    )
+    query = {"type": "string", "description": "What you need to do, in a few words, or a tool's name."}
+    schema = {"type": "object", "properties": {"query": query}, "required": ["query"]}
+    (function,) = read_tool({"name": SEARCH_TOOL, "description": description, "inputSchema": schema}, api, SEARCH_TOOL)
+    assert isinstance(function, Function)
+    return function

@@ -1,0 +1,48 @@
+"""Writes some of a catalogue's tools in the provider's format, and counts them."""
+
+from __future__ import annotations
+
+import marshal
+from collections.abc import Sequence
+
+from assembler.plan.tools.shortening import SHORTENINGS, shortened
+from assembler.providers import provider_for
+from assembler.providers.billing import meter_for
+from assembler.providers.tools import describe
+from assembler.providers.wire import dumps
+from assembler.values.shed import Cause
+from assembler.values.spec import Spec
+from assembler.values.tools import Catalogue, Function, PlannedTool, Toolset
+
+NO_TOOLS = Toolset(marshal.dumps([]), tokens=0)
+
+_DEFERRED = Cause("deferred", "it is loaded when the model searches for it")
+
+
+def write_tools(
+    spec: Spec, catalogue: Catalogue, sent: Sequence[Function], *, level: int, deferred: Sequence[Function] = ()
+) -> Toolset:
+    """The toolset of the `sent` functions at a level of shortening. The `deferred` ones are only accounted for."""
+    meter = meter_for(spec.api, spec.model, spec.tokenizer)
+    cause = Cause("over-limit", f"to fit, it lost {SHORTENINGS[level]}")
+    functions = shortened(sent, level)
+    parts = []
+    shed = list(catalogue.shed)
+    for whole, short in zip(sent, functions, strict=True):
+        before = meter.count(dumps(whole))
+        after = meter.count(dumps(short))
+        parts.append(PlannedTool(short.name, dumps(describe(short)), tokens=after, tokens_before=before))
+        if short != whole:
+            shed.append(cause.record("tools", short.name, "shortened", before=before, after=after))
+
+    sizes = catalogue.sizes
+    waiting = [_DEFERRED.record("tools", name, "deferred", before=sizes[name], after=0) for name, *_ in deferred]
+    wire = provider_for(spec.api).tools.write(functions, list(catalogue.builtin))
+    return Toolset(
+        marshal.dumps(wire),
+        tokens=meter.tools(wire),
+        saved_tokens=sum([record.tokens_before - record.tokens_after for record in (*shed, *waiting)]),
+        parts=tuple(parts),
+        shed=tuple(shed),
+        deferred=tuple(waiting),
+    )
