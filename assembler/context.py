@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from assembler.answers import fetch
+from assembler.answers.calls import answer
+from assembler.answers.fetching import fetch
 from assembler.debug import record
 from assembler.debug.record import ItemReport
 from assembler.debug.reports import item_reports
@@ -75,6 +76,16 @@ class Context:
     def items(self) -> tuple[ItemReport, ...]:
         """Everything that was offered, kept or shed, by tier."""
         return tuple(item_reports(self.spec, self._offer, self.layout, shed=self.shed, count=self._meter.count))
+
+    def answer(self, name: str, arguments: Mapping[str, Any] | str) -> str | None:
+        """The result of the model's call to any tool that the library offers, or None if the tool is the caller's."""
+        return answer(self, self._offer, name, arguments)
+
+    def search_tools(self, query: str, limit: int = 10) -> list[str]:
+        """The names of the best tools in the catalogue for a query, whether or not they were sent."""
+        if not isinstance(query, str) or not isinstance(limit, int) or limit < 0:
+            raise InputError("`search_tools` takes a query as text, and a `limit` of zero or more.")
+        return list(self._offer.tool_planner.search(query, limit))
 
     def fetch(self, id: str, page: int = 1, query: str | None = None, range: str | None = None) -> str:
         """An item's original, by page, query or range. It answers a model, so it explains where it might raise."""

@@ -1,4 +1,4 @@
-"""Answers the model's calls to the tools that the library offers, from the context that the model saw."""
+"""Answers the fetch tool from what a call offered."""
 
 from __future__ import annotations
 

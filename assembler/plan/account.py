@@ -34,7 +34,7 @@ class Offer(NamedTuple):
     items: Sequence[PlannedItem]
     units: Sequence[Unit]
     tools: Toolset
-    catalogue: ToolPlanner
+    tool_planner: ToolPlanner
     excluded: Sequence[str]  # the ids of the entries whose `when` was false
     memories: Sequence[str]  # the paths of the memory files
 
@@ -43,7 +43,7 @@ class Offer(NamedTuple):
         return [message for unit in self.units for message in unit.messages]
 
 
-def offer(content: Content, plan: Plan, catalogue: ToolPlanner) -> Offer:
+def offer(content: Content, plan: Plan, tool_planner: ToolPlanner) -> Offer:
     """What a call offered."""
     bound = content.bound
     return Offer(
@@ -51,7 +51,7 @@ def offer(content: Content, plan: Plan, catalogue: ToolPlanner) -> Offer:
         items=[planned for tier in plan.tiers.values() for planned in tier],
         units=content.history.settled + content.history.units,
         tools=plan.tools,
-        catalogue=catalogue,
+        tool_planner=tool_planner,
         excluded=bound.excluded,
         memories=bound.memories,
     )
