@@ -110,7 +110,9 @@ class Planner:
         history = self._content.history
         defers = self.tools.defers
         first_request = self._first_request() if defers else ""
-        for tools in self.tools.toolsets((*history.settled, *history.units) if defers else (), first_request=first_request):
+        for tools in self.tools.toolsets(
+            (*history.settled, *history.units) if defers else (), first_request=first_request
+        ):
             if ceiling is None or tools.tokens <= ceiling:
                 others = self._framing_tokens(tools) + self.protected_tokens["system"]
                 # Loading a tool must not move history's steps, so tools that are searched count at their budget.

@@ -14,7 +14,12 @@ from assembler.values.plain import parsed
 
 
 def loaded_tools(
-    units: Sequence[Unit], *, first: Sequence[str], search: Callable[[str], Sequence[str]], sizes: Mapping[str, int], room: int
+    units: Sequence[Unit],
+    *,
+    first: Sequence[str],
+    search: Callable[[str], Sequence[str]],
+    sizes: Mapping[str, int],
+    room: int,
 ) -> list[str]:
     """The names of the loaded tools, from the one unused for longest. `sizes` has each tool that may be loaded."""
     loaded: dict[str, int] = {}
