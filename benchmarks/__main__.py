@@ -6,7 +6,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import accuracy, cuts, evidence, interfaces, loops, scale, speed
+from benchmarks import accuracy, cuts, evidence, interfaces, loops, scale, speed, tools
 
 PEERS = ["langchain-core", "litellm", "prompt-poet", "cendor-contextkit", "ctxbudgeter", "check-jsonschema", "tiktoken"]
 PEERS += ["headroom-ai"]
@@ -21,6 +21,7 @@ parts = {
     "scale": scale.main,  # first, as it reports the peak memory of this process
     "speed": lambda: speed.main(recorded),
     "cuts": cuts.main,
+    "tools": tools.main,
     "interfaces": interfaces.main,
     "loops": lambda: loops.main(loopscore, recorded) if recorded else print("\nCost and loss needs ../shared."),
     "evidence": lambda: evidence.main() if recorded else print("\nFacts kept needs ../shared."),

@@ -4,7 +4,8 @@ import importlib
 import json
 from unittest.mock import patch
 
-from assembler import caches
+from assembler import assemble, caches
+from assembler.embeddings import HybridRanker
 from assembler.select.history import features
 from benchmarks import loops, peers
 from benchmarks.timing import row, table
@@ -28,6 +29,19 @@ class LangChain:
         return [messages[each.additional_kwargs["place"]] | {"content": each.content} for each in kept]
 
 
+class ToolSearch:
+    """Our search of a catalogue, as the scorer calls it, with a `rank` or without."""
+
+    def __init__(self, rank):
+        self.rank = rank
+
+    def tools(self, question, tools):
+        spec = {"version": 1, "model": "gpt-4o", "tiers": {"history": {"input": "messages"}}}
+        spec["tools"] = {"input": "tools", "budget": 4000, "search": True}
+        inputs = {"tools": tools, "messages": [{"role": "user", "content": question}]}
+        return assemble(spec, inputs, rank=self.rank).search_tools(question, limit=10)
+
+
 class Tally:
     """The facts kept and the requests broken, over any number of cases."""
 
@@ -36,10 +50,10 @@ class Tally:
         self.kept = 0
         self.broken = 0
 
-    def add(self, scorer, fitter, paths):
+    def add(self, scorer, fitter, paths, probes=slice(None)):
         for path in paths:
             case = json.loads(path.read_bytes())
-            for probe in case["probes"]:
+            for probe in case["probes"][probes]:
                 for request in scorer.requests(case, probe, fitter, DATA):
                     shown = scorer.squeezed(request or "")
                     self.needed += len(probe["facts"])
@@ -106,8 +120,21 @@ def results(scorer):
     show("**context-assembler**", scored(scorer, scorer.Library(), RESULT_SETS), RESULT_SETS)
 
 
+def tools(scorer):
+    parts = {"All questions": slice(None), "Working half": slice(0, None, 2), "Held-out half": slice(1, None, 2)}
+    table("Needed tools among the first ten found", "Ranker", *parts)
+    for label, rank in {"The default": None, "`HybridRanker`": HybridRanker()}.items():
+        shares = []
+        for probes in parts.values():
+            tally = Tally()
+            tally.add(scorer, ToolSearch(rank), cases("tools"), probes)
+            shares.append(f"{tally.kept / tally.needed:.1%}")
+        row(label, *shares)
+
+
 def main():
     """Prints a table for each kind of content. `loops.scorer` has put the scorer's folder on the path."""
     scorer = importlib.import_module("evidence")
     history(scorer)
     results(scorer)
+    tools(scorer)

@@ -16,3 +16,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the public recordings in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def hybrid():
+    """The ready `rank` with its default model. Only a model that cannot be downloaded is a reason to skip."""
+    from assembler import AssemblerError
+    from assembler.embeddings import HybridRanker
+
+    try:
+        return HybridRanker()
+    except AssemblerError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        pytest.skip(str(error))

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import heapq
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from assembler.caches import Cache
-from assembler.select.ranking import STOP_WORDS, Index
+from assembler.select.ranking import STOP_WORDS, Index, terms
 from assembler.values.tools import Catalogue, Function
 
 _MOST_KINDS = 40
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME_GAP = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # These say what a tool does to something, and not what it is about.
 _VERBS = frozenset(
     "add create delete edit fetch find get list make mcp read remove run search set tool update write".split()  # noqa: SIM905
 )
 
-_indexes: Cache[Index] = Cache()
+_indexes: Cache[_ToolIndex] = Cache()
 
 
 def best_tools(
@@ -51,10 +52,39 @@ def kinds_of(functions: Sequence[Function]) -> list[str]:
     return kinds
 
 
-def _index(catalogue: Catalogue) -> Index:
+class _ToolIndex:
+    """BM25 over all that a tool says of itself, which counts up to double as the query covers the tool's name."""
+
+    def __init__(self, functions: Sequence[Function]) -> None:
+        self._texts = Index(_text(function) for function in functions)
+        self._named: dict[str, list[int]] = defaultdict(list)
+        self._name_lengths = []
+        for number, function in enumerate(functions):
+            name_terms = terms(_NAME_GAP.sub(" ", function.name))
+            self._name_lengths.append(len(name_terms))
+            for term in name_terms:
+                self._named[term].append(number)
+
+    @property
+    def size(self) -> int:
+        """The bytes that it holds."""
+        return self._texts.size + 200 * len(self._named) + 50 * sum(self._name_lengths)
+
+    def scores(self, query: str) -> list[float]:
+        """Each tool's score, which is zero if it shares no term with the query."""
+        scores = self._texts.scores(query)
+        covered: Counter[int] = Counter()
+        for term in terms(query):
+            covered.update(self._named.get(term, ()))
+        for number, length in covered.items():
+            scores[number] *= 1 + length / self._name_lengths[number]
+        return scores
+
+
+def _index(catalogue: Catalogue) -> _ToolIndex:
     index = _indexes.get(catalogue.key)
     if index is None:
-        index = Index(_text(function) for function in catalogue.functions)
+        index = _ToolIndex(catalogue.functions)
         _indexes.put(catalogue.key, index, index.size)
     return index
 
@@ -63,6 +93,15 @@ def _text(function: Function) -> str:
     properties = (function.schema or {}).get("properties")
     lines = [function.name, function.description or ""]
     for name, schema in properties.items() if isinstance(properties, dict) else ():
-        description = schema.get("description", "") if isinstance(schema, dict) else ""
-        lines.append(f"{name} {description}")
+        lines.append(_parameter_text(name, schema))
     return "\n".join(lines)
+
+
+def _parameter_text(name: str, schema: object) -> str:
+    if not isinstance(schema, dict):
+        return name
+    words = [name, schema.get("description", "")]
+    # A tool that does several things often names them only as the values of one parameter.
+    if isinstance(schema.get("enum"), list):
+        words += schema["enum"]
+    return " ".join(map(str, words))

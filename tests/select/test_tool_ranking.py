@@ -1,0 +1,101 @@
+"""Which tools a search puts first, by words and with an embedding model."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from assembler import AssemblerError, assemble, caches
+from assembler.embeddings import HybridRanker
+
+SPEC = {
+    "version": 1,
+    "model": "gpt-4o",
+    "tools": {"input": "tools", "search": True},
+    "tiers": {"task": {"content": [{"text": "Help."}]}},
+}
+
+
+def tool(name, description, **properties):
+    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": properties}}
+
+
+def search(query, tools, rank=None):
+    return assemble(SPEC, {"tools": tools}, rank=rank).search_tools(query)
+
+
+@pytest.mark.parametrize("name", ["merge_branch", "mergeBranch", "merge-branch"])
+def test_a_tool_that_the_query_names_beats_one_that_mentions_it(name):
+    tools = [
+        tool("compare", "Compare a branch before you merge the branch, or after a merge."),
+        tool(name, "Joins two lines of work into one, and records the result in the history of the repository."),
+    ]
+
+    assert search("merge my branch", tools) == [name, "compare"]
+
+
+def test_a_tool_is_found_by_the_values_of_a_parameter():
+    tools = [tool("service", "Controls a service.", action={"enum": ["stop", "restart", 3, None]}), tool("ping", "")]
+
+    assert search("restart it", tools) == ["service"]
+
+
+def test_the_model_finds_a_tool_that_shares_no_word_with_the_query(hybrid):
+    tools = [tool("send_mail", "Sends an email."), tool("weather", "Gives the forecast."), tool("add", "Sums numbers.")]
+
+    assert search("Will it rain tomorrow?", tools) == []
+    assert search("Will it rain tomorrow?", tools, rank=hybrid)[0] == "weather"
+
+
+def test_words_still_count_beyond_what_the_model_reads(hybrid):
+    opening = "The service started and is healthy. " * 100
+
+    without, with_code = hybrid("E4471", [opening + "E9000", opening + "E4471"])
+
+    assert with_code > without
+
+
+def test_equal_texts_score_equally_and_odd_ones_are_scored(hybrid):
+    scores = hybrid("a cat", ["kitten", "", "\ud800", "猫", "kitten"])
+
+    assert scores[0] == scores[4] > scores[1] > 0
+    assert hybrid("a cat", []) == []
+    assert hybrid(" ", ["kitten"]) == [0]
+
+
+def test_embeddings_are_remembered_by_text(hybrid):
+    caches.clear()
+    hybrid("cat", ["dog", "fish"])
+    used = caches.used()
+
+    HybridRanker()("fish", ["cat", "dog"])
+
+    assert caches.used() == used > 0
+
+
+def test_a_folder_and_a_pickled_copy_give_the_same_scores(hybrid):
+    from huggingface_hub import try_to_load_from_cache
+
+    folder = Path(try_to_load_from_cache(hybrid.model, "tokenizer.json")).parent
+    question = ("a cat", ["invoice", "kitten", "lion"])
+
+    assert HybridRanker(model=str(folder))(*question) == hybrid(*question)
+    assert pickle.loads(pickle.dumps(hybrid))(*question) == hybrid(*question)
+
+
+def test_a_folder_without_a_model_is_explained(tmp_path):
+    with pytest.raises(AssemblerError, match=r"could not be loaded.*onnx/model\.onnx"):
+        HybridRanker(model=tmp_path)
+
+
+def test_a_missing_extra_is_explained():
+    program = (
+        "import sys; sys.modules.update(numpy=None, onnxruntime=None)\n"
+        "from assembler.embeddings import HybridRanker; HybridRanker()"
+    )
+
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+
+    assert "pip install 'context-assembler[embeddings]'" in done.stderr.splitlines()[-1]
