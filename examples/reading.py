@@ -14,13 +14,9 @@ TOOLS = [
 
 
 def run_tool(context, name, arguments):
-    if name == "fetch_context":  # the spec's `fetch: true` offers it
-        return context.fetch(
-            arguments.get("id", ""),
-            page=arguments.get("page", 1),
-            query=arguments.get("query"),
-            range=arguments.get("range"),
-        )
+    answer = context.answer(name, arguments)  # for the library's tools, such as the one that `fetch: true` offers
+    if answer is not None:
+        return answer
     path = Path(arguments.get("path", ".")).resolve()
     if not (path.is_relative_to(Path.cwd()) and path.exists()):
         return "The project has no such file."

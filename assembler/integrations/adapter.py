@@ -14,12 +14,15 @@ from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
 from assembler.integrations.outgoing import Outgoing, retrace
 from assembler.integrations.transcript import FrameworkHistory, Transcript, transcribe
+from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
-from assembler.providers.definitions import tool_name
-from assembler.values.items import FETCH_TOOL
+from assembler.providers.definitions import read_tool, tool_name
+from assembler.providers.wire import dumps
+from assembler.sources.tools import read_tools
+from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Message, Text, Wire
-from assembler.values.plain import parsed
 from assembler.values.spec import Spec
+from assembler.values.tools import Function
 
 T = TypeVar("T")
 
@@ -49,15 +52,30 @@ class Fitted(NamedTuple):
     outgoing: list[Outgoing]
     cache_marks: list[int]  # the indexes in `outgoing` after which to mark the cache, most useful first
 
-    def shortened_tools(self) -> dict[str, Wire]:
-        """The description and parameters of each tool that had to lose detail, by its name."""
+    def rewritten_tools(self) -> dict[str, Wire]:
+        """The description and parameters of the search tool and of each tool that had to lose detail, by name."""
         context = self.context
-        if not context.spec.tools.shorten:
-            return {}
-        names = {record.id for record in context.shed if record.tier == "tools" and record.action == "shortened"}
+        names = set()
+        if context.spec.tools.search:
+            names.add(SEARCH_TOOL)
+        if context.spec.tools.shorten:
+            names |= {record.id for record in context.shed if record.tier == "tools" and record.action == "shortened"}
         if not names:
             return {}
-        return {item.id: json.loads(item.sent) for item in context.items if item.id in names}
+        return {item.id: json.loads(item.sent) for item in context.items if item.tier == "tools" and item.id in names}
+
+    def withheld_tools(self) -> set[str]:
+        """The names of the tools that the framework can run but must not send."""
+        context = self.context
+        if not context.spec.tools.search:
+            return set()
+        names = {record.id for record in context.shed if record.tier == "tools" and record.action == "deferred"}
+        names.add(SEARCH_TOOL)
+        # A tool that the provider defers is still in the request.
+        for definition in context._offer.tools.wire:
+            tools = read_tool(definition, context.spec.api, "A tool")
+            names -= {tool.name for tool in tools if isinstance(tool, Function)}
+        return names
 
 
 @dataclass(frozen=True)
@@ -67,11 +85,13 @@ class Adapter:
     assembler: Assembler
     inputs: Inputs = None
     on_context: OnContext | None = None
+    chooses_tools: bool = True  # the framework lets us leave tools out of a request
 
     @property
     def tools(self) -> Mapping[str, Wire]:
         """The definitions of the tools that we answer, by name."""
-        return own_tools(self.assembler.compiled())
+        tools = own_tools(self.assembler.compiled())
+        return {name: tool for name, tool in tools.items() if self.chooses_tools or name != SEARCH_TOOL}
 
     def values(self, *run: object) -> Values:
         """The spec's other inputs, from what the framework knows of the run."""
@@ -97,9 +117,11 @@ class Adapter:
             await _awaited(self.on_context(context))
         return Fitted(context, *retrace(context.layout, transcript))
 
-    def recall(self, values: Values, history: FrameworkHistory = _PLACEHOLDER_HISTORY) -> Context:
+    def recall(
+        self, values: Values, history: FrameworkHistory = _PLACEHOLDER_HISTORY, tools: Sequence[Wire] = ()
+    ) -> Context:
         """A context that can answer a tool call in the last reply, when the one behind that reply is gone."""
-        spec, inputs, _ = self._prepare(ModelCall(history), values)
+        spec, inputs, _ = self._prepare(ModelCall(history, tools=[*tools, *self.tools.values()]), values)
         assert spec.history
         spec = replace(spec, history=replace(spec.history, unanswered="close"))
         return replace(self.assembler, spec=spec).preview(inputs)
@@ -111,17 +133,21 @@ class Adapter:
 
     def _prepare(self, call: ModelCall, values: Values) -> tuple[Spec, Values, Transcript]:
         source = self.assembler.compiled()
-        ours = own_tools(source)
+        ours = self.tools
         offered = set()
         their_tools = []
         for tool in call.tools:
             name = tool_name(tool)
             if name is not None and name in ours:
+                if name == SEARCH_TOOL and ours[name]["description"] not in dumps(tool):
+                    raise InputError(f"`tools.search` adds a tool named {name!r}, and one has that name. Rename it.")
                 offered.add(name)
             else:
                 their_tools.append(tool)
 
         spec = hosted(source, call.host, frozenset(offered))
+        if source.tools.search and not self.chooses_tools:
+            _check_needs_no_search(spec, their_tools)
         assert spec.history and spec.tools.input
         transcript = transcribe(call.history, provider_for(spec.api).codec)
         brought: dict[str, Any] = {
@@ -142,25 +168,23 @@ def output_limit(spec: Spec, own: int | None) -> int:
     return spec.reserve_output
 
 
-def answer(context: Context, tool: str, arguments: Any) -> str:
-    """The result of a call to one of our tools. The model wrote the arguments, so they may be anything."""
-    if isinstance(arguments, str):
-        arguments = parsed(arguments)
-    if not isinstance(arguments, Mapping):
-        arguments = {}
-    if tool == FETCH_TOOL:
-        return context.fetch(
-            arguments.get("id", ""),
-            page=arguments.get("page", 1),
-            query=arguments.get("query"),
-            range=arguments.get("range"),
+def answer(context: Context, tool: str, arguments: Mapping[str, Any] | str) -> str:
+    """The result of a call to one of our tools. A model may call one that this request did not offer."""
+    result = context.answer(tool, arguments)
+    if result is None:
+        return f"[Nothing was done: {tool} is not available now.]"
+    return result
+
+
+def _check_needs_no_search(spec: Spec, tools: Sequence[Wire]) -> None:
+    searching = replace(spec, tools=replace(spec.tools, search=True))
+    planner = ToolPlanner(searching, read_tools(searching, tools))
+    if planner.defers:
+        raise InputError(
+            f"The agent's tools take more than the {planner.budget:,} tokens that `tools.search` allows, and this "
+            "framework does not let an adapter leave any out. Give the agent fewer tools, defer them with the "
+            "framework's own `defer_loading`, or remove `tools.search` to send them all."
         )
-    if arguments.get("key") is None or arguments.get("value") is None:
-        return "[The note was not saved: it needs a key and a value.]"
-    try:
-        return context.remember(arguments["key"], arguments["value"])
-    except InputError as error:
-        return f"[The note was not saved: {error}]"
 
 
 def _checked(values: object) -> Values:

@@ -13,11 +13,18 @@ from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.sources.tools import read_tools
 from assembler.spec import compile_spec
-from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
+from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.spec import Entry, Input, ReadOnly, Spec, Tier, ToolRules
 
 SYSTEM_PROMPT = "system_prompt"
 """The input that gets the framework's system prompt."""
+
+# A framework runs only the tools that it knew at the start. Each request replaces this text with the planned one.
+_SEARCH = {
+    "name": SEARCH_TOOL,
+    "description": "Find and load more tools from the catalogue.",
+    "parameters": {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
+}
 
 
 class Host(NamedTuple):
@@ -26,6 +33,7 @@ class Host(NamedTuple):
     responses: bool = False  # it speaks to OpenAI through the Responses API
     shortens: bool = False  # it can send shortened tool descriptions
     forces_call: bool = False
+    always: frozenset[str] = frozenset()  # the tools that it cannot do without, such as those for its output
 
 
 @per_spec
@@ -41,6 +49,8 @@ def hosted(spec: Spec, host: Host, offered: frozenset[str]) -> Spec:
         fetch=FETCH_TOOL in offered,
         remember=REMEMBER_TOOL in offered,
         shorten=spec.tools.shorten and host.shortens,
+        search=SEARCH_TOOL in offered,
+        always=spec.tools.always | host.always,
     )
     requests = provider_for(spec.api).requests
     request = dict(spec.request)
@@ -61,7 +71,10 @@ def own_tools(spec: Spec) -> Mapping[str, dict[str, Any]]:
     """The name, description and parameters of each tool that the spec asks us to answer."""
     bare = replace(spec, tools=ToolRules(fetch=spec.tools.fetch, remember=spec.tools.remember))
     whole = next(ToolPlanner(bare, read_tools(bare)).toolsets())
-    return {tool.name: json.loads(tool.text) for tool in whole.parts}
+    tools = {tool.name: json.loads(tool.text) for tool in whole.parts}
+    if spec.tools.search:
+        tools[SEARCH_TOOL] = _SEARCH
+    return tools
 
 
 def _with_system_prompt(tiers: Mapping[str, Tier]) -> Mapping[str, Tier]:

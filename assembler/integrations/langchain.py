@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Container, MutableMapping
 from typing import Annotated, Any, NotRequired
 
 from assembler.assembly import Assembler
@@ -18,7 +18,7 @@ from assembler.providers.definitions import tool_name
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
-from assembler.values.items import FETCH_TOOL
+from assembler.values.items import REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec, SpecSource
@@ -51,7 +51,7 @@ _CHAT_ANTHROPIC = provider_for("anthropic").requests  # the rules of the API tha
 
 
 class _State(AgentState[Any]):
-    # The answers to the last reply's fetch calls, by their arguments. They are read from the very context that the
+    # The answers to the last reply's fetches and searches. They are read from the very context that the
     # model saw, and a checkpoint carries them to wherever the tool runs.
     assembler_pages: NotRequired[Annotated[dict[str, str], PrivateStateAttr]]
 
@@ -82,26 +82,46 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
         self, request: Request, handler: Callable[[Request], Response]
     ) -> Response | ExtendedModelResponse[Any]:
         """Send the fitted request in place of the agent's."""
+        request = self._with_one_search(request)
         values = self._adapter.values(request.state, request.runtime)
         fitted = self._adapter.fit(_model_call(request), values)
         response = handler(_fitted_request(request, fitted))
-        return _with_pages(request, fitted, response)
+        return _with_pages(request, fitted, response, ours=self._adapter.tools)
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response | ExtendedModelResponse[Any]:
         """The same as `wrap_model_call`, for an async run."""
+        request = self._with_one_search(request)
         values = await self._adapter.values_async(request.state, request.runtime)
         fitted = await self._adapter.fit_async(_model_call(request), values)
         response = await handler(_fitted_request(request, fitted))
-        return _with_pages(request, fitted, response)
+        return _with_pages(request, fitted, response, ours=self._adapter.tools)
+
+    def _with_one_search(self, request: Request) -> Request:
+        """With `tools.search`, ours takes the place of the provider's, and finds the tools deferred to that too."""
+        if SEARCH_TOOL not in self._adapter.tools:
+            return request
+        return request.override(tools=[_undeferred(tool) for tool in request.tools if not _is_native_search(tool)])
+
+
+def _is_native_search(tool: BaseTool | Wire) -> bool:
+    return isinstance(tool, dict) and str(tool.get("type")).startswith("tool_search")
+
+
+def _undeferred(tool: BaseTool | Wire) -> BaseTool | Wire:
+    if isinstance(tool, dict):
+        return {key: value for key, value in tool.items() if key != "defer_loading"}
+    if not tool.extras:
+        return tool
+    return tool.model_copy(update={"extras": _undeferred(tool.extras)})
 
 
 def _model_call(request: Request) -> ModelCall:
     system = describe(request.system_message or _NO_SYSTEM)
     if system.opaque:
         raise InputError("The agent's system message holds media, and tier 1 is text. Move that to a user message.")
-    tools = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
+    tools = [_definition(tool) for tool in request.tools]
     forces_call = request.tool_choice not in (None, "auto", "none")
 
     output = request.response_format
@@ -116,12 +136,28 @@ def _model_call(request: Request) -> ModelCall:
     for schema in schemas:
         tools.append({"name": schema.name, "description": schema.description, "parameters": schema.json_schema})
 
+    always = {schema.name for schema in schemas}
+    if isinstance(request.tool_choice, dict):
+        always.add(tool_name(request.tool_choice) or "")
+    elif isinstance(request.tool_choice, str) and request.tool_choice in map(_name, request.tools):
+        always.add(request.tool_choice)
+
     host = Host(
         responses=bool(getattr(request.model, "use_responses_api", False)),
         shortens=output is None,
         forces_call=forces_call,
+        always=frozenset(always),
     )
     return ModelCall(history=history(request.messages), system=system.text, tools=tools, host=host)
+
+
+def _definition(tool: BaseTool | Wire) -> Wire:
+    if isinstance(tool, dict):
+        return tool
+    definition = convert_to_openai_tool(tool)
+    if "function" in definition and tool.extras and tool.extras.get("defer_loading"):
+        return {"type": "function", **definition["function"], "defer_loading": True}
+    return definition
 
 
 def _fitted_request(request: Request, fitted: Fitted) -> Request:
@@ -134,8 +170,9 @@ def _fitted_request(request: Request, fitted: Fitted) -> Request:
         theirs = request.system_message or _NO_SYSTEM
         system = theirs.model_copy(update={"content": fitted.context.layout.system})
 
-    shortened = fitted.shortened_tools()
-    tools = [_shorter(tool, shortened) for tool in sorted(request.tools, key=_name)]
+    rewritten = fitted.rewritten_tools()
+    withheld = fitted.withheld_tools()
+    tools = [_rewritten(tool, rewritten) for tool in sorted(request.tools, key=_name) if _name(tool) not in withheld]
     settings = dict(request.model_settings)
     for key in ("max_tokens", "max_output_tokens"):
         if key in type(request.model).model_fields:
@@ -238,24 +275,29 @@ def _name(tool: BaseTool | Wire) -> str:
     return tool.name
 
 
-def _shorter(tool: BaseTool | Wire, shortened: dict[str, Wire]) -> BaseTool | Wire:
-    function = shortened.get(_name(tool))
+def _rewritten(tool: BaseTool | Wire, rewritten: dict[str, Wire]) -> BaseTool | Wire:
+    function = rewritten.get(_name(tool))
     if function is None:
         return tool
     if isinstance(tool, dict):
+        if tool.get("defer_loading"):
+            return tool  # It costs nothing until it is loaded, and another shape would lose the flag.
         return convert_to_openai_tool(function)
     update = {"description": function.get("description", ""), "args_schema": function.get("parameters", {})}
     return tool.model_copy(update=update)
 
 
-def _with_pages(request: Request, fitted: Fitted, response: Response) -> Response | ExtendedModelResponse[Any]:
-    """Answer the reply's fetch calls now, and put the answers in the state in place of the last reply's."""
+def _with_pages(
+    request: Request, fitted: Fitted, response: Response, *, ours: Container[str]
+) -> Response | ExtendedModelResponse[Any]:
+    """Answer the reply's calls that only read, and put the answers in the state in place of the last reply's."""
     pages = {}
     for message in response.result:
         if isinstance(message, AIMessage):
             for call in message.tool_calls:
-                if call["name"] == FETCH_TOOL:
-                    pages[dumps(call["args"])] = answer(fitted.context, FETCH_TOOL, call["args"])
+                name = call["name"]
+                if name in ours and name != REMEMBER_TOOL:
+                    pages[dumps([name, call["args"]])] = answer(fitted.context, name, call["args"])
     if not pages and not request.state.get("assembler_pages"):
         return response
     return ExtendedModelResponse(response, Command(update={"assembler_pages": pages}))
@@ -265,14 +307,13 @@ def _own_tool(adapter: Adapter, definition: Wire) -> BaseTool:
     name = definition["name"]
 
     def saved_page(runtime: ToolRuntime, arguments: Wire) -> str | None:
-        if name != FETCH_TOOL:
-            return None
         pages: dict[str, str] = runtime.state.get("assembler_pages", {})
-        return pages.get(dumps(arguments))
+        return pages.get(dumps([name, arguments]))
 
     def answer_afresh(runtime: ToolRuntime, arguments: Wire, values: Values) -> str:
-        """For a note, and for a fetch whose arguments were edited after the model made it."""
-        context = adapter.recall(values, history(runtime.state["messages"]))
+        """For a note, and for a call whose arguments were edited after the model made it."""
+        tools = [_definition(_undeferred(tool)) for tool in runtime.tools] if name == SEARCH_TOOL else []
+        context = adapter.recall(values, history(runtime.state["messages"]), tools)
         return answer(context, name, arguments)
 
     def run(runtime: ToolRuntime, **arguments: Any) -> str:

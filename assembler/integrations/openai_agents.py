@@ -21,7 +21,7 @@ from assembler.providers.attachments import replace_attachments
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import Malformed, as_blocks, dumps
 from assembler.summaries import Summarize
-from assembler.values.items import FETCH_TOOL
+from assembler.values.items import REMEMBER_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Call, Edit, Message, Part, Reasoning, Text, Wire
 from assembler.values.spec import SpecSource
@@ -77,7 +77,7 @@ class AssemblerFilter:
         on_context: OnContext | None = None,
     ) -> None:
         assembler = Assembler.of(spec, summarize=summarize, summaries=summaries)
-        self._adapter = Adapter(assembler, inputs=inputs, on_context=on_context)
+        self._adapter = Adapter(assembler, inputs=inputs, on_context=on_context, chooses_tools=False)
         self.tools = [
             FunctionTool(
                 name=name,
@@ -120,7 +120,7 @@ class AssemblerFilter:
         return ModelInputData(_fitted_items(fitted, items), fitted.context.layout.system or None)
 
     async def _answer(self, run: ToolContext[Any], arguments: str) -> str:
-        if run.tool_name != FETCH_TOOL:
+        if run.tool_name == REMEMBER_TOOL:
             values = await self._adapter.values_async(run.context, run.agent)
             return answer(self._adapter.recall(values), run.tool_name, arguments)
         turn = _latest_turn.get()
@@ -128,7 +128,7 @@ class AssemblerFilter:
         if turn is not None and is_filtered:
             this_run = self._run_identity(run.agent, run.context)
             if all(then is now for then, now in zip(turn.run, this_run, strict=True)):
-                return answer(turn.context, FETCH_TOOL, arguments)
+                return answer(turn.context, run.tool_name, arguments)
         return "[Nothing was read: this call did not follow a filtered request.]"
 
     def _run_identity(self, agent: object, context: object) -> tuple[object, ...]:

@@ -19,6 +19,7 @@ from assembler.providers.codec import NO_RESULT
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
 from assembler.summaries import Summarize
+from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec, SpecSource
 from assembler.values.text import SEPARATOR
@@ -27,7 +28,7 @@ with extra("pydantic-ai"):
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
     from pydantic_ai import messages as m
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-    from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+    from pydantic_ai.models import ModelRequestContext
     from pydantic_ai.settings import ModelSettings
 
     from assembler.integrations.pydantic_ai_messages import history, kept_parts
@@ -89,6 +90,13 @@ class AssemblerCapability(AbstractCapability[Any]):
             return None
         return FunctionToolset(tools)
 
+    async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
+        """With `tools.search`, ours finds the deferred tools too, since the framework's search has the same name."""
+        if SEARCH_TOOL not in self._adapter.tools:
+            return tool_defs
+        on_demand = {name for name, capability in ctx.capabilities.items() if capability.defer_loading}
+        return [tool if tool.capability_id in on_demand else replace(tool, defer_loading=False) for tool in tool_defs]
+
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
@@ -102,13 +110,14 @@ class AssemblerCapability(AbstractCapability[Any]):
         self._latest = fitted.context
 
         settings = _our_settings(request, fitted)
-        shortened = fitted.shortened_tools()
+        rewritten = fitted.rewritten_tools()
+        withheld = fitted.withheld_tools()
         function_tools = sorted(parameters.function_tools, key=lambda tool: tool.name)
         parameters = replace(
             parameters,
             instruction_parts=_instructions(fitted.context.layout.system, prompt=call.system, theirs=instructions),
-            function_tools=[_shorter(tool, shortened) for tool in function_tools],
-            output_tools=[_shorter(tool, shortened) for tool in parameters.output_tools],
+            function_tools=[_rewritten(tool, rewritten) for tool in function_tools if tool.name not in withheld],
+            output_tools=[_rewritten(tool, rewritten) for tool in parameters.output_tools],
         )
         return replace(
             request,
@@ -121,7 +130,8 @@ class AssemblerCapability(AbstractCapability[Any]):
         context = self._latest
         if context is None:  # The run resumed at this call.
             _, messages = _split_system_prompt(ctx.messages)
-            context = self._adapter.recall(await self._adapter.values_async(ctx), history(messages))
+            tools = [_definition(tool) for tool in ctx.tools.values()] if ctx.tool_name == SEARCH_TOOL else []
+            context = self._adapter.recall(await self._adapter.values_async(ctx), history(messages), tools)
         return answer(context, ctx.tool_name or "", arguments)
 
 
@@ -147,28 +157,48 @@ def _model_call(
 ) -> ModelCall:
     parameters = request.model_request_parameters
     output_is_tool = parameters.output_mode in ("tool", "auto") and bool(parameters.output_tools)
+    always = {"final_output"} if parameters.output_object and not output_is_tool else set()
+    always |= {tool.name for tool in parameters.output_tools}
+    always |= {tool.name for tool in parameters.function_tools if tool.tool_kind or tool.defer_loading}
+    choice = (request.model_settings or {}).get("tool_choice")
+    if isinstance(choice, list):
+        always.update(choice)
     host = Host(
         responses="Responses" in type(request.model).__name__,  # Importing the class would need the OpenAI SDK.
         shortens=output_is_tool or not parameters.output_object,
         forces_call=output_is_tool and not parameters.allow_text_output,
+        always=frozenset(always),
     )
     return ModelCall(
         history=history(messages),
         system=SEPARATOR.join([part.content for part in instructions]),
-        tools=_billed_tools(parameters, output_is_tool=output_is_tool),
+        tools=_billed_tools(request, output_is_tool=output_is_tool),
         host=host,
     )
 
 
-def _billed_tools(parameters: ModelRequestParameters, *, output_is_tool: bool) -> list[Wire]:
-    tools = [_definition(tool) for tool in parameters.function_tools]
+def _billed_tools(request: ModelRequestContext, *, output_is_tool: bool) -> list[Wire]:
+    parameters = request.model_request_parameters
+    resolved = parameters
+    if any(tool.defer_loading for tool in parameters.function_tools):
+        # It depends on the model whether a deferred tool is sent with a flag or held back.
+        _, resolved = request.model.prepare_request(request.model_settings, parameters)
+    tools = []
+    for tool in parameters.function_tools:
+        visibility = resolved.visibility_of(tool.name)
+        if tool.name not in resolved.tool_defs:
+            continue
+        if tool.name in parameters.revealed_tool_names or visibility == "visible":
+            tools.append(_definition(tool))
+        elif visibility == "deferred":
+            tools.append({**_definition(tool), "defer_loading": True})
     if output_is_tool:
         tools += [_definition(tool) for tool in parameters.output_tools]
     elif parameters.output_object:
         # The schema is sent as a response format, or in the instructions.
         text = parameters.prompted_output_instructions or dumps(parameters.output_object.json_schema)
         tools.append({"name": "final_output", "description": text})
-    return tools + [{"type": tool.kind, "name": tool.kind} for tool in parameters.native_tools]
+    return tools + [{"type": tool.kind, "name": tool.kind} for tool in resolved.native_tools]
 
 
 def _definition(tool: ToolDefinition) -> Wire:
@@ -178,12 +208,12 @@ def _definition(tool: ToolDefinition) -> Wire:
     return {"name": tool.name, "description": description or None, "parameters": tool.parameters_json_schema}
 
 
-def _shorter(tool: ToolDefinition, shortened: dict[str, Wire]) -> ToolDefinition:
-    short = shortened.get(tool.name)
-    if short is None:
+def _rewritten(tool: ToolDefinition, rewritten: dict[str, Wire]) -> ToolDefinition:
+    function = rewritten.get(tool.name)
+    if function is None:
         return tool
     return replace(
-        tool, description=short.get("description"), parameters_json_schema=short["parameters"], return_schema=None
+        tool, description=function.get("description"), parameters_json_schema=function["parameters"], return_schema=None
     )
 
 

@@ -249,7 +249,7 @@ class OpenAIAgents:
         return kind(name, _async_client(api, url))
 
     def play(record, model, adapter, *, tools, prompt, question, mode, more):
-        tools = [*map(agents.function_tool, tools), *adapter.tools]
+        tools = [agents.function_tool(tool) if callable(tool) else tool for tool in tools] + adapter.tools
         agent = agents.Agent("archivist", instructions=prompt, model=model, tools=tools, **more)
         options = {"run_config": adapter.run_config(), "max_turns": 200}
 

@@ -49,10 +49,17 @@ def test_the_model_fetches_what_was_shed(framework, mode):
 
 
 @each_framework
-@pytest.mark.parametrize("arguments", [{}, {"id": "nothing"}, {"id": 7, "page": "x", "other": None}])
-def test_a_bad_fetch_is_answered_and_the_run_goes_on(framework, arguments):
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ({}, "needs `id`"),
+        ({"id": "nothing"}, "There is no item"),
+        ({"id": 7, "page": "x", "other": None}, "There is no item"),
+    ],
+)
+def test_a_bad_fetch_is_answered_and_the_run_goes_on(framework, arguments, reason):
     done = run(framework, spec(), [Reply("", [("fetch_context", arguments)])])
-    assert "There is no item" in done.results[0] and done.output == "Done."
+    assert reason in done.results[0] and done.output == "Done."
 
 
 @each_framework
