@@ -93,7 +93,7 @@ class Assembler:
 
     def _stages(self, spec: Spec, inputs: Inputs, *, loop: object) -> Run[Context]:
         content = read_content(spec, inputs)
-        writer = RequestWriter(spec)
+        writer = RequestWriter(spec, content.meter)
         planner = Planner(writer, content, rank=self.rank, reduce=self.reduce)
 
         # A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner.

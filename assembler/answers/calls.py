@@ -53,6 +53,8 @@ def _search(context: Context, offer: Offer, given: Arguments) -> str:
     if not isinstance(query, str):
         return f"[Nothing was done: `query` must be text. Call {SEARCH_TOOL} again.]"
     planner = offer.tool_planner
+    if planner.defers_natively:
+        return "[Nothing was loaded. Use the tool search that is among your tools.]"
     if not planner.defers:
         return "[Every tool is already loaded.]"
     names = planner.matches(query)

@@ -11,7 +11,7 @@ from assembler.providers.schemas import normalise, sort_keys
 from assembler.providers.tools import ToolDefinitionError, ToolFormat
 from assembler.providers.wire import optional_field
 from assembler.values.messages import Wire
-from assembler.values.tools import Function
+from assembler.values.tools import DEFER_LOADING, Function
 
 # People mix shapes, so a schema is accepted under any of these names in any shape.
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
@@ -31,6 +31,9 @@ def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
     if source is not None:
         unpacked = source.tools.unpack(tool)
         for declaration in unpacked.declarations:
+            if tool.get(DEFER_LOADING) and isinstance(declaration, dict):
+                # In Chat's shape, people put the flag beside the declaration as well as in it.
+                declaration = declaration | {DEFER_LOADING: True}
             yield _read_function(declaration, source=source.tools, target=target, where=where)
         if unpacked.builtin:
             yield sort_keys(unpacked.builtin)
@@ -77,7 +80,7 @@ def _read_function(declaration: Any, *, source: ToolFormat | None, target: Provi
     extra_keys = declaration.keys() - _COMMON_KEYS
     if not is_native:
         # Most of one provider's further keys mean nothing to another.
-        extra_keys &= target.tools.shared_keys
+        extra_keys &= target.tools.shared_keys | {DEFER_LOADING}
     extras = {key: sort_keys(declaration[key]) for key in sorted(extra_keys)}
 
     if is_native:

@@ -27,12 +27,26 @@ class Unpacked(NamedTuple):
     builtin: Wire | None = None  # the provider's own tools, where they may share the entry
 
 
+class NativeSearch(NamedTuple):
+    """A provider's own search for deferred tools."""
+
+    tool: Wire
+    max_tools: int  # in one request
+    shows_names: bool  # the model sees the name and description of a deferred tool
+
+
+def is_search_tool(tool: Wire) -> bool:
+    """Whether one of a provider's own tools is its tool search, in any variant."""
+    return str(tool.get("type")).startswith("tool_search")
+
+
 class ToolFormat(ABC):
     """One API's tool definitions."""
 
     name_pattern: ClassVar[re.Pattern[str]] = re.compile(r"[a-zA-Z0-9_-]{1,64}")
     shared_keys: ClassVar[frozenset[str]] = frozenset({"strict"})  # the further keys that it takes from any shape
     strict_allows_optional: ClassVar[bool] = False  # a strict function may have optional parameters
+    search: ClassVar[NativeSearch | None] = None
 
     @abstractmethod
     def recognises(self, tool: Wire) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from assembler.errors import InputError
 from assembler.providers.attachments import replace_attachments
-from assembler.providers.billing import meter_for
+from assembler.providers.billing import Meter, meter_for
 from assembler.providers.cache_markers import choose_cache_marks
 from assembler.providers.registry import codec_for, provider_for
 from assembler.providers.request import Body
@@ -25,11 +25,11 @@ _GENERATED = Message("user")  # stands for any turn that the library writes
 class RequestWriter:
     """Writes and counts the requests of one spec."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, meter: Meter | None = None) -> None:
         self.spec = spec
         self.codec = codec_for(spec)
         self.format = provider_for(spec.api).requests
-        self._best_meter = meter_for(spec.api, spec.model, spec.tokenizer)
+        self._best_meter = meter or meter_for(spec.api, spec.model, spec.tokenizer)
         self.meter = self._best_meter.cautious
 
     def wire(self, message: Message, edit: Edit | None = None) -> Wire:
@@ -53,7 +53,7 @@ class RequestWriter:
             for end in choose_cache_marks(turn_ends, max_cache_markers=self.format.max_cache_markers):
                 self._mark_before(draft.wires, end)
 
-        system = SEPARATOR.join(filter(None, draft.system_texts))
+        system = SEPARATOR.join(filter(None, [*draft.system_texts, tools.notice]))
         body = Body(system=system, messages=draft.wires, tools=tools.wire, opaque=draft.opaque)
         request = self.format.write(self.spec, body)
 

@@ -7,8 +7,11 @@ from typing import Any
 
 from assembler.caches import Cache, footprint
 from assembler.errors import InputError
-from assembler.providers.billing import meter_for
+from assembler.providers import provider_for
+from assembler.providers.billing import Meter, meter_for
+from assembler.providers.deferral import accepts_deferral, native_search, without_deferral
 from assembler.providers.definitions import read_tool
+from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import dumps
 from assembler.sources.history.snapshots import snapshot
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
@@ -45,9 +48,11 @@ _REMEMBER = {
 
 _GIVEN_TWICE = Cause("duplicate", "it was given twice")
 _SURROGATES = Cause("invalid", "it held lone surrogates")
+_NO_SEARCH = Cause("invalid", "the model has no tool search on this API, so no tool is deferred")
 _NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), sizes={}, own=frozenset(), read_only={}, key=None)
 
 _catalogues: Cache[Catalogue] = Cache()
+_meters: Cache[Meter] = Cache()
 
 
 def read_tools(spec: Spec, given: Any = None) -> Catalogue:
@@ -66,11 +71,26 @@ def read_tools(spec: Spec, given: Any = None) -> Catalogue:
     key = meter, rules.fetch, rules.remember, content
     catalogue = _catalogues.get(key)
     if catalogue is None:
-        catalogue = _read(definitions, _own_tools(spec), spec.api, meter.count)
+        catalogue = _read(definitions, _own_tools(spec), spec, meter.count)
         # marshal writes an array's number as bare bytes, which another number may share. Such a key is not safe.
         if snapshot(plain(marshal.loads(content), "A tool")) == plain(definitions, "A tool"):
             _catalogues.put(key, catalogue, footprint(content, catalogue))
     return catalogue
+
+
+def meter_with_tools(spec: Spec, catalogue: Catalogue) -> Meter:
+    """The meter for a history that may load the catalogue's tools. It is the same object from turn to turn."""
+    meter = meter_for(spec.api, spec.model, spec.tokenizer)
+    may_defer = spec.tools.search and native_search(spec)
+    if not (may_defer or any(function.is_deferred for function in catalogue.functions)):
+        return meter
+    key = meter, catalogue.key
+    informed = _meters.get(key)
+    if informed is None:
+        wire = provider_for(spec.api).tools.write(list(catalogue.functions), list(catalogue.builtin))
+        informed = meter.with_tools(wire)
+        _meters.put(key, informed, footprint(informed.loadable))
+    return informed
 
 
 def _own_tools(spec: Spec) -> list[Wire]:
@@ -90,7 +110,7 @@ def _as_bytes(definitions: list[Any]) -> bytes:
         return marshal.dumps(plain(definitions, "A tool"), 2)
 
 
-def _read(definitions: list[Any], own: list[Wire], api: str, count: Count) -> Catalogue:
+def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> Catalogue:
     functions: dict[str, Function] = {}
     builtin: list[Wire] = []
     shed: list[Shed] = []
@@ -100,7 +120,12 @@ def _read(definitions: list[Any], own: list[Wire], api: str, count: Count) -> Ca
         mended: list[str] = []
         definition = plain(definition, where, mended)
         read_only |= _read_only_hints(definition)
-        for tool in read_tool(definition, api, where):
+        for tool in read_tool(definition, spec.api, where):
+            if not accepts_deferral(spec):
+                if not isinstance(tool, Function) and is_search_tool(tool):
+                    shed.append(_NO_SEARCH.record("tools", tool["type"], "dropped", before=count(dumps(tool)), after=0))
+                    continue
+                tool = without_deferral(tool)
             if not isinstance(tool, Function):
                 builtin.append(tool)
                 continue

@@ -157,6 +157,7 @@ class Message(NamedTuple):
     estimated: bool = False  # `tokens` includes a margin, for a part that cannot be counted exactly
     attachments: tuple[Attachment, ...] = ()
     media_tokens: int = 0  # of the attachments that are its own, and may be removed
+    loads: tuple[str, ...] = ()  # the deferred tools that the model can call for as long as this message is sent
 
     @property
     def text(self) -> str:

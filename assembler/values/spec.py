@@ -124,6 +124,7 @@ class ToolRules:
     remember: bool = False
     shorten: bool = False
     search: bool = False
+    native_search: bool = True  # adapters switch it off, since a framework may not pass on the provider's own search
     always: frozenset[str] = frozenset()  # the tools that are sent without a search
 
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from assembler.values.messages import Wire
 from assembler.values.shed import Shed
 
+DEFER_LOADING = "defer_loading"
+
 
 class Function(NamedTuple):
     """A function tool, whatever shape it came in."""
@@ -18,6 +20,19 @@ class Function(NamedTuple):
     description: str | None
     schema: Wire | None
     extras: Wire  # the keys of its own API, such as `strict`
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether the provider keeps it from the model until a search finds it."""
+        return bool(self.extras.get(DEFER_LOADING))
+
+    def deferred(self) -> Function:
+        """A copy that the provider keeps back."""
+        return self._replace(extras=self.extras | {DEFER_LOADING: True})
+
+    def undeferred(self) -> Function:
+        """A copy that the model sees from the start."""
+        return self._replace(extras={key: value for key, value in self.extras.items() if key != DEFER_LOADING})
 
 
 class Catalogue(NamedTuple):
@@ -51,6 +66,7 @@ class Toolset:
     parts: tuple[PlannedTool, ...] = ()
     shed: tuple[Shed, ...] = ()
     deferred: tuple[Shed, ...] = ()
+    notice: str = ""  # for the system text: what kinds of tool the provider's search can find
 
     @property
     def wire(self) -> list[Wire]:

@@ -3,7 +3,8 @@
 1. Protected units and the recent exchanges are set aside.
 2. Older replies lose their reasoning, and then their results, the stalest first. A call's arguments are never edited,
    because a model copies the shape of its own earlier calls.
-3. If that is not enough, the oldest units leave, and a note stands in for them.
+3. If that is not enough, the oldest units leave, and a note stands in for them. One that loaded a deferred tool
+   stays while calls to that tool do.
 """
 
 from __future__ import annotations
@@ -63,6 +64,13 @@ def _step_down(units: list[PlannedUnit], editor: Editor, division: Division, *, 
 
     protected = protected_units(units) | _latest_exempt(units, rules.exempt, max_tokens=int(max_tokens * EXEMPT_SHARE))
     leaving = _oldest(units, protected, recent=recent, target=target, max_tokens=max_tokens)
+    while True:
+        # Keeping a unit makes others leave, and its own calls may need another, so this is repeated.
+        loaders = _needed_loaders(units, leaving)
+        if not loaders or total_tokens([units[index] for index in protected | loaders]) > max_tokens:
+            break
+        protected |= loaders
+        leaving = _oldest(units, protected, recent=recent, target=target, max_tokens=max_tokens)
     return Outcome(
         kept=[planned for index, planned in enumerate(units) if index not in leaving],
         dropped=[units[index].unit for index in sorted(leaving)],
@@ -112,6 +120,19 @@ def _latest_exempt(units: list[PlannedUnit], exempt: frozenset[str], *, max_toke
             max_tokens -= units[index].tokens
         wanted -= tools
     return found
+
+
+def _needed_loaders(units: list[PlannedUnit], leaving: set[int]) -> set[int]:
+    """Those of the leaving units that last loaded a deferred tool before a call to it that stays."""
+    loader_of: dict[str, int] = {}
+    needed = set()
+    for index, planned in enumerate(units):
+        for message in planned.unit.messages:
+            for name in message.loads:
+                loader_of[name] = index
+            if loader_of and index not in leaving:
+                needed |= {loader_of[call.name] for call in message.calls if call.name in loader_of}
+    return needed & leaving
 
 
 def _old_replies(units: list[PlannedUnit], recent: int) -> list[int]:

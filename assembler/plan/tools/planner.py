@@ -10,9 +10,10 @@ from assembler.errors import InputError
 from assembler.plan.plugins import Ranker
 from assembler.plan.tools.loading import loaded_tools
 from assembler.plan.tools.shortening import SHORTENINGS
-from assembler.plan.tools.writing import NO_TOOLS, write_tools
+from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
+from assembler.providers.deferral import native_search
 from assembler.providers.definitions import read_tool
-from assembler.select.tools import best_tools, kinds_of
+from assembler.select.tools import best_tools
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Unit
 from assembler.values.spec import Spec
@@ -33,9 +34,10 @@ _matches: Cache[tuple[str, ...]] = Cache()
 class _Deferral(NamedTuple):
     """How a catalogue that is too large is split."""
 
-    fixed: tuple[Function, ...]  # always sent, with the search tool among them
+    fixed: tuple[Function, ...]  # always sent, with our search tool among them unless the search is native
     sizes: Mapping[str, int]  # of each other tool
     room: int  # for those that are loaded
+    is_native: bool  # the provider searches and loads
 
 
 class ToolPlanner(NamedTuple):
@@ -56,6 +58,11 @@ class ToolPlanner(NamedTuple):
         """Whether some tools wait to be searched for. A catalogue that fits is sent whole."""
         return self.spec.tools.search and self._whole(level=0).tokens > self.budget
 
+    @property
+    def defers_natively(self) -> bool:
+        """Whether it is the provider's own search that finds them."""
+        return self.defers and self._deferral().is_native
+
     def toolsets(self, units: Sequence[Unit] = (), *, first_request: str = "") -> Iterator[Toolset]:
         """The tools for a history, and then ever shorter."""
         levels = range(len(SHORTENINGS) if self.spec.tools.shorten else 1)
@@ -64,6 +71,9 @@ class ToolPlanner(NamedTuple):
             return
         deferral = self._deferral()
         first = self._fitting(first_request, limit=_FIRST_MATCHES, room=int(deferral.room * _FIRST_SHARE))
+        if deferral.is_native:
+            # The provider loads tools into the history, so the list of tools never changes.
+            units = ()
         loaded = loaded_tools(units, first=first, search=self.matches, sizes=deferral.sizes, room=deferral.room)
         # The sizes of single tools are estimates, so the whole list may still be a little over.
         while loaded and self._with(loaded, level=0).tokens > self.budget:
@@ -98,7 +108,7 @@ class ToolPlanner(NamedTuple):
         catalogue = self.catalogue
         if not (catalogue.functions or catalogue.builtin):
             return NO_TOOLS
-        key = catalogue.key, level
+        key = catalogue.key, self.spec.tools.search, self.spec.tools.native_search, level
         toolset = _toolsets.get(key)
         if toolset is None:
             toolset = write_tools(self.spec, catalogue, catalogue.functions, level=level)
@@ -107,33 +117,48 @@ class ToolPlanner(NamedTuple):
 
     def _with(self, loaded: Sequence[str], *, level: int) -> Toolset:
         names = frozenset(loaded)
-        key = self.catalogue.key, self.spec.tools.always, names, level
+        key = self.catalogue.key, self.spec.tools.always, self._deferral().is_native, names, level
         toolset = _toolsets.get(key)
         if toolset is None:
             deferral = self._deferral()
             others = [function for function in self.catalogue.functions if function.name in deferral.sizes]
-            sent = [*deferral.fixed, *(function for function in others if function.name in names)]
+            sent = [*deferral.fixed, *(function.undeferred() for function in others if function.name in names)]
             sent.sort(key=lambda function: function.name)
             deferred = [function for function in others if function.name not in names]
-            toolset = write_tools(self.spec, self.catalogue, sent, level=level, deferred=deferred)
+            toolset = write_tools(
+                self.spec, self.catalogue, sent, level=level, deferred=deferred, natively=deferral.is_native
+            )
             _toolsets.put(key, toolset, footprint(toolset, names))
         return toolset
 
     def _deferral(self) -> _Deferral:
         catalogue = self.catalogue
-        key = catalogue.key, self.spec.tools.always, self.budget
+        key = catalogue.key, self.spec.tools.always, self.spec.tools.native_search, self.budget
         deferral = _deferrals.get(key)
         if deferral is None:
             self._check_names()
             always = self.spec.tools.always | catalogue.own
             others = [function for function in catalogue.functions if function.name not in always]
-            fixed = [function for function in catalogue.functions if function.name in always]
-            fixed.append(_search_tool(others, self.spec.api))
-            room = self.budget - write_tools(self.spec, catalogue, fixed, level=0).tokens
+            fixed = [function.undeferred() for function in catalogue.functions if function.name in always]
+            room = self._native_room(fixed, others)
+            is_native = room is not None
+            if room is None:
+                fixed.append(_search_tool(others, self.spec.api))
+                room = self.budget - write_tools(self.spec, catalogue, fixed, level=0).tokens
             sizes = {function.name: catalogue.sizes[function.name] for function in others}
-            deferral = _Deferral(tuple(fixed), sizes, room)
+            deferral = _Deferral(tuple(fixed), sizes, room, is_native)
             _deferrals.put(key, deferral, footprint(deferral))
         return deferral
+
+    def _native_room(self, fixed: Sequence[Function], others: Sequence[Function]) -> int | None:
+        """The room left with the `others` deferred to the provider's search, or None if that cannot serve."""
+        search = native_search(self.spec)
+        if search is None or len(fixed) + len(others) + len(self.catalogue.builtin) >= search.max_tools:
+            return None
+        tokens = write_tools(self.spec, self.catalogue, fixed, level=0, deferred=others, natively=True).tokens
+        if tokens > self.budget:
+            return None
+        return self.budget - tokens
 
     def _check_names(self) -> None:
         names = self.catalogue.sizes.keys()
@@ -147,10 +172,7 @@ class ToolPlanner(NamedTuple):
 
 
 def _search_tool(deferred: Sequence[Function], api: str) -> Function:
-    description = (
-        f"Find and load more tools. There are {len(deferred)} that can be loaded, to do with: "
-        f"{', '.join(kinds_of(deferred))}. Search before you conclude that something cannot be done."
-    )
+    description = f"Find and load more tools. {what_can_be_found(deferred)}"
     query = {"type": "string", "description": "What you need to do, in a few words, or a tool's name."}
     schema = {"type": "object", "properties": {"query": query}, "required": ["query"]}
     (function,) = read_tool({"name": SEARCH_TOOL, "description": description, "inputSchema": schema}, api, SEARCH_TOOL)

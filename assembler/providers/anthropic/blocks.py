@@ -26,6 +26,17 @@ def blocks_of_type(wire: Wire, *types: str) -> list[Wire]:
     return [block for block in blocks_of(wire) if block.get("type") in types]
 
 
+def referenced_tools(block: Wire) -> list[str]:
+    """The tools that a block loads. It is the result of the server's search, or of one that the caller ran."""
+    content = block.get("content")
+    if isinstance(content, dict):
+        content = content.get("tool_references")
+    if not isinstance(content, list):
+        return []
+    references = [inner for inner in content if optional_field(inner, "type") == "tool_reference"]
+    return [optional_field(reference, "tool_name") for reference in references]
+
+
 def decode_block(block: Wire) -> Part:
     """The part that a block holds."""
     match field(block, "type"):
@@ -36,7 +47,11 @@ def decode_block(block: Wire) -> Part:
         case "tool_result":
             call_id = field(block, "tool_use_id")
             failed = bool(block.get("is_error"))
-            return decode_output(block.get("content"), _decode_media, call_id=call_id, failed=failed)
+            result = decode_output(block.get("content"), _decode_media, call_id=call_id, failed=failed)
+            if result.media and referenced_tools(block):
+                # Clearing it would unload the tools.
+                return result._replace(editable=False)
+            return result
         case "thinking":
             return Reasoning(text=str(block.get("thinking", "")), sealed=optional_field(block, "signature"))
         case "redacted_thinking":

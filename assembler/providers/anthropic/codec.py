@@ -12,6 +12,7 @@ from assembler.providers.anthropic.blocks import (
     decode_block,
     encode_part,
     encode_result,
+    referenced_tools,
 )
 from assembler.providers.codec import Codec, Links, unanswered
 from assembler.providers.wire import Malformed, as_blocks, blocks_of, field, with_text
@@ -74,7 +75,8 @@ class AnthropicCodec(Codec):
         role = _checked_role(role, parts)
         parts.extend(map(Opaque, settings))
         is_lasting = any(block["type"] in _LASTING for block in blocks)
-        return Message(role, tuple(parts), pinned=sets_output or is_lasting)
+        loads = [name for block in blocks for name in referenced_tools(block)]
+        return Message(role, tuple(parts), pinned=sets_output or is_lasting, loads=tuple(loads))
 
     def links(self, wire: Wire) -> Links:
         """Tools that the server runs may be answered in a later message, and a compaction replaces earlier ones."""

@@ -5,16 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from assembler.providers.anthropic.blocks import THINKING
+from assembler.providers.anthropic.blocks import THINKING, referenced_tools
 from assembler.providers.anthropic.request import AnthropicRequests
 from assembler.providers.metering.meter import Meter, Seal
 from assembler.providers.metering.usage import Usage, figure, lookup
+from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
+from assembler.values.tools import DEFER_LOADING
 
 # Anthropic's own tools come with a description that the request does not show. These are their published sizes.
 _OWN_TOOLS = {"bash": 325, "text": 700, "computer": 1235}
 _OTHER_OWN_TOOL = 2200  # none is published, so each counts as the largest that has been seen
+_SEARCH_TOOL = 500  # as Anthropic gave it when it announced the tool
 _CITATIONS = 600  # the instructions that the server adds once any source may be cited
 
 
@@ -36,6 +39,13 @@ class AnthropicMeter(Meter):
         written = figure(usage, "cache_creation_input_tokens")
         return Usage(prompt=figure(usage, "input_tokens") + cached + written, cached=cached, written=written)
 
+    def with_tools(self, tools: list[Wire]) -> Meter:
+        """The server replaces each `tool_reference` with the tool's definition, where the reference stands."""
+        meter = AnthropicMeter(self.model, self.count, fees=self.fees, exact=self.exact)
+        meter.margin = self.margin
+        meter.loadable = {str(tool.get("name")): self._tool(tool) for tool in map(mapping, tools)}
+        return meter
+
     def lapsing(self, message: Wire) -> float:
         """The thinking blocks, unless the model keeps them."""
         if self.model.keeps_reasoning:
@@ -47,15 +57,17 @@ class AnthropicMeter(Meter):
         return self.fees["message"] + self._content(message.get("content"))
 
     def _tools(self, tools: list[Wire]) -> float:
-        tokens = self.model.tool_preamble + self.fees["tools"]
-        for tool in map(mapping, tools):
-            if "input_schema" in tool:
-                shown = {key: tool[key] for key in ("description", "name", "input_examples") if key in tool}
-                tokens += self.fees["function"] + self._text(shown | {"parameters": tool["input_schema"]})
-            else:
-                family = str(tool.get("type")).partition("_")[0]
-                tokens += _OWN_TOOLS.get(family, _OTHER_OWN_TOOL)
-        return tokens
+        in_prefix = [tool for tool in map(mapping, tools) if not tool.get(DEFER_LOADING)]
+        return self.model.tool_preamble + self.fees["tools"] + sum(map(self._tool, in_prefix))
+
+    def _tool(self, tool: Wire) -> float:
+        if "input_schema" in tool:
+            shown = {key: tool[key] for key in ("description", "name", "input_examples") if key in tool}
+            return self.fees["function"] + self._text(shown | {"parameters": tool["input_schema"]})
+        if is_search_tool(tool):
+            return _SEARCH_TOOL
+        family = str(tool.get("type")).partition("_")[0]
+        return _OWN_TOOLS.get(family, _OTHER_OWN_TOOL)
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         tokens = self.fees["request"]
@@ -110,6 +122,10 @@ class AnthropicMeter(Meter):
                 return self._call(block)
             case "tool_result":
                 return self.fees["result"] + self._content(block.get("content"))
+            case "tool_reference":
+                return self.loadable.get(str(block.get("tool_name"))) or self._unknown(block)
+            case "tool_search_tool_result":
+                return self._unknown(block) + sum([self.loadable.get(name, 0) for name in referenced_tools(block)])
             case "thinking" | "redacted_thinking":  # The readable text may be only a summary of what is sealed.
                 sealed = self._sealed(block.get("signature") or block.get("data"))
                 return max(self._text(block.get("thinking")), sealed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from assembler.providers.tools import ToolFormat, Unpacked, describe
+from assembler.providers.tools import NativeSearch, ToolFormat, Unpacked, describe
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
 
@@ -11,6 +11,11 @@ class AnthropicTools(ToolFormat):
     """A function is a flat mapping with an `input_schema`."""
 
     strict_allows_optional = True
+    search = NativeSearch(
+        tool={"name": "tool_search_tool_bm25", "type": "tool_search_tool_bm25_20251119"},
+        max_tools=10_000,
+        shows_names=False,
+    )
 
     def recognises(self, tool: Wire) -> bool:
         """No other API spells the schema's key this way."""

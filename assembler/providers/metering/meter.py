@@ -53,6 +53,11 @@ class Meter(ABC):
         self.fees = fees
         self.exact = exact
         self.margin = 0.0  # the share that is added to each part that can only be estimated
+        self.loadable: Mapping[str, float] = {}  # what it costs for a message to load a tool by its name
+
+    def with_tools(self, tools: list[Wire]) -> Meter:
+        """The meter for a request that declares these tools, where a message's size depends on them."""
+        return self
 
     @cached_property
     def cautious(self) -> Meter:
@@ -116,11 +121,14 @@ class Meter(ABC):
         """The size of a whole request. Sizes that the caller already knows are not counted again."""
         body = self._body(request)
         history = listed(body.get(self.requests.history_key))
+        meter = self
+        if tools is None:
+            declared = self._declared_tools(body)
+            tools = self.tools(declared)
+            meter = self.with_tools(declared)
         history = [self.user_message(entry) if type(entry) is str else entry for entry in history]
         known = messages or [None] * len(history)
-        sizes = [self.message(message) if size is None else size for message, size in zip(history, known, strict=True)]
-        if tools is None:
-            tools = self.tools(self._declared_tools(body))
+        sizes = [meter.message(entry) if size is None else size for entry, size in zip(history, known, strict=True)]
 
         start = self._first_read(history)
         history = history[start:]

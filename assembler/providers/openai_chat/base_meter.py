@@ -11,10 +11,12 @@ from assembler.providers.metering.meter import Fees, Meter, Seal, compact
 from assembler.providers.metering.usage import Usage, figure, lookup
 from assembler.providers.openai_chat.codec import SYSTEM_ROLES
 from assembler.providers.openai_chat.typescript import namespace
+from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 
 _SERVER_TOOL = 4500  # Web search, the largest tool that the server has been seen to run, costs about this.
+_SEARCH_TOOL = 500  # No size is published for tool search, so it counts as Anthropic's does.
 
 
 class OpenAIMeter(Meter):
@@ -43,6 +45,8 @@ class OpenAIMeter(Meter):
                 functions.append(definition)
             elif kind in ("custom", "namespace"):
                 tokens += self._text(definition)
+            elif is_search_tool(definition):
+                tokens += self._text(definition) + _SEARCH_TOOL
             else:
                 tokens += self._text(definition) + _SERVER_TOOL
         return tokens + self.count(namespace(functions))

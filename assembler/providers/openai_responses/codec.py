@@ -8,7 +8,7 @@ from typing import Any
 
 from assembler.providers.codec import Codec, Links
 from assembler.providers.openai_chat.codec import BREAKPOINT
-from assembler.providers.openai_responses.items import UNANSWERED, decode_item, encode_message, id_key
+from assembler.providers.openai_responses.items import UNANSWERED, decode_item, encode_message, id_key, loaded_by
 from assembler.providers.wire import Malformed, blocks_of, has_block, with_text
 from assembler.values.messages import Call, Cut, Message, Wire
 from assembler.values.plain import duplicate
@@ -54,7 +54,10 @@ class ResponsesCodec(Codec):
 
     def decode(self, wire: Wire) -> Message | None:
         """One item is one message."""
-        return decode_item(wire)
+        message = decode_item(wire)
+        if message and wire.get("type") == "tool_search_output":
+            return message._replace(loads=loaded_by(wire))
+        return message
 
     def links(self, wire: Wire) -> Links:
         """Approvals, programs and async calls are answered later, and reasoning needs the item after it."""

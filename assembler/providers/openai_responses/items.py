@@ -71,6 +71,14 @@ def decode_item(item: Wire) -> Message | None:
     return Message("assistant", (_decode_call(item, call_id=field(item, key)),))
 
 
+def loaded_by(item: Wire) -> tuple[str, ...]:
+    """The tools that the output of a tool search loads, with those in its namespaces."""
+    names = []
+    for tool in blocks_of(item, "tools"):
+        names += [optional_field(member, "name") for member in blocks_of(tool, "tools") or [tool]]
+    return tuple(names)
+
+
 def encode_message(message: Message) -> list[Wire]:
     """The items for a message: its results, its reasoning, its content and its calls, in that order."""
     items = [_encode_result(result) for result in message.results]

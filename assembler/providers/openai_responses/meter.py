@@ -9,6 +9,7 @@ from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_us
 from assembler.providers.openai_responses.request import ResponsesRequests
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
+from assembler.values.tools import DEFER_LOADING
 
 
 class ResponsesMeter(OpenAIMeter):
@@ -45,7 +46,12 @@ class ResponsesMeter(OpenAIMeter):
                 return max(readable, self._sealed(item.get("encrypted_content")))
             case "additional_tools":
                 return self.fees["more_tools"] + self._tools(listed(item.get("tools")))
+            case "tool_search_output":
+                return self.fees["result"] + super()._tools(listed(item.get("tools")))
         return self.fees["message"] + self._unknown(item)
+
+    def _tools(self, tools: list[Wire]) -> float:
+        return super()._tools([_before_search(mapping(tool)) for tool in tools])
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         response_format = mapping(mapping(body.get("text")).get("format"))
@@ -66,3 +72,12 @@ class ResponsesMeter(OpenAIMeter):
             if history[index].get("type") == "compaction":
                 return index
         return 0
+
+
+def _before_search(tool: Wire) -> Wire:
+    """What the model sees of a tool from the start. A namespace hides its deferred tools altogether."""
+    if tool.get("type") == "namespace":
+        return tool | {"tools": [inner for inner in listed(tool.get("tools")) if not mapping(inner).get(DEFER_LOADING)]}
+    if tool.get(DEFER_LOADING):
+        return {key: value for key, value in tool.items() if key not in ("parameters", "format")}
+    return tool

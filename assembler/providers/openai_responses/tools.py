@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from assembler.providers.openai_chat.tools import OpenAITools
-from assembler.providers.tools import ToolFormat, Unpacked, describe
+from assembler.providers.tools import NativeSearch, ToolFormat, Unpacked, describe
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
 
 
 class ResponsesTools(OpenAITools):
     """A function is a flat mapping of the type `function`."""
+
+    # No limit is published for this API, so Chat's is kept to.
+    search = NativeSearch(tool={"type": "tool_search"}, max_tools=128, shows_names=True)
 
     def recognises(self, tool: Wire) -> bool:
         """Chat Completions has the same type, but nests the declaration."""

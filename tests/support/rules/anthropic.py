@@ -33,7 +33,7 @@ THRESHOLD, ON_DEMAND = "compact-2026-01-12", "compact-2026-09-04"
 
 def messages(body, headers):
     yield from keys("body", body, KEYS | BETA_KEYS | RETIRED_KEYS, "model max_tokens messages")
-    for check in (_shapes, _tools, _pairing, _placement, _markers, _thinking, _compaction):
+    for check in (_shapes, _tools, _deferral, _pairing, _placement, _markers, _thinking, _compaction):
         yield from check(body)
     if headers is None:
         return
@@ -115,6 +115,25 @@ def _tools(body):
     unforceable = [(5, 1), (5, 2)] if re.search("fable|mythos", model) else [] if "haiku" in model else [(5, 5)]
     if choice.get("type") in ("any", "tool") and version(model) in unforceable:
         yield "tool_choice: this model cannot be forced to call a tool"
+
+
+def _deferral(body):
+    tools, model = body.get("tools") or [], body["model"]
+    deferred = [tool for tool in tools if tool.get("defer_loading")]
+    searches = any((tool.get("type") or "").startswith("tool_search") for tool in tools)
+    if (deferred or searches) and "claude" in model and version(model) < (4, 5):
+        yield Disputed("tools: this model has no tool search")
+    if deferred and len(deferred) == len(tools):
+        yield "tools: at least one tool must not be deferred"
+    names = {tool.get("name") for tool in tools}
+    if any(tool.get("type") == "mcp_toolset" for tool in tools):  # only the server knows these tools' names
+        return
+    for path, _, block in _content(body):
+        content = block.get("content")
+        inner = content.get("tool_references") if isinstance(content, dict) else content
+        for reference in inner if isinstance(inner, list) else []:
+            if reference.get("type") == "tool_reference" and reference["tool_name"] not in names:
+                yield f"{path}: tool reference {reference['tool_name']!r} not found in available tools"
 
 
 def _pairing(body):

@@ -45,6 +45,7 @@ def chat(body, headers):
     yield from keys("body", body, CHAT_KEYS, "model messages")
     model, tools = body["model"], body.get("tools") or []
     yield from tool_names([tool[tool["type"]]["name"] for tool in tools])
+    yield from _no_deferral(tools)
     if len(tools) > 128:
         yield "tools: at most 128"
     if tools and version(model) >= (5, 6) and body.get("reasoning_effort") != "none":
@@ -68,6 +69,11 @@ def chat(body, headers):
             yield f"{path}: a tool message must answer a call of the preceding assistant message"
     if waiting:
         yield f"messages: tool_calls must be followed by tool messages that answer {waiting}"
+
+
+def _no_deferral(tools):
+    if any("defer_loading" in tool or "defer_loading" in tool[tool["type"]] for tool in tools):
+        yield Disputed("tools: this API has no defer_loading")
 
 
 def _chat_message(path, message, model):
@@ -113,6 +119,7 @@ def _parts(path, content, kinds, model):
 def responses(body, headers):
     yield from keys("body", body, RESPONSES_KEYS, "model input")
     yield from tool_names([tool["name"] for tool in body.get("tools") or [] if tool["type"] in ("function", "custom")])
+    yield from _deferral(body.get("tools") or [], body["model"])
     if not isinstance(body.get("instructions") or "", str):
         yield "instructions: must be a string"
     if isinstance(body["input"], str):
@@ -130,6 +137,14 @@ def responses(body, headers):
     yield from map(Disputed, unique("input", "item ids", [item["id"] for item in named if item["type"] == "message"]))
     yield from _pairing(items, stored)
     yield from _reasoning(items, body)
+
+
+def _deferral(tools, model):
+    searches = any(tool["type"] == "tool_search" for tool in tools)
+    if searches and model.startswith("gpt") and (version(model) < (5, 4) or "nano" in model):
+        yield "tools: this model has no tool_search"
+    if any(tool.get("defer_loading") for tool in tools) and not searches:
+        yield "tools: deferred tools require tool_search"
 
 
 def _item(path, item, model):
