@@ -51,6 +51,7 @@ def hosted(spec: Spec, host: Host, offered: frozenset[str]) -> Spec:
         shorten=spec.tools.shorten and host.shortens,
         search=SEARCH_TOOL in offered,
         always=spec.tools.always | host.always,
+        native_search=False,
     )
     requests = provider_for(spec.api).requests
     request = dict(spec.request)

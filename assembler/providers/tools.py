@@ -33,6 +33,7 @@ class NativeSearch(NamedTuple):
     tool: Wire
     max_tools: int  # in one request
     shows_names: bool  # the model sees the name and description of a deferred tool
+    is_required: bool  # otherwise, any tool's result may load one, so the caller may have a search of their own
 
 
 def is_search_tool(tool: Wire) -> bool:

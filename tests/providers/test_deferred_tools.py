@@ -5,6 +5,8 @@ import json
 import pytest
 
 from assembler import assemble, count_tokens
+from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted
+from assembler.spec import compile_spec
 from tests.support.rules import violations, wire
 
 CLAUDE = ("anthropic", "claude-sonnet-4-5")
@@ -143,3 +145,14 @@ def test_a_result_that_loads_a_tool_is_not_cleared():
     sent = json.dumps(context.request["messages"])
     assert '"call_0"' not in sent
     assert json.dumps(reference) in sent
+    assert plain_names(context) == {"find"}
+
+
+@NATIVE
+def test_an_adapted_call_uses_our_search(api, model):
+    tiers = {"history": {"input": "messages"}}
+    rules = {"input": "tools", "search": True}
+    spec = compile_spec({"version": 1, "model": model, "api": api, "tools": rules, "tiers": tiers})
+    adapted = hosted(spec, Host(responses=True), frozenset({"search_tools"}))
+    context = assemble(adapted, {"tools": catalogue(), "messages": [OPENING], SYSTEM_PROMPT: "Help."})
+    assert {entry["name"] for entry in context.request["tools"]} == {"refund_invoice", "search_tools"}

@@ -14,7 +14,7 @@ from assembler.providers.wire import dumps
 from assembler.select.tools import kinds_of
 from assembler.values.shed import Cause
 from assembler.values.spec import Spec
-from assembler.values.tools import Catalogue, Function, PlannedTool, Toolset
+from assembler.values.tools import DEFER_LOADING, Catalogue, Function, PlannedTool, Toolset
 
 NO_TOOLS = Toolset(marshal.dumps([]), tokens=0)
 
@@ -56,8 +56,9 @@ def write_tools(
     search = native_search(spec)
     hidden = [function for function in functions if function.is_deferred]
     if search and hidden:
-        if not any(map(is_search_tool, builtin)):
-            # Without it, the model could not reach them.
+        all_hidden = len(hidden) == len(functions) and all(tool.get(DEFER_LOADING) for tool in builtin)
+        is_needed = spec.tools.search or search.is_required or all_hidden
+        if is_needed and not any(map(is_search_tool, builtin)):
             builtin.append(search.tool)
         if spec.tools.search and not search.shows_names:
             notice = f"Tool search finds and loads more tools. {what_can_be_found(hidden)}"

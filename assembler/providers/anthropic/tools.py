@@ -15,6 +15,7 @@ class AnthropicTools(ToolFormat):
         tool={"name": "tool_search_tool_bm25", "type": "tool_search_tool_bm25_20251119"},
         max_tools=10_000,
         shows_names=False,
+        is_required=False,
     )
 
     def recognises(self, tool: Wire) -> bool:

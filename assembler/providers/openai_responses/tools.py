@@ -12,7 +12,7 @@ class ResponsesTools(OpenAITools):
     """A function is a flat mapping of the type `function`."""
 
     # No limit is published for this API, so Chat's is kept to.
-    search = NativeSearch(tool={"type": "tool_search"}, max_tools=128, shows_names=True)
+    search = NativeSearch(tool={"type": "tool_search"}, max_tools=128, shows_names=True, is_required=True)
 
     def recognises(self, tool: Wire) -> bool:
         """Chat Completions has the same type, but nests the declaration."""
