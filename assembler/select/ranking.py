@@ -60,12 +60,16 @@ class Index:
         for word, numbers in occurrences.items():
             for term in analyse(word.decode()):
                 self._postings[term] += numbers
-        self._mean_length = sum(self._lengths) / max(1, len(self._lengths)) or 1.0
+        mean_length = sum(self._lengths) / max(1, len(self._lengths)) or 1.0
+        # A term counts for less in a longer text.
+        self._dampings = [
+            _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length / mean_length) for length in self._lengths
+        ]
 
     @property
     def size(self) -> int:
         """The bytes that it holds."""
-        return 40 * len(self._lengths) + sum([200 + 9 * len(numbers) for numbers in self._postings.values()])
+        return 72 * len(self._lengths) + sum([200 + 9 * len(numbers) for numbers in self._postings.values()])
 
     def rarity(self, term: str) -> float:
         """BM25's inverse document frequency. A term that no text holds is the rarest of all."""
@@ -74,12 +78,11 @@ class Index:
 
     def matches(self, term: str) -> dict[int, float]:
         """The score that one term gives each text that holds it, by the text's number."""
-        rarity = self.rarity(term)
-        found = {}
-        for number, times in Counter(self._postings.get(term, ())).items():
-            length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * self._lengths[number] / self._mean_length
-            found[number] = rarity * times * (_SATURATION + 1) / (times + _SATURATION * length)
-        return found
+        counts = Counter(self._postings.get(term, ()))
+        weight = rarity(len(counts), among=len(self._lengths))
+        gain = _SATURATION + 1
+        dampings = self._dampings
+        return {number: weight * times * gain / (times + dampings[number]) for number, times in counts.items()}
 
     def scores(self, query: str) -> list[float]:
         """Each text's score, which is zero if it shares no term with the query."""

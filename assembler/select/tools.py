@@ -12,6 +12,8 @@ from assembler.select.ranking import STOP_WORDS, Index, terms
 from assembler.values.tools import Catalogue, Function
 
 _MOST_KINDS = 40
+_FEEDBACK_TOOLS = 5
+_FEEDBACK_WEIGHT = 0.5
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NAME_GAP = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # These say what a tool does to something, and not what it is about.
@@ -53,32 +55,45 @@ def kinds_of(functions: Sequence[Function]) -> list[str]:
 
 
 class _ToolIndex:
-    """BM25 over all that a tool says of itself, which counts up to double as the query covers the tool's name."""
+    """BM25 over all that a tool says of itself, with more weight on what the tools are named."""
 
     def __init__(self, functions: Sequence[Function]) -> None:
         self._texts = Index(_text(function) for function in functions)
+        self._names = [terms(_NAME_GAP.sub(" ", function.name)) for function in functions]
         self._named: dict[str, list[int]] = defaultdict(list)
-        self._name_lengths = []
-        for number, function in enumerate(functions):
-            name_terms = terms(_NAME_GAP.sub(" ", function.name))
-            self._name_lengths.append(len(name_terms))
-            for term in name_terms:
+        for number, name in enumerate(self._names):
+            for term in name:
                 self._named[term].append(number)
 
     @property
     def size(self) -> int:
         """The bytes that it holds."""
-        return self._texts.size + 200 * len(self._named) + 50 * sum(self._name_lengths)
+        return self._texts.size + 200 * len(self._named) + sum(100 + 70 * len(name) for name in self._names)
 
     def scores(self, query: str) -> list[float]:
         """Each tool's score, which is zero if it shares no term with the query."""
         scores = self._texts.scores(query)
+        self._favour_named(scores, query)
+        self._favour_related(scores)
+        return scores
+
+    def _favour_named(self, scores: list[float], query: str) -> None:
+        """A tool counts up to double, as the query covers its name."""
         covered: Counter[int] = Counter()
         for term in terms(query):
             covered.update(self._named.get(term, ()))
         for number, length in covered.items():
-            scores[number] *= 1 + length / self._name_lengths[number]
-        return scores
+            scores[number] *= 1 + length / len(self._names[number])
+
+    def _favour_related(self, scores: list[float]) -> None:
+        """Relevance feedback: a task needs tools that go together, so the best matches' names join the query."""
+        best = heapq.nlargest(_FEEDBACK_TOOLS, range(len(scores)), key=scores.__getitem__)
+        feedback = Counter(term for number in best if scores[number] for term in self._names[number])
+        for term, times in feedback.items():
+            weight = _FEEDBACK_WEIGHT * times / _FEEDBACK_TOOLS
+            for number, score in self._texts.matches(term).items():
+                if scores[number]:
+                    scores[number] += weight * score
 
 
 def _index(catalogue: Catalogue) -> _ToolIndex:

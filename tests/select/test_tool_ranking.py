@@ -99,3 +99,13 @@ def test_a_missing_extra_is_explained():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
 
     assert "pip install 'context-assembler[embeddings]'" in done.stderr.splitlines()[-1]
+
+
+def test_of_two_equal_matches_the_one_that_goes_with_the_best_comes_first():
+    best = [tool(f"{verb}_slides", "Works on a presentation.") for verb in ("add", "copy", "move", "open", "show")]
+    others = [tool("export_audio", "Writes to disk."), tool("export_slides", "Writes to disk.")]
+    unmatched = [tool(f"close_slides_{number}", "Frees memory.") for number in range(30)]
+
+    found = search("work on my presentation on disk", best + others + unmatched)
+
+    assert found[5:] == ["export_slides", "export_audio"]
