@@ -220,3 +220,19 @@ def test_tools_that_pydantic_ai_holds_back_are_counted_once_its_search_finds_the
     assert done.results[-1] == RESULT
     for body, context in zip(done.bodies, done.contexts, strict=True):
         assert sent_tools(body).keys() == sent_tools(context.request).keys()
+
+
+@pytest.mark.parametrize(
+    ("framework", "api", "model"),
+    [(each, "openai-responses", "gpt-5.5") for each in FRAMEWORKS]
+    + [(each, "anthropic", "claude-opus-4-6") for each in CHOOSING],
+)
+def test_tools_that_the_user_defers_count_as_billed(github, framework, api, model):
+    search = NATIVE_SEARCH[framework]
+    if (framework, api) == (LangChain, "anthropic"):
+        search = [{"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}]
+    tools = tools_of(framework, github, deferred=True) + search
+    done = run(framework, spec(model=model, window=16_000), [], api=api, tools=tools)
+    [body], [context] = done.bodies, done.contexts
+    assert sum(tool.get("defer_loading", False) for tool in body["tools"]) == 117
+    assert 0.95 <= context.tokens / count_tokens(body, api=api) <= 1.1
