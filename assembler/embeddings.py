@@ -25,6 +25,7 @@ __all__ = ["HybridRanker"]
 _MOST_TOKENS = 128  # of each text; the lexical ranking reads the rest
 _MOST_CHARACTERS = 4000  # which spares the tokenizer what would be cut anyway
 _FUSION_OFFSET = 5  # reciprocal rank fusion's k, which is small because only the first few places are used
+_LEAST_COSINE = 0.25  # under this, even the nearest text is about something else
 _FEEDBACK_TEXTS = 3
 _FEEDBACK_WEIGHT = 0.5
 
@@ -51,8 +52,9 @@ class HybridRanker:
         if not texts or not query.strip():
             return [0.0] * len(texts)
         by_words = np.array(lexical_rank(query, texts))
-        # A text that shares no term with the query has no place in the lexical ranking.
-        fused = _reciprocal_ranks(by_words) * (by_words > 0) + _reciprocal_ranks(self._similarities(query, texts))
+        by_meaning = self._similarities(query, texts)
+        # A text that is unlike the query has no place in a ranking, so a query may match nothing at all.
+        fused = _reciprocal_ranks(by_words) * (by_words > 0) + _reciprocal_ranks(by_meaning) * (by_meaning > 0)
         return [float(score) for score in fused]
 
     def _similarities(self, query: str, texts: Sequence[str]) -> Floats:
@@ -61,8 +63,11 @@ class HybridRanker:
         encoder = _encoder(self.model)
         vectors = np.array([encoder.embed(text) for text in texts])
         target = encoder.embed(query)
+        cosines = np.vecdot(vectors, target)
+        if cosines.max() < _LEAST_COSINE:
+            return np.zeros(len(texts))
         # Rocchio's feedback moves the query towards its best matches, which brings in the texts that go with them.
-        nearest = np.argsort(-np.vecdot(vectors, target), kind="stable")[:_FEEDBACK_TEXTS]
+        nearest = np.argsort(-cosines, kind="stable")[:_FEEDBACK_TEXTS]
         target = target + _FEEDBACK_WEIGHT * vectors[nearest].mean(axis=0)
         return np.asarray(np.vecdot(vectors, target))
 

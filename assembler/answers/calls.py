@@ -1,4 +1,4 @@
-"""Reads a call to one of the library's tools, and answers it. A bad call is explained to the model, and never raises."""
+"""Answers a call to one of the library's tools. A bad call is explained to the model, and never raises."""
 
 from __future__ import annotations
 

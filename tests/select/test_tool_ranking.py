@@ -109,3 +109,9 @@ def test_of_two_equal_matches_the_one_that_goes_with_the_best_comes_first():
     found = search("work on my presentation on disk", best + others + unmatched)
 
     assert found[5:] == ["export_slides", "export_audio"]
+
+
+def test_a_query_about_something_else_matches_nothing(hybrid):
+    texts = ["The invoice totals are off by one cent.", "Run the tests for the ledger.", "The coupon is split in two."]
+
+    assert hybrid("Which birds migrate south in winter?", texts) == [0, 0, 0]
