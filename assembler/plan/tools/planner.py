@@ -8,6 +8,7 @@ from typing import NamedTuple
 from assembler.caches import Cache, footprint
 from assembler.errors import InputError
 from assembler.plan.plugins import Ranker
+from assembler.plan.tools.choice import chosen_tools
 from assembler.plan.tools.loading import loaded_tools
 from assembler.plan.tools.shortening import SHORTENINGS
 from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
@@ -95,6 +96,11 @@ class ToolPlanner(NamedTuple):
         """The tools that a search by the model finds, all of which it can then call."""
         return self._fitting(query, limit=_MATCHES_A_SEARCH, room=self._deferral().room)
 
+    @property
+    def _always(self) -> frozenset[str]:
+        """The names of the tools that never wait to be searched for."""
+        return chosen_tools(self.spec.request) | self.spec.tools.always | self.catalogue.own
+
     def _fitting(self, query: str, *, limit: int, room: int) -> list[str]:
         sizes = self._deferral().sizes
         names = []
@@ -108,16 +114,18 @@ class ToolPlanner(NamedTuple):
         catalogue = self.catalogue
         if not (catalogue.functions or catalogue.builtin):
             return NO_TOOLS
-        key = catalogue.key, self.spec.tools.search, self.spec.tools.native_search, level
+        chosen = chosen_tools(self.spec.request)
+        key = catalogue.key, self.spec.tools.search, self.spec.tools.native_search, chosen, level
         toolset = _toolsets.get(key)
         if toolset is None:
-            toolset = write_tools(self.spec, catalogue, catalogue.functions, level=level)
+            sent = [function.undeferred() if function.name in chosen else function for function in catalogue.functions]
+            toolset = write_tools(self.spec, catalogue, sent, level=level)
             _toolsets.put(key, toolset, footprint(toolset))
         return toolset
 
     def _with(self, loaded: Sequence[str], *, level: int) -> Toolset:
         names = frozenset(loaded)
-        key = self.catalogue.key, self.spec.tools.always, self._deferral().is_native, names, level
+        key = self.catalogue.key, self._always, self._deferral().is_native, names, level
         toolset = _toolsets.get(key)
         if toolset is None:
             deferral = self._deferral()
@@ -133,11 +141,11 @@ class ToolPlanner(NamedTuple):
 
     def _deferral(self) -> _Deferral:
         catalogue = self.catalogue
-        key = catalogue.key, self.spec.tools.always, self.spec.tools.native_search, self.budget
+        always = self._always
+        key = catalogue.key, always, self.spec.tools.native_search, self.budget
         deferral = _deferrals.get(key)
         if deferral is None:
             self._check_names()
-            always = self.spec.tools.always | catalogue.own
             others = [function for function in catalogue.functions if function.name not in always]
             fixed = [function.undeferred() for function in catalogue.functions if function.name in always]
             room = self._native_room(fixed, others)
