@@ -10,6 +10,7 @@ from assembler.providers.anthropic.blocks import CACHE_MARKER
 from assembler.providers.anthropic.tools import AnthropicTools
 from assembler.providers.cache import Block, CacheRules, Splitter
 from assembler.values.messages import Wire
+from assembler.values.tools import DEFER_LOADING
 
 _LOOK_BACK = 20  # The server searches this many positions from each marker.
 
@@ -27,6 +28,14 @@ class AnthropicCache(CacheRules):
         if "system" in request or "anthropic_version" in request:
             return True
         return any(map(AnthropicTools().recognises, request.get("tools") or ()))
+
+    def tool_blocks(self, tools: list[Wire]) -> list[Block]:
+        """A deferred tool is no part of the prefix. The server puts it in the history, where it is found."""
+        return [
+            self.splitter.block("tools", f"tools[{index}]", tool)
+            for index, tool in enumerate(tools)
+            if not tool.get(DEFER_LOADING)
+        ]
 
     def message_blocks(self, path: str, message: Wire) -> list[Block]:
         """One for each content block."""
