@@ -84,7 +84,7 @@ def sent_tools(body):
 def check(api, model, bodies, github):
     first, after_search, last = bodies
     assert WANTED not in sent_tools(first)
-    assert any("pull_request" in name for name in sent_tools(first))
+    assert "list_pull_requests" in sent_tools(first)
     assert "There are 117" in sent_tools(first)["search_tools"]["description"]
     assert WANTED in sent_tools(after_search)
     assert f"- {WANTED}:" in json.dumps(after_search)
