@@ -39,7 +39,7 @@ def of_tier(spec: Spec, bound: BoundInputs, count: Count, *, tier: str, tokens: 
 def of_tools(spec: Spec, tools: Toolset) -> ContextOverflowError:
     """The error for tools that are over their ceiling."""
     if spec.tools.search:
-        remedy = "Name fewer tools in `tools.always`, or raise `tools.budget`."
+        remedy = "Name fewer tools in `tools.always` and the tool choice, or raise `tools.budget`."
     else:
         remedy = f"{_SEARCH} Or pass fewer tools, raise `tools.budget`, or set `tools.shorten: true`."
     return ContextOverflowError(

@@ -108,3 +108,9 @@ def test_answer_takes_a_mapping_or_json_and_leaves_the_callers_tools_alone():
     assert "export the invoice" in context.answer("fetch_context", '{"id": "messages[0]"}')
     assert context.answer("export_invoice", {}) is None
     assert context.answer("remember", {"key": "a", "value": "b"}) is None
+
+
+def test_a_singular_and_its_plural_are_one_kind():
+    context = context_for([ASK], [*CATALOGUE, tool("list", "tickets")])
+
+    assert "tickets" not in context.request["tools"][sent(context).index("search_tools")]["function"]["description"]
