@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from assembler.answers import skills
 from assembler.plan.account import Offer
+from assembler.plan.skills import asks_for_all
 from assembler.providers.billing import meter_for
 from assembler.select import markup
 from assembler.select.enclosures import enclosure_id
@@ -25,6 +27,11 @@ def fetch(
 ) -> str:
     """The original of an item, by page, query or range. The model wrote the arguments, so they may be anything."""
     item_id = str(id).strip()
+    count = meter_for(spec.api, spec.model, spec.tokenizer).count
+    if asks_for_all(page=page, query=query, range=range):
+        instructions = skills.load(spec, offer, item_id, count)
+        if instructions is not None:
+            return instructions
     originals = _Originals(spec, offer, shed)
     text = originals.text(item_id)
     if text is None and item_id.endswith(markup.TEXT_SUFFIX):
@@ -32,10 +39,14 @@ def fetch(
         html = originals.text(item_id.removesuffix(markup.TEXT_SUFFIX))
         text = None if html is None else markup.readable_text(html)
     if text is None:
-        return f"[There is no item with the id {item_id[:_LONGEST_ECHO]!r}. {originals.hint()}]"
+        try:
+            text = skills.read_file(offer, item_id)
+        except skills.UnreadableError as error:
+            return f"[{error}]"
+    if text is None:
+        return f"[There is no item with the id {item_id[:_LONGEST_ECHO]!r}. {originals.hint()}{skills.hint(offer)}]"
     # A page fits the cap on tool results, so that it is not cut again.
     page_tokens = spec.history.cap if spec.history else min(spec.window // 8, _LARGEST_PAGE)
-    count = meter_for(spec.api, spec.model, spec.tokenizer).count
     max_tokens = max(_SMALLEST_PAGE, page_tokens)
     return page_of(text, item_id, page=page, query=query, range=range, max_tokens=max_tokens, count=count)
 

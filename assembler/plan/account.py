@@ -9,7 +9,7 @@ from assembler.plan.ladder import Plan
 from assembler.plan.tiers import tier_tokens
 from assembler.plan.tools.planner import ToolPlanner
 from assembler.values.items import TIERS, Item
-from assembler.values.layout import PlannedItem
+from assembler.values.layout import PlannedItem, PlannedMessage
 from assembler.values.messages import Message, Unit
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
@@ -37,6 +37,7 @@ class Offer(NamedTuple):
     tool_planner: ToolPlanner
     excluded: Sequence[str]  # the ids of the entries whose `when` was false
     memories: Sequence[str]  # the paths of the memory files
+    sent: Sequence[PlannedMessage]  # what the request holds of the history
 
     def messages(self) -> list[Message]:
         """The whole history."""
@@ -54,6 +55,7 @@ def offer(content: Content, plan: Plan, tool_planner: ToolPlanner) -> Offer:
         tool_planner=tool_planner,
         excluded=bound.excluded,
         memories=bound.memories,
+        sent=plan.history.messages,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from assembler.caches import per_spec
-from assembler.plan import overflow
+from assembler.plan import overflow, skills
 from assembler.plan.allowance import steady_task_tokens
 from assembler.plan.compaction import compacted_turns
 from assembler.plan.history.editing import Editor
@@ -65,15 +65,32 @@ class Planner:
             ceiling = spec.tiers[name].budget.ceiling
             if ceiling is not None and tokens > ceiling:
                 raise overflow.of_tier(spec, self._content.bound, self._count, tier=name, tokens=tokens)
+        loaded = skills.loaded(self._tiers, (*self._content.history.settled, *self._content.history.units))
+        return self._plans(loaded, promoted=[])
+
+    def _plans(self, loaded: Sequence[str], *, promoted: Sequence[str]) -> Iterator[Plan]:
+        """Planning starts again whenever history proves to have lost a loaded skill, which its tier then takes over."""
+        shrinker = TierShrinker(self._count, fetch=self._spec.tools.fetch, query=self._query, ranker=self._ranker)
+        room = self._spec.trigger - self.protected_tokens["system"]
+        tiers = skills.promote(self._tiers, promoted, self._count)
         ladder = Ladder(
-            spec=spec,
+            spec=self._spec,
             protected=self._protected(),
-            tiers=self._tiers,
-            shrinker=TierShrinker(self._count, fetch=spec.tools.fetch, query=self._query, ranker=self._ranker),
+            tiers=skills.without_oversized(self._spec, tiers, shrinker, room=room),
+            shrinker=shrinker,
             history=self.history,
             unbilled_tokens=self._content.history.lapsed,
         )
-        return ladder.plans()
+        for plan in ladder.plans():
+            if not loaded:
+                yield plan
+                continue
+            in_history = skills.in_history(plan.history.messages)
+            lost = [skill for skill in loaded if skill in promoted or skill not in in_history]
+            if len(lost) > len(promoted):
+                yield from self._plans(loaded, promoted=lost)
+                return
+            yield plan._replace(tiers=skills.without_repeats(plan.tiers, in_history, shrinker))
 
     def layout(self, plan: Plan, note: str) -> Layout:
         """A plan in its final order, with the note that stands for its shed history."""
@@ -200,8 +217,8 @@ class Planner:
         if name == "retrieved":
             query = self._query
         elif name == "skills" and not self._frame.task_is_last:
-            # Skills are in the cached prefix, so only a task that is there too may choose among them.
-            query = self._frame.task
+            # Skills are in the cached prefix, so only a request that stays the same may choose among them.
+            query = self._first_request()
         items = by_relevance(self._content.bound.items[name], query, self._ranker)
         return planned_whole(items, self._count)
 

@@ -59,11 +59,23 @@ class TierShrinker(NamedTuple):
     def _shrink_skills(
         self, tier: Sequence[PlannedItem], cause: Cause, *, target: int, floor: int
     ) -> list[PlannedItem]:
-        """Every skill loses its body before any loses its name."""
+        """Every skill loses its body before any loses its name, and a large one does not keep smaller ones out."""
+        shrunk = self._give_way(tier, cause, target=target, floor=floor)
+        if any(before.text and not after.text for before, after in zip(tier, shrunk, strict=True)):
+            return shrunk
+        spare = target - tier_tokens(shrunk)
+        for index, before in enumerate(tier):
+            growth = before.tokens - shrunk[index].tokens
+            if growth <= spare:
+                shrunk[index] = before
+                spare -= growth
+        return shrunk
+
+    def _give_way(self, tier: Sequence[PlannedItem], cause: Cause, *, target: int, floor: int) -> list[PlannedItem]:
         tier = list(tier)
         total = tier_tokens(tier)
         order = _least_relevant_first(tier)
-        for give_way in (self._cited, _dropped):
+        for give_way in (self.cited, _dropped):
             for index in order:
                 if total <= target:
                     return tier
@@ -108,10 +120,11 @@ class TierShrinker(NamedTuple):
             text = f"{item.opening}{body}{item.closing}"
             if body and self._tokens(text) <= room:
                 return _changed(planned, "cut", cause, text=text, tokens=self._tokens(text))
-        cited = self._cited(planned, cause)
+        cited = self.cited(planned, cause)
         return cited if cited.tokens <= room else _dropped(planned, cause)
 
-    def _cited(self, planned: PlannedItem, cause: Cause) -> PlannedItem:
+    def cited(self, planned: PlannedItem, cause: Cause) -> PlannedItem:
+        """The item with its brief in place of its text, if that is smaller."""
         brief = planned.item.brief
         if not brief or self._tokens(brief) >= planned.tokens:
             return planned

@@ -59,6 +59,8 @@ def make_item(tier: str, entry: Entry, document: Document, *, order: int, fetch:
         score=document.score,
         title=document.title,
         kind=frame.kind,
+        folder=entry.shown_folder,
+        root=entry.folder,
     )
 
 
@@ -74,11 +76,23 @@ def rule_items(name: str, tier: Tier) -> list[Item]:
     return items
 
 
+def files_note(folder: str) -> str:
+    """Tells a model that has the fetch tool how to read a skill's files."""
+    return f"[To read a file of this skill, {pointer(f'{folder}/PATH', fetch=True)}]"
+
+
 def _skill_frame(entry: Entry, document: Document, *, fetch: bool) -> _Frame:
     """A skill opens with its description, which stays when its instructions go."""
-    opening, closing = _tags("skill", entry.description + document.text, {"name": entry.name})
+    opening, closing = _tags(
+        "skill", entry.description + document.text, {"name": entry.name, "folder": entry.shown_folder}
+    )
     opening += f"{entry.description}\n\n"
-    brief = f"{opening.rstrip()}\n[Its instructions were left out; {pointer(document.id, fetch)}]{closing}"
+    note = "Its instructions were left out."
+    if fetch:
+        note = f"Load its instructions before you use it; {pointer(document.id, fetch)}"
+    brief = f"{opening.rstrip()}\n[{note}]{closing}"
+    if fetch and entry.shown_folder:
+        closing = f"\n{files_note(entry.shown_folder)}{closing}"
     return _Frame("skill", opening, closing, brief)
 
 

@@ -24,7 +24,7 @@ from assembler.values.tools import Catalogue, Function
 
 _FETCH = {
     "name": FETCH_TOOL,
-    "description": "Read back content that was cut, cleared, summarised or only cited. Notes in brackets give its id.",
+    "description": "Read content that was cut, cleared, summarised or not yet loaded. Notes in brackets give its id.",
     "inputSchema": {
         "type": "object",
         "properties": {

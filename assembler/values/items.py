@@ -12,6 +12,8 @@ FETCH_TOOL = "fetch_context"
 REMEMBER_TOOL = "remember"
 SEARCH_TOOL = "search_tools"
 
+SKILL_FILE = "skill.md"  # in any case
+
 # What an item is framed as. Plain text has no frame.
 Kind = Literal["text", "skill", "memory", "document"]
 
@@ -34,3 +36,5 @@ class Item(NamedTuple):
     score: float | None = None  # higher is better
     title: str = ""
     kind: Kind = "text"
+    folder: str = ""  # of a skill's files, as the model is told it
+    root: str = ""  # the same folder as an absolute path

@@ -73,7 +73,8 @@ class Entry:
     globbed: bool = False
     name: str = ""  # of a skill
     description: str = ""  # of a skill
-    folder: str = ""  # for memory: the absolute folder that `value` is relative to
+    folder: str = ""  # absolute: the one that a memory's `value` is relative to, or that holds a skill's files
+    shown_folder: str = ""  # a skill's folder as the model is told it
     written: Node | None = field(default=None, repr=False, compare=False)  # its text, in the spec or in its own file
 
     def locate(self, pattern: str) -> Location:

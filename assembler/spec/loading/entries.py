@@ -12,10 +12,11 @@ from assembler.sources.templates import TemplateError, outline
 from assembler.spec.loading.entry_ids import EntryIds
 from assembler.spec.loading.files import FileSnapshot, absolute
 from assembler.spec.loading.nodes import Node, Source
-from assembler.spec.loading.skills import is_skill, read_skill
+from assembler.spec.loading.skills import has_own_folder, is_skill, read_skill
 from assembler.spec.loading.slips import check_ending, check_path
 from assembler.spec.problems import Problems
 from assembler.values import limits
+from assembler.values.items import PROTECTED
 from assembler.values.spec import Entry, EntrySource
 
 _SOURCE_KEYS = ("text", "template", "file", "input", "memory")
@@ -133,7 +134,12 @@ class EntryReader:
                 continue
             file_id = self._file_id(path, node, globbed=globbed)
             filled = replace(entry, id=file_id, value=source.text, globbed=globbed, written=source.whole())
-            yield self._interpret_file(filled, source, tier=tier)
+            if is_skill(source, tier):
+                yield from self._read_skill(filled, source, node, tier=tier)
+            elif source.name.lower().endswith(".j2"):
+                yield replace(filled, source="template", uses=self._read_template(source.whole()))
+            else:
+                yield filled
 
     def _match(self, entry: Entry, folder: str) -> list[str]:
         paths = self._files.match(folder, entry.value)
@@ -146,21 +152,25 @@ class EntryReader:
         written_id: str | None = node.get("id")
         if written_id and not globbed:
             return written_id
-        if not os.path.isabs(node.get("file")):
-            path = os.path.relpath(path, self._folder)
-        path = path.replace(os.sep, "/")
+        path = self._shown_path(path, node)
         if written_id:
             return f"{written_id}:{path}"
         return path
 
-    def _interpret_file(self, entry: Entry, source: Source, *, tier: str) -> Entry:
-        """A file is a template, a skill or plain text."""
-        if source.name.lower().endswith(".j2"):
-            return replace(entry, source="template", uses=self._read_template(source.whole()))
-        if is_skill(source, tier):
-            skill = read_skill(source, self._problems)
-            return replace(entry, source="skill", value=skill.body, name=skill.name, description=skill.description)
-        return entry
+    def _shown_path(self, path: str, node: Node) -> str:
+        if not os.path.isabs(node.get("file")):
+            path = os.path.relpath(path, self._folder)
+        return path.replace(os.sep, "/")
+
+    def _read_skill(self, entry: Entry, source: Source, node: Node, *, tier: str) -> Iterator[Entry]:
+        """The entry for a skill, unless it is manual-only and the spec does not invoke it by name."""
+        skill = read_skill(source, self._problems)
+        is_invoked = not entry.globbed and (entry.pin or entry.when is not None or tier in PROTECTED)
+        if skill.manual_only and not is_invoked:
+            return
+        if has_own_folder(source, self._folder):
+            entry = replace(entry, folder=source.folder, shown_folder=self._shown_path(source.folder, node))
+        yield replace(entry, source="skill", value=skill.body, name=skill.name, description=skill.description)
 
     def _read_template(self, node: Node, *, expression: bool = False, local_name: str = "") -> frozenset[str]:
         """Check a template or an expression, and return the inputs that it needs. `local_name` is not an input."""

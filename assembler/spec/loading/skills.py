@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 
 from assembler.errors import SpecError
-from assembler.spec.loading.nodes import Node, Source
+from assembler.spec.loading.nodes import Source
 from assembler.spec.loading.slips import check_ending
 from assembler.spec.loading.yaml_tree import parse_yaml
 from assembler.spec.problems import Problems
+from assembler.values.items import SKILL_FILE
 
 _OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*$", re.MULTILINE)
+_COMMENT = re.compile(r"\s#\s.*")
 _FIELDS = ("name", "description")
+_YES = ("true", "yes", "on", "1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +28,13 @@ class SkillFile:
     name: str
     description: str
     body: str
+    manual_only: bool  # the model may not choose it
 
 
 def is_skill(source: Source, tier: str) -> bool:
     """A SKILL.md is a skill anywhere. In the skills tier, so is any Markdown file with a skill's front matter."""
     file_name = os.path.basename(source.name).lower()
-    if file_name == "skill.md":
+    if file_name == SKILL_FILE:
         return True
     if tier != "skills" or not file_name.endswith((".md", ".markdown")):
         return False
@@ -43,11 +48,18 @@ def is_skill(source: Source, tier: str) -> bool:
     return all(re.search(rf"^[\"']?{key}[\"']? *:", front_matter, re.MULTILINE) for key in _FIELDS)
 
 
+def has_own_folder(source: Source, spec_folder: str) -> bool:
+    """Only a SKILL.md has a folder of files. One that holds the spec is a whole project, and stays private."""
+    if os.path.basename(source.name).lower() != SKILL_FILE:
+        return False
+    return not Path(spec_folder).resolve().is_relative_to(Path(source.folder).resolve())
+
+
 def read_skill(source: Source, problems: Problems) -> SkillFile:
     """What the front matter lacks is reported, and taken from the file instead."""
     own_problems = Problems()
     front_matter, body = _split_front_matter(source, own_problems)
-    fields = {key: _read_field(front_matter, key, own_problems) for key in _FIELDS}
+    fields = {key: _read_field(front_matter, key) for key in _FIELDS}
     missing = [f"`{key}`" for key, text in fields.items() if not text]
     # After an error in this file, a missing field is no news.
     if missing and not own_problems.failed:
@@ -61,33 +73,52 @@ def read_skill(source: Source, problems: Problems) -> SkillFile:
         name=fields["name"] or os.path.basename(source.folder),
         description=fields["description"] or first_line.lstrip("# ")[:200],
         body=body,
+        manual_only=_read_field(front_matter, "disable-model-invocation").lower() in _YES,
     )
 
 
-def _read_field(front_matter: Node, key: str, problems: Problems) -> str:
-    node = front_matter.find(key)
-    if node is None or node.value is None:
-        return ""
-    if isinstance(node.value, dict | list):
-        problems.add("bad-skill", node.heading, message=f"A skill's `{key}` must be text.", fix="Put it in quotes.")
-        return ""
-    check_ending(node, problems)
-    return node.spelling.strip()
-
-
-def _split_front_matter(source: Source, problems: Problems) -> tuple[Node, str]:
-    front_matter = Node(None, source)
+def _split_front_matter(source: Source, problems: Problems) -> tuple[str, str]:
     text = source.text
     opening = _OPENING.match(text)
     if not opening:
-        return front_matter, text.strip("\n")
+        return "", text.strip("\n")
     closing = _CLOSING.search(text, opening.end())
     if not closing:
         fix = "Close it with a line of `---`."
         problems.add("bad-skill", source.at(0), message="The front matter never ends.", fix=fix)
-        return front_matter, text
+        return "", text
+    return text[opening.end() : closing.start()], text[closing.end() :].strip("\n")
+
+
+def _read_field(front_matter: str, key: str) -> str:
+    """Much front matter is not valid YAML, so a field is read from its own lines if the whole does not give it."""
+    text = _yaml_text(front_matter, key)
+    if text is not None:
+        return text
+    # A field runs until the next key that is not indented.
+    pattern = rf"""^["']?{key}["']?[^\S\n]*:(.*?)(?=^["']?[\w-]+["']?[^\S\n]*:|^#|\Z)"""
+    field = re.search(pattern, front_matter, re.MULTILINE | re.DOTALL)
+    if not field:
+        return ""
+    text = _yaml_text(f"{key}: {field[1].lstrip()}", key)
+    if text is not None:
+        return text
+    return " ".join(_COMMENT.sub("", field[1]).split())
+
+
+def _yaml_text(yaml: str, key: str) -> str | None:
+    """The text of a key, or None if YAML cannot read it or would lose some of it."""
+    problems = Problems()
     try:
-        front_matter = parse_yaml(replace(source, text=text[: closing.start()]), problems)
-    except SpecError as error:
-        problems.extend(replace(problem, code="bad-skill") for problem in error.diagnostics)
-    return front_matter, text[closing.end() :].strip("\n")
+        root = parse_yaml(Source("<front matter>", text=yaml), problems)
+    except SpecError:
+        return None
+    node = root.find(key)
+    if node is None or isinstance(node.value, dict | list):
+        return None
+    if node.value is None:
+        return ""
+    check_ending(node, problems)
+    if list(problems):
+        return None
+    return node.spelling.strip()

@@ -13,6 +13,7 @@ from assembler.spec.loading.parsing import read_data
 from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET, SizeReader
 from assembler.spec.loading.slips import check_name
 from assembler.spec.problems import Problems
+from assembler.values.items import SHEDDABLE
 from assembler.values.spec import Tier, ToolRules
 
 
@@ -27,20 +28,30 @@ def read_tool_rules(
 ) -> ToolRules:
     """The rules for tools. The definitions are kept as written, and are checked later."""
     tools = root.find("tools")
+    loads_skills = _loads_skills(root, tiers)
     if tools is None:
-        return ToolRules()
+        return ToolRules(fetch=loads_skills)
     if tools.get("remember"):
         _check_one_memory(tools.value["remember"], tiers, problems)
     return ToolRules(
         input=uses.add_named(tools.find("input")),
         definitions=_read_definitions(tools.find("file"), files, problems),
         ceiling=sizes.read(tools.find("budget"), plausible=PLAUSIBLE_BUDGET),
-        fetch=tools.get("fetch", default=False),
+        fetch=tools.get("fetch", default=loads_skills),
         remember=tools.get("remember", default=False),
         shorten=tools.get("shorten", default=False),
         search=tools.get("search", default=False),
         always=_read_always(tools, problems),
     )
+
+
+def _loads_skills(root: Node, tiers: Mapping[str, Tier]) -> bool:
+    """Whether the model may need to load a skill. The spec alone decides, so the tools are the same on every turn."""
+    skills = [entry for name in SHEDDABLE for entry in tiers[name].entries if entry.source == "skill" and not entry.pin]
+    if root.find("tiers", "history", "input"):
+        return bool(skills)
+    # With no history, the caller may have no loop in which to answer a call.
+    return any(skill.cite for skill in skills)
 
 
 def _read_always(tools: Node, problems: Problems) -> frozenset[str]:

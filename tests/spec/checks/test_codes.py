@@ -78,7 +78,6 @@ EXAMPLES = [
     ("bad-template", "Did you mean `upper`", SYSTEM + "template: |\n          uper\n          {{ q | »uper }}", {}),
     ("bad-template", "no braces", SYSTEM + "{text: a, when: »'{{ q }}'}", {}),
     ("bad-template", "division by zero", SYSTEM + "template: »'{{ 1 / 0 }}'", {}),
-    ("bad-skill", "quote", SKILL, {"s/SKILL.md": "---\nname: s\ndescription: Use when»: stuck\n---\nBody"}),
     ("bad-skill", "never ends", SKILL, {"s/SKILL.md": "»---\nname: s\nBody"}),
     ("incomplete-skill", "`description`", SKILL, {"s/SKILL.md": "»---\nname: s\n---\nBody"}),
     ("bad-tool", "'look up'", TOOLS, {"t.json": '[{"name": "ok"},\n {"name": "»look up"}]'}),
