@@ -7,11 +7,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from assembler import log
-from assembler.context import Context
+from assembler.context import Context, Source
 from assembler.errors import ContextOverflowError, InputError
 from assembler.plan import account, overflow
 from assembler.plan.history.note import Note, note, summary_room
 from assembler.plan.ladder import Plan
+from assembler.plan.limits import limited
 from assembler.plan.planner import Planner
 from assembler.plan.plugins import Rank, Reduce
 from assembler.providers.writer import RequestWriter
@@ -65,26 +66,26 @@ class Assembler:
         """The spec as it is now. A path picks up edits to the spec and its files."""
         return current_spec(self.spec)
 
-    def assemble(self, inputs: Inputs = None) -> Context:
-        """Fit the inputs into a request, as the spec says.
+    def assemble(self, inputs: Inputs = None, *, limit: int | None = None) -> Context:
+        """Fit the inputs into a request, as the spec says. `limit` lowers the hard limit for this call.
 
         Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
         """
-        return run_sync(self._run(inputs, loop=None), self.summarize)
+        return run_sync(self._run(inputs, limit=limit, loop=None), self.summarize)
 
-    async def assemble_async(self, inputs: Inputs = None) -> Context:
+    async def assemble_async(self, inputs: Inputs = None, *, limit: int | None = None) -> Context:
         """The same as `assemble`, with a `summarize` that may be async."""
         import asyncio
 
-        return await run_async(self._run(inputs, loop=asyncio.get_running_loop()), self.summarize)
+        return await run_async(self._run(inputs, limit=limit, loop=asyncio.get_running_loop()), self.summarize)
 
     def preview(self, inputs: Inputs = None) -> Context:
         """A context that is only looked at: no summariser is called, and nothing is logged."""
         with log.muted():
             return replace(self, spec=self.compiled(), summarize=None).assemble(inputs)
 
-    def _run(self, inputs: Inputs, *, loop: object) -> Run[Context]:
-        spec = self.compiled()
+    def _run(self, inputs: Inputs, *, limit: int | None, loop: object) -> Run[Context]:
+        spec = limited(self.compiled(), limit)
         try:
             return (yield from self._stages(spec, inputs, loop=loop))
         except ContextOverflowError as error:
@@ -132,6 +133,7 @@ class Assembler:
             layout=layout,
             _offer=account.offer(content, plan, planner.tools),
             _margin=tokens - best_estimate,
+            _source=Source(self, inputs),
         )
         log.assembled(context, content.bound.values, is_news=history_note.is_news or account.is_news(content, plan))
         return context
@@ -163,10 +165,11 @@ def assemble(
     summaries: MutableMapping[str, str] | None = None,
     rank: Rank | None = None,
     reduce: Reduce | None = None,
+    limit: int | None = None,
 ) -> Context:
     """Fit the inputs into a request, as the spec says. This is `Assembler(spec, ...).assemble(inputs)`."""
     assembler = Assembler(current_spec(spec), summarize=summarize, summaries=summaries, rank=rank, reduce=reduce)
-    return assembler.assemble(inputs)
+    return assembler.assemble(inputs, limit=limit)
 
 
 async def assemble_async(
@@ -177,7 +180,8 @@ async def assemble_async(
     summaries: MutableMapping[str, str] | None = None,
     rank: Rank | None = None,
     reduce: Reduce | None = None,
+    limit: int | None = None,
 ) -> Context:
     """The same as `assemble`, with a `summarize` that may be async."""
     assembler = Assembler(current_spec(spec), summarize=summarize, summaries=summaries, rank=rank, reduce=reduce)
-    return await assembler.assemble_async(inputs)
+    return await assembler.assemble_async(inputs, limit=limit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assembler.answers.calls import answer
 from assembler.answers.fetching import fetch
@@ -14,8 +14,10 @@ from assembler.debug.record import ItemReport
 from assembler.debug.reports import item_reports
 from assembler.errors import InputError
 from assembler.plan.account import Offer, TierUse
+from assembler.plan.limits import limit_after
 from assembler.providers import provider_for
 from assembler.providers.billing import Meter, meter_for, read_usage
+from assembler.providers.refusals import read_refusal
 from assembler.providers.wire import dumps
 from assembler.sources import memory
 from assembler.values.layout import GeneratedTurn, Layout
@@ -24,9 +26,21 @@ from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR, as_text
 
 if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
+    from assembler.assembly import Assembler, Inputs
     from assembler.debug.diff import Diff, Prompt
     from assembler.debug.search import Found
     from assembler.debug.usage import UsageCheck
+
+
+class Source(NamedTuple):
+    """The call that made a context, so that it can be made again."""
+
+    assembler: Assembler | None = None
+    inputs: Inputs = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plug-ins and stores belong to one process, and must not keep a context from being sent to another.
+        return Source, ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +57,7 @@ class Context:
     spec: Spec
     layout: Layout
     _offer: Offer
+    _source: Source
     _margin: int = 0  # the tokens that were kept free for the parts that are estimated
 
     @property
@@ -98,6 +113,30 @@ class Context:
             raise InputError(f"This context has {len(memories)} memory files. `remember` needs one `memory` entry.")
         memory.remember(memories[0], as_text(key), as_text(value))
         return "[The note was saved.]"
+
+    def refit(self, error: BaseException) -> Context:
+        """A smaller context, after a server said that this one was too long. Any other error is raised again.
+
+        The inputs are read again. Pass the new context's `limit` to later calls, so that they fit at once.
+        """
+        limit = self._limit_after(error)
+        return self._assembler().assemble(self._source.inputs, limit=limit)
+
+    async def refit_async(self, error: BaseException) -> Context:
+        """The same as `refit`, with a `summarize` that may be async."""
+        limit = self._limit_after(error)
+        return await self._assembler().assemble_async(self._source.inputs, limit=limit)
+
+    def _limit_after(self, error: BaseException) -> int:
+        refusal = read_refusal(error)
+        if refusal is None:
+            raise error
+        return limit_after(refusal, self.spec, tokens=self.tokens + self._margin)
+
+    def _assembler(self) -> Assembler:
+        if self._source.assembler is None:
+            raise InputError("A context that was pickled or copied cannot be refitted. Call `refit` on the original.")
+        return self._source.assembler
 
     def find(self, text: str) -> Found:
         """Whether a text was sent, which items held it, and why any of them was shed."""

@@ -1,0 +1,130 @@
+"""After a "too long" error, `refit` gives a context that the server takes."""
+
+import asyncio
+import pickle
+
+import pytest
+
+from assembler import Assembler, ContextOverflowError, InputError, assemble
+from assembler.providers.refusals import Refusal, read_refusal
+from tests.support.samples import prose
+
+RULE = "Never alter a page."
+SPEC = {
+    "version": 1,
+    "model": "gpt-4.1",
+    "window": 32000,
+    "reserve_output": 1000,
+    "tiers": {"system": {"constraints": [RULE]}, "history": {"input": "messages"}},
+}
+INPUTS = {"messages": [{"role": ("user", "assistant")[n % 2], "content": prose(150, n)} for n in range(61)]}
+
+ERRORS = {
+    "anthropic": ("prompt is too long: 213462 tokens > 200000 maximum", (213462, 0, 200000, 0)),
+    "anthropic, with output": (
+        "input length and `max_tokens` exceed context limit: 188240 + 21333 > 200000",
+        (188240, 21333, 0, 200000),
+    ),
+    "openai": (
+        "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.",
+        (9000, 0, 0, 8192),
+    ),
+    "openai, with output": (
+        "This model's maximum context length is 8192 tokens. However, you requested 9500 tokens "
+        "(8500 in the messages, 1000 in the completion).",
+        (8500, 1000, 0, 8192),
+    ),
+    "openai, input limit": (
+        "Input tokens exceed the configured limit of 272,000 tokens. Your messages resulted in 300,123 tokens.",
+        (300123, 0, 272000, 0),
+    ),
+    "responses": ("Your input exceeds the context window of this model.", (0, 0, 0, 0)),
+    "gemini": (
+        "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575).",
+        (1196265, 0, 1048575, 0),
+    ),
+    "vertex": ("the input token count is 106244 but model only supports up to 65536.", (106244, 0, 65536, 0)),
+    "bedrock": ("Input is too long for requested model.", (0, 0, 0, 0)),
+    "xai": (
+        "This model's maximum prompt length is 131072 but the request contains 537812 tokens.",
+        (537812, 0, 131072, 0),
+    ),
+    "mistral": (
+        "Prompt contains 140000 tokens and 0 draft tokens, too large for model with 131072 maximum context length",
+        (140000, 0, 0, 131072),
+    ),
+    "vllm": (
+        "'max_tokens' is too large: 2000. This model's maximum context length is 4096 tokens and your request has "
+        "2104 input tokens (2000 > 4096 - 2104).",
+        (2104, 2000, 0, 4096),
+    ),
+    "sglang": (
+        "The input (300000 tokens) is longer than the model's context length (262144 tokens).",
+        (300000, 0, 0, 262144),
+    ),
+    "llama.cpp": ("request (4476 tokens) exceeds the available context size (4096 tokens)", (4476, 0, 0, 4096)),
+}
+
+
+@pytest.mark.parametrize("server", ERRORS)
+def test_the_sizes_are_read_from_each_servers_words(server):
+    words, sizes = ERRORS[server]
+
+    assert read_refusal(RuntimeError(words)) == Refusal(*sizes)
+
+
+@pytest.mark.parametrize("words", ["Invalid API key", "Rate limit reached: input token count per minute", "Overloaded"])
+def test_any_other_error_is_raised_again(words):
+    error = RuntimeError(words)
+
+    with pytest.raises(RuntimeError) as raised:
+        assemble(SPEC, INPUTS).refit(error)
+
+    assert raised.value is error
+
+
+def test_a_server_that_counts_more_than_we_do_takes_the_new_context_and_later_ones():
+    first = assemble(SPEC, INPUTS)
+
+    smaller = first.refit(RuntimeError(f"prompt is too long: {2 * first.tokens} tokens > 8000 maximum"))
+    later = assemble(SPEC, INPUTS, limit=smaller.limit)
+
+    assert 7000 < 2 * smaller.limit <= 8000
+    assert smaller.tokens <= smaller.limit
+    assert RULE in smaller.text
+    assert smaller.shed
+    assert later.request == smaller.request
+
+
+def test_with_no_size_each_refit_takes_a_step_down():
+    error = RuntimeError(ERRORS["bedrock"][0])
+    first = assemble(SPEC, INPUTS)
+    second = first.refit(error)
+    third = asyncio.run(second.refit_async(error))
+
+    assert second.limit == int(0.75 * first.tokens)
+    assert third.tokens < second.tokens < first.tokens
+
+
+def test_protected_content_is_never_cut_to_suit_the_server():
+    with pytest.raises(ContextOverflowError):
+        assemble(SPEC, INPUTS).refit(RuntimeError("prompt is too long: 9000 tokens > 20 maximum"))
+
+
+def test_an_output_limit_that_fills_the_servers_window_is_named():
+    words = "'max_tokens' is too large: 1000. This model's maximum context length is 512 tokens"
+
+    with pytest.raises(InputError, match="reserve_output"):
+        assemble(SPEC, INPUTS).refit(RuntimeError(words))
+
+
+@pytest.mark.parametrize("limit", [0, "8k", 0.5, True])
+def test_a_bad_limit_is_refused(limit):
+    with pytest.raises(InputError, match="limit"):
+        assemble(SPEC, INPUTS, limit=limit)
+
+
+def test_a_context_pickles_without_its_summariser():
+    context = Assembler(SPEC, summarize=lambda *given: "Nothing yet.").assemble(INPUTS)
+
+    assert pickle.loads(pickle.dumps(context)).request == context.request
