@@ -39,7 +39,8 @@ with extra("langchain"):
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.types import Command
 
-    from assembler.integrations.langchain_messages import M, as_block, describe, edited, has_cache_marker, history
+    from assembler.integrations.langchain_messages import M, edited, has_cache_marker, history
+    from assembler.providers.langchain import as_block, describe
 
 __all__ = ["AssemblerMiddleware"]
 

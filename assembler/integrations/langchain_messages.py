@@ -1,34 +1,29 @@
-"""Describes LangChain's messages, and makes edited copies of them."""
+"""Gives LangChain's messages to the planner, and makes edited copies of them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from assembler.integrations.outgoing import mended
-from assembler.integrations.transcript import FrameworkHistory, arguments_text
+from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers.enclosures import read_enclosure
-from assembler.providers.wire import apply_cut, dumps, optional_field
-from assembler.values.messages import Call, Edit, Media, Message, Part, Reasoning, Result, Role, Text
+from assembler.providers.langchain import (
+    CALL_BLOCKS,
+    REASONING,
+    Block,
+    as_block,
+    blocks_in,
+    calls_in,
+    describe,
+    media_in,
+)
+from assembler.providers.wire import apply_cut
+from assembler.values.messages import Edit, Message
 
 M = TypeVar("M", bound=BaseMessage)
-Block = dict[str, Any]
-
-_ROLES: dict[str, Role] = {
-    "ai": "assistant",
-    "AIMessageChunk": "assistant",
-    "assistant": "assistant",
-    "tool": "tool",
-    "ToolMessageChunk": "tool",
-    "system": "system",
-    "developer": "system",
-}
-# These blocks repeat what `tool_calls` holds.
-_CALL_BLOCKS = ("tool_use", "tool_call", "invalid_tool_call", "function_call")
-_REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
-_DEFAULT_MIMES = {"image": "image/png", "audio": "audio/wav", "video": "video/mp4", "file": "application/pdf"}
 
 
 def history(messages: Sequence[BaseMessage]) -> FrameworkHistory:
@@ -48,97 +43,6 @@ def _describe_at(messages: Sequence[BaseMessage], position: int) -> list[Message
     return [describe(messages[position])]
 
 
-def describe(message: BaseMessage) -> Message:
-    """All that is needed to count a message, pair it and summarise it."""
-    role = _role(message)
-    extra = message.additional_kwargs
-    reasoning = [_reasoning(extra[key]) for key in _REASONING if extra.get(key)]
-    pinned = bool(extra.get("pin"))
-    texts = []
-    media = []
-    for block in _blocks(message):
-        kind = block.get("type")
-        if kind == "text":
-            texts.append(block.get("text", ""))
-        elif kind in _REASONING:
-            reasoning.append(_reasoning(block))
-        elif kind not in _CALL_BLOCKS:
-            file = read_enclosure(block) or _media(block)
-            if file is None:
-                texts.append(dumps(block))  # The provider bills it, whatever it is.
-            else:
-                media.append(file)
-            if kind == "compaction":  # It stands for all that came before.
-                pinned = True
-
-    text = "\n".join(texts)
-    if role == "tool":
-        call = Call(getattr(message, "tool_call_id", ""), message.name or "tool", "")
-        return Message(role, (Result(call.id, text, call=call).enclosing(media),), pinned=pinned)
-    parts: list[Part] = [*reasoning, Text(text), *media]
-    for given in _calls(message):
-        parts.append(Call(given["id"] or "", given["name"] or "", arguments_text(given["args"] or {})))
-    return Message(role, tuple(parts), pinned=pinned)
-
-
-def _role(message: Any) -> Role:
-    if message.type == "chat":
-        return _ROLES.get(message.role, "user")
-    return _ROLES.get(message.type, "user")
-
-
-def _blocks(message: BaseMessage) -> list[Block]:
-    if isinstance(message.content, str):
-        return [as_block(message.content)]
-    return [as_block(item) for item in message.content]
-
-
-def as_block(item: str | Block) -> Block:
-    """An item of a message's content, in its longer form."""
-    if isinstance(item, str):
-        return {"type": "text", "text": item}
-    return item
-
-
-def _media(block: Block) -> Media | None:
-    standard: Any = HumanMessage([block]).content_blocks[0]
-    if standard["type"] not in _DEFAULT_MIMES and block.get("type") != "media":
-        return None
-    return Media(
-        mime=standard.get("mime_type") or block.get("mime_type") or _DEFAULT_MIMES.get(standard["type"], ""),
-        data=standard.get("base64") or block.get("data") or "",
-        url=standard.get("url") or "",
-        name=_file_name(block, standard),
-    )
-
-
-def _file_name(block: Block, standard: Block) -> str:
-    """Each provider's package looks for the name in a place of its own."""
-    holders = (block, block.get("file"), block.get("metadata"), standard.get("extras"))
-    names = [optional_field(holder, key) for holder in holders for key in ("filename", "title")]
-    return next(filter(None, names), "")
-
-
-def _reasoning(block: Any) -> Reasoning:
-    if not isinstance(block, dict):
-        return Reasoning(str(block))
-    if isinstance(block.get("reasoning_content"), dict):
-        block = block["reasoning_content"]
-    block = {**block.get("extras", {}), **block}
-    texts = [block.get(key) for key in ("thinking", "reasoning", "text")]
-    texts += [summary.get("text") for summary in block.get("summary") or ()]
-    return Reasoning(
-        text="\n".join([text for text in texts if isinstance(text, str)]),
-        sealed=block.get("signature") or block.get("encrypted_content") or block.get("data") or "",
-    )
-
-
-def _calls(message: BaseMessage) -> list[Any]:
-    if isinstance(message, AIMessage):
-        return [*message.tool_calls, *message.invalid_tool_calls]
-    return []
-
-
 def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
     """The message with an edit and new ids, and without its pin."""
     extra = {key: value for key, value in message.additional_kwargs.items() if key != "pin"}
@@ -151,7 +55,7 @@ def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
         if edit.without_reasoning:
             _drop_reasoning(fields)
     elif edit.media_marker:
-        words = [block for block in _blocks(message) if _media(block) is None]
+        words = [block for block in blocks_in(message) if media_in(block) is None]
         fields["content"] = [*words, as_block(edit.media_marker)]
 
     changes = {key: value for key, value in fields.items() if value != getattr(message, key)}
@@ -166,7 +70,7 @@ def _edited_result(message: ToolMessage, edit: Edit) -> str | list[Any]:
         return dict(edit.cleared)[0]
     if not edit.cut:
         return message.content
-    attached = [block for block in _blocks(message) if read_enclosure(block) or _media(block)]
+    attached = [block for block in blocks_in(message) if read_enclosure(block) or media_in(block)]
     words, attached = apply_cut(dict(edit.cut)[0], attached)
     if not attached:
         return words
@@ -176,7 +80,7 @@ def _edited_result(message: ToolMessage, edit: Edit) -> str | list[Any]:
 
 
 def _set_call_ids(fields: dict[str, Any], message: AIMessage, ids: Sequence[str]) -> None:
-    old_calls = _calls(message)
+    old_calls = calls_in(message)
     new_calls = [_renamed_call(call, ids[slot]) for slot, call in enumerate(old_calls)]
     if new_calls == old_calls:
         return
@@ -197,7 +101,7 @@ def _renamed_call(call: dict[str, Any], call_id: str) -> dict[str, Any]:
 
 
 def _renamed_block(block: str | Block, new_ids: dict[str | None, str | None]) -> str | Block:
-    if isinstance(block, str) or block.get("type") not in _CALL_BLOCKS:
+    if isinstance(block, str) or block.get("type") not in CALL_BLOCKS:
         return block
     id_key = "call_id" if "call_id" in block else "id"
     new_id = new_ids.get(block.get(id_key))
@@ -208,15 +112,15 @@ def _renamed_block(block: str | Block, new_ids: dict[str | None, str | None]) ->
 
 def _drop_reasoning(fields: dict[str, Any]) -> None:
     extra = fields["additional_kwargs"]
-    for key in _REASONING:
+    for key in REASONING:
         if isinstance(extra.get(key), str):
             extra[key] = ""
     if isinstance(fields["content"], list):
-        fields["content"] = [item for item in fields["content"] if as_block(item).get("type") not in _REASONING]
+        fields["content"] = [item for item in fields["content"] if as_block(item).get("type") not in REASONING]
 
 
 def has_cache_marker(message: BaseMessage, cache_marker: Block) -> bool:
     """Whether a block of the message already carries a cache marker of this kind."""
     if isinstance(message.content, str):
         return False
-    return any(cache_marker.keys() & block.keys() for block in _blocks(message))
+    return any(cache_marker.keys() & block.keys() for block in blocks_in(message))

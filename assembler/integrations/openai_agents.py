@@ -16,8 +16,9 @@ from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, O
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import MissingResult
 from assembler.integrations.transcript import FrameworkHistory
-from assembler.providers import prepare, provider_for
+from assembler.providers import provider_for
 from assembler.providers.attachments import replace_attachments
+from assembler.providers.intake import prepare_native
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import Malformed, as_blocks, dumps
 from assembler.summaries import Summarize
@@ -212,7 +213,7 @@ def _fitted_items(fitted: Fitted, items: list[Wire]) -> list[Any]:
 
 
 def _edited(item: Wire, edit: Edit, ids: Sequence[str]) -> Wire:
-    wire = prepare(_ITEMS, item, "An input item").wire
+    wire = prepare_native(_ITEMS, item, "An input item").wire
     calls = tuple(Call(call_id, "", "") for call_id in ids)
     _ITEMS.set_ids(wire, Message("assistant", calls))
     if isinstance(wire.get("output"), str | list):  # An output such as a screenshot has no text to replace.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,8 +14,6 @@ Describe = Callable[[Sequence[Any], int], Sequence[Message]]
 """Describes the framework's message at a position. A result is a `tool` message that holds nothing else."""
 
 _DESCRIBED_BYTES = 320  # These cover a Described, its position, its Message and the tuple that holds it.
-
-_dumps = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class FrameworkHistory(NamedTuple):
@@ -66,13 +63,6 @@ def transcribe(history: FrameworkHistory, codec: Codec) -> Transcript:
     return reading.result
 
 
-def arguments_text(arguments: Any) -> str:
-    """A call's arguments as `Call` holds them. Keys keep their order, which is the order in which they are sent."""
-    if isinstance(arguments, str):
-        return arguments
-    return _dumps(arguments)
-
-
 def _described(describe: Describe, messages: Sequence[Any], start: int) -> list[Described]:
     described = []
     for position in range(start, len(messages)):
@@ -90,6 +80,8 @@ def _size(added: list[Described], *others: object) -> int:
 class _NativeReader:
     """Reads messages that need no encoding, and so are counted exactly as they are."""
 
+    is_resumable = True
+
     def __init__(self, describe: Describe) -> None:
         self._describe = describe
         self._sources: list[tuple[Described, ...]] = []
@@ -105,6 +97,8 @@ class _NativeReader:
 
 class _Encoder:
     """Encodes messages in groups: the pieces of a split reply, or the results that the API wants in one message."""
+
+    is_resumable = True
 
     def __init__(self, describe: Describe, codec: Codec, *, splits_replies: bool) -> None:
         self._describe = describe

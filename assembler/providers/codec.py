@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from assembler.providers.wire import user_turn
 from assembler.tokens import Model
-from assembler.values.messages import Call, Cut, Edit, Message, Result, Wire
+from assembler.values.messages import Call, Cut, Edit, Media, Message, Result, Wire
 
 NO_RESULT = "[No result was recorded: the run was interrupted before this call finished.]"
 
@@ -36,6 +36,18 @@ class Codec(ABC):
     groups_results: ClassVar[bool] = False  # one turn holds all the results of a round, and neighbours form one turn
     pairs_by_order: ClassVar[bool] = False  # a result that names no call answers the first one that waits
     splits_replies: ClassVar[bool] = False  # one reply is several entries
+    names_speakers: ClassVar[bool] = False  # a message has a field for its author's name
+    flags_failures: ClassVar[bool] = False  # a result has a field that tells the model of a failure
+    media_types: ClassVar[str] = r"image/(?:png|jpeg|gif|webp|\*)|application/pdf"
+
+    @property
+    def has_media_results(self) -> bool:
+        """Whether a result may hold images and files."""
+        return True
+
+    def fetches(self, media: Media) -> bool:
+        """Whether the server reads such a file from a public address."""
+        return True
 
     def for_model(self, model: Model) -> Codec:
         """The codec to use for one model, where models differ in what they accept."""
@@ -46,6 +58,14 @@ class Codec(ABC):
     @abstractmethod
     def recognises(self, wire: Wire) -> bool:
         """Whether a message, which may be in any format, holds something that only this API has."""
+
+    @abstractmethod
+    def accepts(self, wire: Wire) -> bool:
+        """Whether a message that no API recognises as its own has the shape of this one's."""
+
+    def exported(self, wire: Wire) -> Wire:
+        """A tidy message as another API is to read it, with what is readable in its own blocks made into text."""
+        return wire
 
     def as_messages(self, history: Any) -> Any:
         """The history as a list, if it is in a shorthand that the API has. Anything else is left as it is."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from assembler.providers.codec import Codec
-from assembler.providers.registry import detect
+from assembler.providers.registry import source_codec
 from assembler.providers.wire import Malformed
-from assembler.values.messages import Wire
+from assembler.values.messages import Message, Wire
 from assembler.values.plain import plain
 
 
@@ -19,21 +19,44 @@ class Prepared(NamedTuple):
     repairs: list[str]  # why it had to be changed, for the shed log
 
 
-def prepare(codec: Codec, given: Any, where: str) -> Prepared:
-    """Copy a message, check that it is in the codec's format, and tidy it. `where` names it in errors."""
+class Foreign(NamedTuple):
+    """A message that was written for another API, or by a framework."""
+
+    message: Message | None  # None if it is empty
+
+
+def prepare(codec: Codec, given: Any, where: str) -> Prepared | Foreign:
+    """Copy and tidy a message if it is in the codec's format, and decode it if not. `where` names it in errors."""
+    if type(given) is not dict and hasattr(given, "lc_attributes") and hasattr(given, "additional_kwargs"):
+        from assembler.providers.langchain import describe
+
+        return Foreign(describe(given))
+
     mended: list[str] = []
     wire = plain(given, where, mended)
     if not isinstance(wire, dict):
         raise Malformed(f"it is a {type(given).__name__}. Pass a dict, or the SDK's own message object")
 
-    provider = detect(wire)
-    if provider is not None and provider.name != codec.api:
-        api = provider.name
-        raise Malformed(f"it is in the {api} format. Convert the history, or set `api: {api}` in the spec")
-
     pinned = bool(wire.pop("pin", False))
+    source = source_codec(wire, preferred=codec)
+    repair = source.tidy(wire)
+    if source is not codec:
+        message = source.decode(source.exported(wire))
+        # What its own API must keep, such as a list of tools, means nothing to another.
+        return Foreign(message and message._replace(pinned=pinned))
+    return _prepared(wire, pinned=pinned, repair=repair, mended=mended)
+
+
+def prepare_native(codec: Codec, given: Any, where: str) -> Prepared:
+    """Copy and tidy a message that is known to be in the codec's format."""
+    mended: list[str] = []
+    wire = plain(given, where, mended)
+    pinned = bool(wire.pop("pin", False))
+    return _prepared(wire, pinned=pinned, repair=codec.tidy(wire), mended=mended)
+
+
+def _prepared(wire: Wire, *, pinned: bool, repair: str | None, mended: list[str]) -> Prepared:
     repairs = []
-    repair = codec.tidy(wire)
     if repair:
         repairs.append(repair)
     if mended:

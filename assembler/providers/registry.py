@@ -64,6 +64,16 @@ def detect(wire: Wire) -> Provider | None:
     return detect_tool(wire)
 
 
+def source_codec(wire: Wire, preferred: Codec) -> Codec:
+    """The codec that reads a message. One that several APIs would take is left to the preferred one."""
+    provider = detect(wire)
+    if provider is not None:
+        return preferred if provider.name == preferred.api else provider.codec
+    if preferred.accepts(wire):
+        return preferred
+    return next((provider.codec for provider in _REGISTERED if provider.codec.accepts(wire)), preferred)
+
+
 def detect_tool(tool: Wire) -> Provider | None:
     """The provider in whose shape a definition declares functions, if there is one."""
     for provider in _REGISTERED:

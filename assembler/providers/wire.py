@@ -215,3 +215,10 @@ def arguments_object(arguments: str) -> Wire:
     if isinstance(value, dict):
         return value
     return {"arguments": value}
+
+
+def arguments_text(arguments: Any) -> str:
+    """A call's arguments as `Call` holds them. Keys keep their order, which is the order in which they are sent."""
+    if isinstance(arguments, str):
+        return arguments
+    return json.dumps(arguments, ensure_ascii=False, default=str)

@@ -29,6 +29,7 @@ Code = Literal[
     # The provider would have refused it.
     "invalid",
     "unanswered",
+    "unconvertible",
     "bound-reasoning",
     # A plug-in did not do its part.
     "summariser-failed",

@@ -15,10 +15,11 @@ from assembler.providers.anthropic.blocks import (
     referenced_tools,
 )
 from assembler.providers.codec import Codec, Links, unanswered
+from assembler.providers.openai_chat.codec import CHAT_KEYS
 from assembler.providers.wire import Malformed, as_blocks, blocks_of, field, with_text
 from assembler.values.messages import Call, Cut, Message, Opaque, Part, Result, Role, Text, Wire
 
-_OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use")
+_OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use", "compaction", "search_result")
 _READABLE = (*THINKING, "text", "tool_use", "tool_result")
 _LASTING = ("tool_addition", "tool_removal", "mcp_tool_listing")  # later turns depend on these
 _SYSTEM_SETTINGS = ("clear_at", "output_config")
@@ -30,6 +31,7 @@ class AnthropicCodec(Codec):
     api = "anthropic"
     call_id = re.compile(r"[a-zA-Z0-9_-]+")
     groups_results = True
+    flags_failures = True
 
     def recognises(self, wire: Wire) -> bool:
         """Its blocks for tool use give it away, and so does media that has a `source`."""
@@ -42,7 +44,20 @@ class AnthropicCodec(Codec):
             block_type = block.get("type")
             if block_type in _OWN_BLOCKS or (block_type in ("image", "document") and "source" in block):
                 return True
+            if (block_type == "thinking" and "signature" in block) or (block_type == "text" and "citations" in block):
+                return True
         return False
+
+    def accepts(self, wire: Wire) -> bool:
+        """A message has a role, and neither OpenAI's `developer` nor the keys of Chat."""
+        return wire.get("role") not in (None, "developer") and wire.keys().isdisjoint(CHAT_KEYS)
+
+    def exported(self, wire: Wire) -> Wire:
+        """A compaction holds a summary, which is all that is known of the turns before it."""
+        for block in blocks_of_type(wire, "compaction"):
+            if block.get("content"):
+                block.update(type="text", text=f"[A summary of the conversation so far]\n{block['content']}")
+        return wire
 
     def tidy(self, wire: Wire) -> str | None:
         """Remove markers and blank text. Of a whole response, the API takes back only the role and the content."""

@@ -34,12 +34,23 @@ class GeminiCodec(Codec):
     api = "gemini"
     groups_results = True
     pairs_by_order = True
+    flags_failures = True
+    media_types = r"image/(?:png|jpeg|webp|hei[cf])|application/pdf|(?:audio|video|text)/.+"
 
     needs_signatures: bool = False  # the model refuses a step whose first call has no signature
 
     def for_model(self, model: Model) -> Codec:
         """Gemini 3 began to require signatures."""
         return GeminiCodec(needs_signatures=model.family == "gemini" and model.version >= 3)
+
+    @property
+    def has_media_results(self) -> bool:
+        """They came with the same models as signatures."""
+        return self.needs_signatures
+
+    def accepts(self, wire: Wire) -> bool:
+        """Every message has `parts`, and so is recognised."""
+        return False
 
     def recognises(self, wire: Wire) -> bool:
         """No other API has `parts`."""

@@ -28,16 +28,38 @@ ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "us
 SYSTEM_ROLES = tuple(name for name, role in ROLES.items() if role == "system")
 REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
 _LEGACY_CALL = "function_call"
+CHAT_KEYS = ("name", "tool_calls", "refusal", "annotations", "audio", _LEGACY_CALL, *REASONING_KEYS)
+_OWN_BLOCKS = ("image_url", "file")
 
 
 class ChatCodec(Codec):
     """A reply is one message, and each result is another. The API has no flag for a result that failed."""
 
     api = "openai-chat"
+    names_speakers = True
+
+    @property
+    def has_media_results(self) -> bool:
+        """A tool's message holds only text."""
+        return False
+
+    def fetches(self, media: Media) -> bool:
+        """Only an image may be given by its address."""
+        return media.mime.startswith("image/")
 
     def recognises(self, wire: Wire) -> bool:
         """Its keys for tool use give it away, and so do its images."""
-        return bool(wire.get("tool_calls")) or "tool_call_id" in wire or has_block(wire, ("image_url",))
+        return bool(wire.get("tool_calls")) or "tool_call_id" in wire or has_block(wire, _OWN_BLOCKS)
+
+    def accepts(self, wire: Wire) -> bool:
+        """A message has a role, and no type."""
+        return "role" in wire and wire.get("type") != "message"
+
+    def exported(self, wire: Wire) -> Wire:
+        """A refusal is all that the model said."""
+        if wire.get("refusal") and not wire.get("content"):
+            return wire | {"content": wire["refusal"]}
+        return wire
 
     def tidy(self, wire: Wire) -> str | None:
         """Remove markers, and what the SDK adds to a reply that the API does not take back."""

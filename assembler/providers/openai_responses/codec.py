@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from assembler.providers.codec import Codec, Links
-from assembler.providers.openai_chat.codec import BREAKPOINT
+from assembler.providers.openai_chat.codec import BREAKPOINT, CHAT_KEYS
 from assembler.providers.openai_responses.items import UNANSWERED, decode_item, encode_message, id_key, loaded_by
 from assembler.providers.wire import Malformed, blocks_of, has_block, with_text
 from assembler.values.messages import Call, Cut, Message, Wire
@@ -29,6 +29,12 @@ class ResponsesCodec(Codec):
         if "role" not in wire and "type" in wire and not wire.keys().isdisjoint(_OWN_KEYS):
             return True
         return has_block(wire, _OWN_BLOCKS)
+
+    def accepts(self, wire: Wire) -> bool:
+        """Anything but a message with the keys of Chat, or with the blocks of type `text` that other APIs use."""
+        if "role" in wire and not wire.keys().isdisjoint(CHAT_KEYS):
+            return False
+        return not has_block(wire, ("text",))
 
     def as_messages(self, history: Any) -> Any:
         """The API takes a bare string as one user message."""

@@ -32,6 +32,8 @@ _MESSAGE_BYTES = 300  # These cover a message's places in the reader's lists and
 class Reader(Protocol[T_co]):
     """Reads one conversation from its start. Only one thread uses it at a time."""
 
+    is_resumable: bool  # false if more messages could change how the last ones were read
+
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         """Read the messages from `start` on, and return the bytes that are kept of them and of their snapshots.
 
@@ -112,7 +114,9 @@ class ConversationCache(Generic[T]):
         for length in range(len(states), shortest, -1):
             key = whole_key if length == len(states) else _key(family, states, length)
             candidate = self._cache.take(key)
-            if candidate is not None and _unchanged(candidate.seen, states[:length]):
+            if candidate is None or not (candidate.reader.is_resumable or length == len(states)):
+                continue
+            if _unchanged(candidate.seen, states[:length]):
                 return candidate
         return None
 

@@ -14,13 +14,15 @@ from assembler.providers import codec_for, prepare, provider_for
 from assembler.providers.attachments import attachments_of, replace_attachments, results_apart
 from assembler.providers.billing import Meter
 from assembler.providers.codec import Codec
+from assembler.providers.conversion import convert, describe_loss, is_one_turn
+from assembler.providers.intake import Foreign, Prepared, prepare_native
 from assembler.providers.wire import Malformed
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.sizes import message_size
 from assembler.sources.history.units import Grouper
-from assembler.values.messages import Media, Message, Opaque, Part, Result, Unit, Wire
+from assembler.values.messages import Media, Message, Opaque, Part, Reasoning, Result, Unit, Wire
 from assembler.values.plain import duplicate
-from assembler.values.shed import Shed
+from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules, Spec
 
 _LONGEST_QUESTION = 4000  # characters from the end of a user message, which is where a long one makes its request
@@ -83,16 +85,29 @@ class _HistoryReader:
         self._lapsing = 0  # the reasoning so far that lapses when the user speaks
         self._lapsed = 0
         self._has_attachments = False
+        self._held: Message | None = None
+        self.is_resumable = True
 
     def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
         known_repairs = len(self._grouper.repairs)
         size = 0
-        for position in range(start, len(messages)):
-            name = f"{self._input}[{position}]"
-            try:
-                size += self._add(messages[position], seen=seen[position], name=name, position=position)
-            except Malformed as error:
-                raise InputError(f"{name} is not valid for the {self._codec.api} API: {error}.") from None
+        name = self._input
+        try:
+            for position in range(start, len(messages)):
+                name = f"{self._input}[{position}]"
+                prepared = prepare(self._codec, messages[position], name)
+                if isinstance(prepared, Foreign):
+                    size += footprint(seen[position]) + self._hold(prepared.message, name=name, position=position)
+                    continue
+                if self._held:
+                    size += self._add_held()
+                size += self._add(prepared, seen=seen[position], name=name, position=position)
+            last_role = self._held and self._held.role
+            size += self._add_held()
+        except Malformed as error:
+            raise InputError(f"{name} is not valid for the {self._codec.api} API: {error}.") from None
+        # The next message may be one more piece of a turn that has now been written.
+        self.is_resumable = not last_role or (last_role != "assistant" and not self._grouper.waiting_calls)
         return size + footprint(*self._grouper.repairs[known_repairs:])
 
     def result(self) -> History:
@@ -108,9 +123,41 @@ class _HistoryReader:
             has_attachments=self._has_attachments,
         )
 
-    def _add(self, given: Any, *, seen: Any, name: str, position: int) -> int:
+    def _hold(self, message: Message | None, *, name: str, position: int) -> int:
+        """Keep a message of another format until its turn is whole. Returns the bytes of the turn that it ends."""
+        if message is None:
+            self._grouper.repairs.append(_dropped_as_empty(name, tokens=0))
+            return 0
+        held = self._held
+        if held and is_one_turn(held, message, self._codec):
+            pinned = held.pinned or message.pinned
+            self._held = held._replace(role=message.role, parts=held.parts + message.parts, pinned=pinned)
+            return 0
+        size = self._add_held()
+        self._held = message._replace(id=name, position=position)
+        return size
+
+    def _add_held(self) -> int:
+        held = self._held
+        if held is None:
+            return 0
+        self._held = None
+        position = held.position or 0
+        wires, lost = convert(held, self._codec, waiting=self._grouper.waiting_calls, position=position)
+        for part in lost:
+            cause = Cause("unconvertible", f"it held {describe_loss(part)}, which cannot be converted for this API")
+            tokens = self._meter.count(part.text) if isinstance(part, Reasoning) else 0
+            self._grouper.repairs.append(cause.record("history", held.id, "cleared", before=tokens, after=0))
+        size = 0
+        for number, wire in enumerate(wires, start=1):
+            name = held.id if number == 1 else f"{held.id}.{number}"
+            prepared = prepare_native(self._codec, wire, name)._replace(pinned=held.pinned)
+            size += self._add(prepared, seen=None, name=name, position=position)
+        return size
+
+    def _add(self, prepared: Prepared, *, seen: Any, name: str, position: int) -> int:
         """Read one message, and return the bytes that are kept of it."""
-        wire, pinned, repairs = prepare(self._codec, given, name)
+        wire, pinned, repairs = prepared
         decoded = self._codec.decode(wire)
         tokens = self._meter.message(wire)
         if decoded is None:

@@ -45,6 +45,11 @@ class Grouper:
         self._used_ids: set[str] = set()
         self._offers: dict[str, _Offer] = {}
 
+    @property
+    def waiting_calls(self) -> list[Call]:
+        """The calls that have no result yet, with the ids that they were given."""
+        return [waiting.call._replace(id=waiting.given_id) for waiting in self._waiting]
+
     def add(self, message: Message, wire: Wire) -> Message:
         """Add a message, and return it as it is kept. `wire` is its native form, whose ids may be changed."""
         links = self._codec.links(wire)
