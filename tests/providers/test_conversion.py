@@ -8,10 +8,17 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from assembler import assemble, caches
 from tests.support import runs
-from tests.support.samples import HISTORY, MODELS, texts, user
+from tests.support.samples import HISTORY, texts, user
 from tests.support.server import Server
 from tests.test_media_limits import image, png, says
 
+# Each has a window that holds any recorded run whole.
+MODELS = {
+    "openai-chat": "gpt-4.1",
+    "openai-responses": "gpt-4.1",
+    "anthropic": "claude-sonnet-4-6",
+    "gemini": "gemini-2.5-flash",
+}
 PAIRS = list(itertools.permutations(MODELS, 2))
 
 
@@ -21,7 +28,7 @@ def server():
         yield running
 
 
-def context_for(api, history, window=100_000, **keys):
+def context_for(api, history, window=900_000, **keys):
     tiers = {"task": {"content": [{"text": "Carry on."}]}, "history": {"input": "messages"}}
     spec = {"version": 1, "model": MODELS[api], "api": api, "window": window, "reserve_output": 500, "tiers": tiers}
     return assemble(spec | keys, {"messages": history})
