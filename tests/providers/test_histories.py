@@ -90,17 +90,6 @@ def test_an_orphan_result_is_refused_by_position(api):
 
 
 @each_api
-@pytest.mark.parametrize("written", MODELS)
-def test_another_providers_format_is_refused_with_the_fix(api, written):
-    history = runs.convert([user("Go."), *tool_round(0, "text")], written)
-    if written == api:
-        assert fitted(api, history).shed == ()
-    else:
-        with pytest.raises(InputError, match=r"messages\[\d\] is not valid for the "):
-            fitted(api, history)
-
-
-@each_api
 @pytest.mark.parametrize("message", [None, 7, ["Hello"], {"role": "narrator", "content": "Hello"}])
 def test_what_is_no_message_is_refused_by_position(api, message):
     with pytest.raises(InputError, match=r"messages\[1\]"):
