@@ -88,7 +88,10 @@ def _version(match: re.Match[str], *, unversioned: float) -> float:
     major = match["major"]
     if not major:
         return float(unversioned)
-    minor = match.groupdict().get("minor") or 0
+    minor = int(match.groupdict().get("minor") or 0)
+    if minor > 9:
+        # 5.10 is written 5.910, which falls between 5.9 and 6.0.
+        return float(f"{major}.9{minor}")
     return float(f"{major}.{minor}")
 
 

@@ -98,3 +98,9 @@ def test_an_open_model_is_counted_through_its_chat_template():
 def test_dates_prefixes_and_newer_versions_resolve(name, family, version):
     model = find_model(name)
     assert (model.family, model.version, bool(model.window)) == (family, version, bool(family))
+
+
+@pytest.mark.parametrize("name", ["gpt-5.{}", "gpt-5.{}-mini-2027-01-01", "claude-opus-5-{}", "gemini-5.{}-pro"])
+def test_a_minor_version_of_two_digits_comes_after_the_ninth(name):
+    first, ninth, tenth, eleventh, twentieth = (find_model(name.format(minor)).version for minor in (1, 9, 10, 11, 20))
+    assert 5.1 == first < ninth < tenth < eleventh < twentieth < 6
