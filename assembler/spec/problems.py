@@ -58,6 +58,7 @@ WARNINGS = frozenset(
         "unbounded-retrieved",
         "undeclared-input",
         "unfamiliar-model",
+        "retiring-model",
         "unknown-schema-keyword",
         "unused-input",
         "volatile-prefix",

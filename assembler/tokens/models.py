@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _BEYOND_ANY_VERSION = 100
+_DATE_SUFFIX = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +18,7 @@ class Model:
     """What is known about one model. The defaults describe a model of no known family."""
 
     name: str
-    known: bool = False
+    known: bool = False  # one provider serves it, by rules that the table has
     family: str = ""
     version: float = 0.0
     api: str = "openai-chat"
@@ -75,8 +77,22 @@ def find_model(name: str) -> Model:
         if match:
             version = _version(match, unversioned=entry.get("unversioned", 0))
             fields = _fields(entry["rules"], name=base_name[match.start() :], version=version)
-            return Model(name, known=True, family=family, version=version, **fields)
+            return Model(name, family=family, version=version, **({"known": True} | fields))
     return Model(name)
+
+
+def retirement(name: str) -> datetime.date | None:
+    """The day on which a model's maker stops serving it, if that has been announced."""
+    dates: dict[str, datetime.date] = {
+        each: entry["on"] for entry in _table()["retirements"] for each in entry["names"]
+    }
+    return dates.get(name) or dates.get(_DATE_SUFFIX.sub("", name))
+
+
+def table_date() -> datetime.date:
+    """When the table was last checked. Advice goes by this, so that the clock never changes what a commit gets."""
+    dated: datetime.date = _table()["dated"]
+    return dated
 
 
 def model_names() -> tuple[str, ...]:

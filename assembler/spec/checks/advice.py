@@ -11,6 +11,7 @@ from assembler.sources.templates import TemplateError, outline
 from assembler.spec.loading.entries import variable_pattern
 from assembler.spec.loading.nodes import Node
 from assembler.spec.problems import Problems
+from assembler.tokens.models import retirement, table_date
 from assembler.values.spec import Entry, Spec
 
 _PER_CALL_NAME = re.compile(
@@ -23,6 +24,7 @@ _BRACES_FIXES = {
     "file": "Give the file the suffix `.j2`, which makes it a template.",
     "skill": "A skill is never a template. Move that line to a `template` entry.",
 }
+_NOTICE_DAYS = 90
 _MIN_INSTRUCTION_CHARACTERS = 30  # shorter lines, such as headings, repeat for good reasons
 
 
@@ -48,6 +50,7 @@ def advise(spec: Spec, root: Node, problems: Problems) -> None:
     if spec.cache:
         _check_volatile_prefix(spec, problems)
     _check_retrieved_ceiling(spec, root, problems)
+    _check_retirement(spec, root, problems)
     _check_fetch_tool(spec, root, problems)
     _check_repeats(spec, root, problems)
     for name, tier in spec.tiers.items():
@@ -192,3 +195,13 @@ def _check_entry_braces(entry: Entry, spec: Spec, problems: Problems) -> None:
 
 def _report_braces(problems: Problems, *, name: str, location: Location, fix: str) -> None:
     problems.add("braces-in-text", location, f"This is literal text, so `{name}` is not filled in.", fix)
+
+
+def _check_retirement(spec: Spec, root: Node, problems: Problems) -> None:
+    day = retirement(spec.model.name)
+    if day is None or (day - table_date()).days > _NOTICE_DAYS:
+        return
+    verb = "was retired" if day <= table_date() else "retires"
+    message = f"`{spec.model.name}` {verb} on {day}."
+    fix = "Name a current model. If your platform still serves this one, add the code to `ignore`."
+    problems.add("retiring-model", root.closest("model").location, message=message, fix=fix)

@@ -77,12 +77,12 @@ def _read_tokenizer(root: Node, model: Model, problems: Problems) -> str:
 def _read_window(root: Node, model: Model, problems: Problems) -> int:
     sizes = SizeReader(whole=0, problems=problems)
     window = sizes.read(root.find("window"), min_tokens=1, plausible=_plausible_window(model))
-    if model.name and not model.known:
+    if model.name and not model.family:
         _report_unknown_model(root, model, problems)
-    elif model.known and not window and not model.window:
+    elif model.family and not window and not model.window:
         message = f"The window of `{model.name}` is not known."
         problems.add("unknown-model", root.closest("model").location, message=message, fix="Give its `window`.")
-    if window and model.window and window > model.window:
+    if model.known and window and model.window and window > model.window:
         message = f"The window of {model.name} is {model.window:,} tokens, not {window:,}."
         fix = f"Lower `window` to {model.window} or less, or leave it out."
         problems.add("window-too-large", root.closest("window").location, message=message, fix=fix)

@@ -62,6 +62,8 @@ EXAMPLES = [
     ),
     ("extends-cycle", "spec.yaml -> b.yaml -> spec.yaml", "extends: b.yaml", {"b.yaml": "extends: »spec.yaml"}),
     ("unknown-model", "Did you mean `claude-sonnet-4-5`", "model: »cluade-sonnet-4-5\nwindow:\ntiers: {}", {}),
+    ("retiring-model", "was retired on 2026-11-30", "model: »claude-sonnet-4-5-20250929\ntiers: {}", {}),
+    ("retiring-model", "retires on 2027-01-14", "model: »gpt-4o\ntiers: {}", {}),
     ("unfamiliar-model", "Did you mean `gpt-4o`", "model: »gtp-4o\ntiers: {}", {}),
     ("unknown-tokenizer", "Did you mean `o200k_base`", "tokenizer: »o200k\ntiers: {}", {}),
     ("reserved-request-key", "reserve_output", "request: {»max_tokens: 5}\ntiers: {}", {}),
@@ -137,7 +139,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def write(body, files=None):
-        usual = ("version: 1\n", "model: gpt-4o\n", "window: 8000\n", "cache: false\n")
+        usual = ("version: 1\n", "model: openai/gpt-4o\n", "window: 8000\n", "cache: false\n")
         head = "".join(line for line in usual if not re.search(f"^»?{line.partition(' ')[0]}", body, re.MULTILINE))
         marked = None
         for name, text in {"spec.yaml": head + body, **(files or {})}.items():
