@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # The spec for the example loops: an agent that answers a question about the files in one folder.
 version: 1
-model: claude-sonnet-4-5
+model: claude-sonnet-4-6
 window: 16000
 reserve_output: 1000
 

@@ -9,12 +9,12 @@ from reading import SPEC, TOOLS, run_tool, summary_request
 from assembler import assemble, compile_spec
 
 client = OpenAI()
-spec = compile_spec(SPEC, model="gpt-4.1")
+spec = compile_spec(SPEC, model="gpt-5.4")
 
 
 def summarize(previous, messages, max_tokens):
     request = summary_request(previous, messages)
-    reply = client.chat.completions.create(model="gpt-4.1-mini", max_completion_tokens=max_tokens, messages=request)
+    reply = client.chat.completions.create(model="gpt-5.4-mini", max_completion_tokens=max_tokens, messages=request)
     return reply.choices[0].message.content
 
 

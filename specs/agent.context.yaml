@@ -4,7 +4,7 @@
 #   assembler explain specs/agent.context.yaml specs/agent/inputs.yaml
 version: 1
 name: agent
-model: gpt-4.1
+model: gpt-5.4
 window: 6000 # small, so that the sample sheds; the shares scale with any window
 reserve_output: 800
 

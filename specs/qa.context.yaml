@@ -3,7 +3,7 @@
 #   assembler explain specs/qa.context.yaml specs/qa/inputs.yaml
 version: 1
 name: qa
-model: gemini-2.5-flash
+model: gemini-3.5-flash
 window: 4000 # small, so that the sample sheds; leave it out to use the model's own
 reserve_output: 1000
 cache: false # questions share only the short instructions, which are under the model's cache minimum

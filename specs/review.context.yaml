@@ -3,7 +3,7 @@
 #   assembler explain specs/review.context.yaml specs/review/inputs.yaml
 version: 1
 name: review
-model: gpt-4.1
+model: gpt-5.4
 window: 4000 # small, so that the sample sheds; leave it out to use the model's own
 reserve_output: 700
 

@@ -3,7 +3,7 @@
 #   assembler explain specs/support.context.yaml specs/support/inputs.yaml
 version: 1
 name: support
-model: claude-sonnet-4-5
+model: claude-sonnet-4-6
 window: 5000 # small, so that the sample sheds; leave it out to use the model's own
 reserve_output: 500
 

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=spec.schema.json
 version: 1
-model: claude-sonnet-4-5 # gives the defaults for api, tokenizer and window
+model: claude-sonnet-4-6 # gives the defaults for api, tokenizer and window
 window: 32k # less than the model takes, to bound the cost of a call
 reserve_output: 2000 # kept free for the reply
 threshold: 80% # above this share of the window, tiers 6 to 3 give way

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _BEYOND_ANY_VERSION = 100
+_MAKER_PREFIX = re.compile(r"^(?:openai|anthropic|gemini|google|models)[/:]")
 _DATE_SUFFIX = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 
 
@@ -86,6 +87,7 @@ def retirement(name: str) -> datetime.date | None:
     dates: dict[str, datetime.date] = {
         each: entry["on"] for entry in _table()["retirements"] for each in entry["names"]
     }
+    name = _MAKER_PREFIX.sub("", name)
     return dates.get(name) or dates.get(_DATE_SUFFIX.sub("", name))
 
 

@@ -9,7 +9,7 @@ from assembler.spec import compile_spec
 
 ROOT = """
 version: 1
-model: gpt-4o
+model: azure/gpt-4o
 tiers:
   system: {content: [file: policy.md], constraints: [Rule], budget: 5k}
   task: {content: [text: Task], invariants: [Fact]}
@@ -141,7 +141,7 @@ def test_an_override_must_say_whether_it_inherits():
 
 
 def test_the_child_has_the_last_word_on_how_its_parents_combine(tmp_path):
-    (tmp_path / "policy.yaml").write_text("version: 1\nmodel: gpt-4o\ntiers: {system: {content: [text: Policy]}}")
+    (tmp_path / "policy.yaml").write_text("version: 1\nmodel: azure/gpt-4o\ntiers: {system: {content: [text: Policy]}}")
     (tmp_path / "tone.yaml").write_text("tiers: {system: {inherit: false, content: [text: Tone]}}")
     tiers = {"system": {"inherit": True, "content": [{"text": "Own"}]}}
     spec = compile_spec({"extends": [str(tmp_path / "policy.yaml"), str(tmp_path / "tone.yaml")], "tiers": tiers})

@@ -9,7 +9,7 @@ import pytest
 
 resource = pytest.importorskip("resource")
 
-HEAD = "version: 1\nmodel: gpt-4o\ntiers: {}\n"
+HEAD = "version: 1\nmodel: azure/gpt-4o\ntiers: {}\n"
 TEMPLATES = [
     "{{ 'a' * 10**10 }}",
     "{{ [s] * 10**9 }}",
@@ -76,7 +76,7 @@ def test_a_spec_past_a_limit_is_refused(tmp_path):
         "aliases": f"{HEAD}request:\n  a0: &a0 x\n{laughs}",
         "aliased-text": f"{HEAD}request:\n  a0: &a0 {'x' * 1_000_000}\n{laughs}",
         "aliased-depth": f"{HEAD}request:\n  a0: &a0 x\n{tower}",
-        "included": "version: 1\nmodel: gpt-4o\ntiers: {system: {content: [file: huge.md]}}",
+        "included": "version: 1\nmodel: azure/gpt-4o\ntiers: {system: {content: [file: huge.md]}}",
         "chain0": "extends: [chain1, chain1]",
     }
     for name, text in (texts | {f"chain{n}": f"extends: [chain{n + 1}, chain{n + 1}]" for n in range(1, 40)}).items():

@@ -9,7 +9,7 @@ from assembler.errors import SpecError
 from assembler.spec import compile_spec
 from assembler.values.spec import Budget
 
-BASE = {"version": 1, "model": "gpt-4o", "window": 32000, "cache": False, "tiers": {}}
+BASE = {"version": 1, "model": "azure/gpt-4o", "window": 32000, "cache": False, "tiers": {}}
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_extends_merges_mappings_adds_rules_and_resolves_paths_where_they_are_wr
     write("base/policy.md", "Base policy")
     write(
         "base/base.yaml",
-        "version: 1\nmodel: gpt-4o\nlog: shed.jsonl\nrequest: {seed: 1, top_p: 1}\ntiers:\n"
+        "version: 1\nmodel: azure/gpt-4o\nlog: shed.jsonl\nrequest: {seed: 1, top_p: 1}\ntiers:\n"
         "  system: {content: [file: policy.md], constraints: [One]}\n  task: {content: [text: Old]}\n"
         "  skills: {content: [memory: notes.md]}\n  background: {content: [text: Gone]}",
     )
@@ -112,7 +112,7 @@ def test_extends_merges_mappings_adds_rules_and_resolves_paths_where_they_are_wr
 
 
 def test_two_bases_may_share_a_base(write):
-    write("root.yaml", "version: 1\nmodel: gpt-4o\ntiers: {system: {constraints: [Root]}}")
+    write("root.yaml", "version: 1\nmodel: azure/gpt-4o\ntiers: {system: {constraints: [Root]}}")
     bases = [write(f"{n}.yaml", f"extends: root.yaml\ntiers: {{system: {{constraints: [{n}]}}}}") for n in "AB"]
     assert compile_spec({"extends": bases}).tiers["system"].constraints == ("Root", "A", "B")
 

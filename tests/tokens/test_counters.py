@@ -92,7 +92,7 @@ def test_an_open_model_is_counted_through_its_chat_template():
         ("ft:gpt-4o-mini-2024-07-18:acme::abc", "gpt", 4.0),
         ("openai/o3-mini", "o", 3.0),
         ("publishers/google/models/gemini-2.5-pro", "gemini", 2.5),
-        ("openai/gpt-oss-20b", "", 0),
+        ("openai/gpt-oss-20b", "gpt-oss", 0),
     ],
 )
 def test_dates_prefixes_and_newer_versions_resolve(name, family, version):

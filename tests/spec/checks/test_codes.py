@@ -139,7 +139,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def write(body, files=None):
-        usual = ("version: 1\n", "model: openai/gpt-4o\n", "window: 8000\n", "cache: false\n")
+        usual = ("version: 1\n", "model: azure/gpt-4o\n", "window: 8000\n", "cache: false\n")
         head = "".join(line for line in usual if not re.search(f"^»?{line.partition(' ')[0]}", body, re.MULTILINE))
         marked = None
         for name, text in {"spec.yaml": head + body, **(files or {})}.items():

@@ -12,7 +12,7 @@ import pytest
 from assembler.cli import main
 
 ROOT = Path(__file__).parents[3]
-GOOD = "version: 1\nmodel: gpt-4o\ncache: false\ntiers:\n  system:\n    content: [text: Be brief.]\n"
+GOOD = "version: 1\nmodel: azure/gpt-4o\ncache: false\ntiers:\n  system:\n    content: [text: Be brief.]\n"
 WARNED = GOOD + "inputs: {spare: {}}\n"
 
 
@@ -81,7 +81,7 @@ def test_the_exit_code_tells_findings_from_misuse(run, args, code):
 def test_discovery_finds_specs_and_passes_over_parts_data_and_environments(run):
     specs = dict.fromkeys([".agents/c.context.yaml", "specs/a.yaml", "specs/b.yml", "x/y z/d.context.yaml"], GOOD)
     others = {
-        "specs/a.yaml": "extends: base.yaml\nmodel: gpt-4o\ntools: {file: tools.yaml}",
+        "specs/a.yaml": "extends: base.yaml\nmodel: azure/gpt-4o\ntools: {file: tools.yaml}",
         "specs/base.yaml": "version: 1\ncache: false\ntiers: {}",
         "specs/tools.yaml": "- name: look",
         "specs/sample.yaml": "ticket: hello",
@@ -141,7 +141,7 @@ def test_the_real_hook_blocks_a_commit_that_only_grows_an_included_file(tmp_path
     config = {"repos": [{"repo": str(hooks), "rev": revision, "hooks": [{"id": "validate-context-specs"}]}]}
     (user / ".pre-commit-config.yaml").write_text(json.dumps(config))
     (user / "specs/a.yaml").write_text(
-        "version: 1\nmodel: gpt-4o\ntiers: {system: {budget: 99 tokens, content: [file: p.md]}}"
+        "version: 1\nmodel: azure/gpt-4o\ntiers: {system: {budget: 99 tokens, content: [file: p.md]}}"
     )
     policy = user / "specs/p.md"
     policy.write_text("Be kind.")

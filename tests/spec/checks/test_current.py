@@ -20,7 +20,7 @@ def project(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("docs/old").mkdir(parents=True)
     Path("docs/old/a.md").write_text("one")
-    Path("base.yaml").write_text("version: 1\nmodel: gpt-4o\nwindow: 8000")
+    Path("base.yaml").write_text("version: 1\nmodel: azure/gpt-4o\nwindow: 8000")
     Path("spec.yaml").write_text("extends: base.yaml\ntiers: {background: {content: [file: docs/**/*.md]}}")
     if request.param == "settled":
         monkeypatch.setattr(files, "_TICK_NS", 0)
@@ -44,7 +44,7 @@ def test_an_edit_of_the_same_size_and_time_is_seen(project):
 
 
 def test_an_edit_to_a_base_is_seen(project):
-    Path("base.yaml").write_text("version: 1\nmodel: gpt-4o\nwindow: 9000")
+    Path("base.yaml").write_text("version: 1\nmodel: azure/gpt-4o\nwindow: 9000")
     assert current_spec("spec.yaml").window == 9000
 
 
@@ -64,7 +64,7 @@ def test_a_spec_that_breaks_raises_instead_of_serving_the_old_one(project):
 
 
 def test_a_mapping_changed_in_place_is_compiled_again():
-    mapping = {"version": 1, "model": "gpt-4o", "tiers": {}, "request": {"seed": 1}, "tokenizer": lambda text: 1}
+    mapping = {"version": 1, "model": "azure/gpt-4o", "tiers": {}, "request": {"seed": 1}, "tokenizer": lambda text: 1}
     assert current_spec(mapping) is current_spec(mapping)
     mapping["request"]["seed"] = True  # equal in Python, and different JSON
     assert current_spec(mapping).request["seed"] is True
@@ -73,7 +73,7 @@ def test_a_mapping_changed_in_place_is_compiled_again():
 
 
 def test_a_mappings_paths_follow_the_working_folder(tmp_path, monkeypatch):
-    mapping = {"version": 1, "model": "gpt-4o", "tiers": {"system": {"content": [{"file": "p.md"}]}}}
+    mapping = {"version": 1, "model": "azure/gpt-4o", "tiers": {"system": {"content": [{"file": "p.md"}]}}}
     for name in "ab":
         (tmp_path / name).mkdir()
         (tmp_path / name / "p.md").write_text(name)
@@ -82,7 +82,7 @@ def test_a_mappings_paths_follow_the_working_folder(tmp_path, monkeypatch):
 
 
 def test_a_compiled_spec_passes_through():
-    spec = compile_spec({"version": 1, "model": "gpt-4o", "tiers": {}})
+    spec = compile_spec({"version": 1, "model": "azure/gpt-4o", "tiers": {}})
     assert current_spec(spec) is spec
 
 
@@ -96,7 +96,7 @@ def test_a_compiled_spec_passes_through():
     ids=["long text", "many entries", "template"],
 )
 def test_the_caches_know_what_a_compiled_spec_holds(content):
-    mapping = {"version": 1, "model": "gpt-4o", "tiers": {"system": {"content": content}}}
+    mapping = {"version": 1, "model": "azure/gpt-4o", "tiers": {"system": {"content": content}}}
     current_spec(mapping)  # loads the vocabulary and the modules
     caches.clear()
     tracemalloc.start()

@@ -76,7 +76,7 @@ entries = st.lists(st.builds(dict.__or__, sources, st.sampled_from([{}, {}, {"wh
 
 def spec_of(template, **keys):
     tiers = {"task": {"content": [{"template": template}]}}
-    return {"version": 1, "model": "gpt-4o", "window": 4000, "inputs": INPUTS, "tiers": tiers} | keys
+    return {"version": 1, "model": "azure/gpt-4o", "window": 4000, "inputs": INPUTS, "tiers": tiers} | keys
 
 
 @st.composite
@@ -223,7 +223,7 @@ def test_any_value_in_any_place_gives_diagnostics_and_never_a_crash(tmp_path, mo
     mapping = {
         **dict.fromkeys(("name", "extends", "api", "tokenizer", "reserve_output", "threshold", "margin", "ignore")),
         "version": 1,
-        "model": "gpt-4o",
+        "model": "azure/gpt-4o",
         "window": 4000,
         "cache": {"ttl": "30m"},
         "log": {"path": "l"},
