@@ -55,6 +55,7 @@ WARNINGS = frozenset(
         "no-fetch-tool",
         "repeated-instruction",
         "short-prefix",
+        "small-reserve",
         "unbounded-retrieved",
         "undeclared-input",
         "unfamiliar-model",

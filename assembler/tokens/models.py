@@ -36,11 +36,12 @@ class Model:
 
     binds_thinking: bool = False  # checks, or may check, the prefix under signed thinking
     always_thinks: bool = False  # thinks when the request does not mention thinking
+    must_think: bool = False  # refuses a reasoning effort of "none"
     keeps_reasoning: bool = False  # reasoning from finished turns is billed again
     prefill: bool = True  # a request may end on the model's own message
     system_messages: bool = False  # takes Anthropic's system messages inside the conversation
     tool_search_api: str = ""  # the API on which it can search for tools that are deferred
-    tools_need_no_reasoning: bool = False  # Chat rejects function tools unless reasoning_effort is "none"
+    tools_need_no_reasoning: bool = False  # Chat rejects function tools while the model reasons
 
     framing: str = "open"  # the prompt format, and after a slash its variant, in its API's fees.json
     tool_preamble: int = 0  # Anthropic's published cost of having tools, and of having to call one

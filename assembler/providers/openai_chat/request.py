@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from assembler.providers.cache_markers import add_cache_marker
 from assembler.providers.openai_chat.codec import BREAKPOINT
-from assembler.providers.options import mapping_in, options_of, refused
+from assembler.providers.options import mapping_in, options_of, refused, sent_body
 from assembler.providers.request import Body, RequestFormat
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec
@@ -82,8 +82,8 @@ class ChatRequests(OpenAIRequests):
             request["max_tokens"] = spec.reserve_output
 
         if body.tools:
-            if spec.model.tools_need_no_reasoning:
-                _switch_reasoning_off(spec, request)
+            if any("function" in tool for tool in body.tools):
+                _check_takes_tools(spec)
             request["tools"] = body.tools
         self.add_options(spec, request, SDK_ARGUMENTS)
         if not body.tools and request.get("tool_choice") in (None, "auto", "none"):
@@ -105,8 +105,22 @@ class ChatRequests(OpenAIRequests):
         )
 
 
-def _switch_reasoning_off(spec: Spec, request: Wire) -> None:
-    if spec.request.get("reasoning_effort") not in (None, "none"):
-        message = f"On this API, {spec.model.name} takes tools only with no reasoning."
-        raise refused(spec, "reasoning_effort", message=message, fix="Remove it, or set `api: openai-responses`.")
-    request["reasoning_effort"] = "none"
+def _check_takes_tools(spec: Spec) -> None:
+    """Some models take function tools on Chat only with reasoning off, which is for the user to choose."""
+    model = spec.model
+    effort = sent_body(options_of(spec, SDK_ARGUMENTS)).get("reasoning_effort")
+    reasons = model.always_thinks
+    if effort is not None:
+        reasons = effort != "none"
+    if not model.tools_need_no_reasoning or not (reasons or model.must_think):
+        return
+    if model.must_think:
+        message = f"{model.name} always reasons, and Chat Completions refuses its tools."
+        fix = "Set `api: openai-responses`, and call `client.responses.create`."
+    else:
+        message = f"Chat Completions refuses tools while {model.name} reasons."
+        fix = (
+            "Set `api: openai-responses`, and call `client.responses.create`. "
+            "Or turn reasoning off, with `request: {reasoning_effort: none}`."
+        )
+    raise refused(spec, "reasoning_effort", message=message, fix=fix)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from assembler.providers import PROVIDERS, provider_for
+from assembler.providers.wire import mapping
 from assembler.spec.loading.nodes import Node
 from assembler.spec.problems import Problems
+from assembler.tokens import Model
 
 _FIXES = {
     "model": "Set the top-level `model`.",
@@ -47,6 +49,22 @@ def thinking_budget(request: dict[str, Any]) -> int:
     """The tokens that a request lets the model spend on thinking, or zero when it does not say."""
     # A gateway may take one provider's setting on another's API.
     return max(provider.requests.reasoning_budget(request) for provider in PROVIDERS.values())
+
+
+def reasons(model: Model, request: dict[str, Any]) -> bool:
+    """Whether the model reasons, going by the request's setting in any API's spelling, or else by its own default."""
+    options = mapping(request.get("extra_body")) | request
+    thinking_config = mapping(options.get("thinking_config") or options.get("thinkingConfig"))
+    settings = (
+        options.get("reasoning_effort"),
+        mapping(options.get("reasoning")).get("effort"),
+        mapping(options.get("thinking")).get("type"),
+        *map(thinking_config.get, ("thinking_budget", "thinkingBudget", "thinking_level", "thinkingLevel")),
+    )
+    for setting in settings:
+        if setting is not None:
+            return setting not in ("none", "disabled", 0)
+    return model.always_thinks
 
 
 def read_cache_lifetime(root: Node, api: str, problems: Problems) -> str | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from typing import Any
 
-from assembler.spec.loading.api_settings import read_cache_lifetime, read_request, thinking_budget
+from assembler.spec.loading.api_settings import read_cache_lifetime, read_request, reasons, thinking_budget
 from assembler.spec.loading.files import absolute
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, SizeReader
@@ -17,6 +18,9 @@ from assembler.values.text import nearest
 DEFAULT_THRESHOLD = Fraction(80, 100)
 DEFAULT_RESERVE_SHARE = Fraction(1, 8)
 MAX_DEFAULT_RESERVE = 8192
+# Reasoning counts as output, and a model that runs out while it reasons returns nothing. OpenAI advises this much.
+REASONING_RESERVE = 25_000
+REASONING_RESERVE_SHARE = Fraction(1, 4)
 # This stands in after an error, so that the rest can be checked without false alarms.
 UNKNOWN_WINDOW = 10**9
 
@@ -28,7 +32,7 @@ def read_settings(root: Node, problems: Problems, *, default_name: str, own_toke
     tokenizer = own_tokenizer or _read_tokenizer(root, model, problems)
     window = _read_window(root, model, problems)
     request = read_request(root, api, problems)
-    reserve = _read_reserve(root, model, problems, window=window, thinking=thinking_budget(request))
+    reserve = _read_reserve(root, model, problems, window=window, request=request)
     margin_share = Fraction(str(default_margin(model, tokenizer)))
     limit = _read_limit(root, model, problems, window=window, reserve=reserve, margin_share=margin_share)
     trigger = _read_trigger(root, window, problems)
@@ -111,13 +115,27 @@ def _report_unknown_model(root: Node, model: Model, problems: Problems) -> None:
         problems.add("unfamiliar-model", location, message=message, fix=fix)
 
 
-def _read_reserve(root: Node, model: Model, problems: Problems, *, window: int, thinking: int) -> int:
+def default_reserve(model: Model, *, window: int, budget: int, is_reasoning: bool) -> int:
+    """The reserve of a spec that sets none. `budget` is the thinking budget, or zero if there is none."""
+    if is_reasoning and not budget:
+        reply = min(int(window * REASONING_RESERVE_SHARE), REASONING_RESERVE)
+    else:
+        reply = min(int(window * DEFAULT_RESERVE_SHARE), MAX_DEFAULT_RESERVE)
+    return min(budget + max(1, reply), model.output_limit or UNKNOWN_WINDOW)
+
+
+def _read_reserve(root: Node, model: Model, problems: Problems, *, window: int, request: dict[str, Any]) -> int:
     node = root.find("reserve_output")
+    thinking = thinking_budget(request)
     max_output = model.output_limit or UNKNOWN_WINDOW
     reserve = SizeReader(window, problems).read(node, min_tokens=1, plausible=PLAUSIBLE_ALLOWANCE)
     if reserve is None:
-        reply = min(int(window * DEFAULT_RESERVE_SHARE), MAX_DEFAULT_RESERVE)
-        reserve = min(thinking + max(1, reply), max_output)
+        is_reasoning = reasons(model, request)
+        reserve = default_reserve(model, window=window, budget=thinking, is_reasoning=is_reasoning)
+        if is_reasoning and not thinking and reserve < min(REASONING_RESERVE, max_output):
+            message = f"{model.name} may spend all {reserve:,} reserved tokens on reasoning, and return nothing."
+            fix = f"Raise `window` to {REASONING_RESERVE / REASONING_RESERVE_SHARE}, or set `reserve_output` yourself."
+            problems.add("small-reserve", root.closest("window").location, message=message, fix=fix)
 
     location = (node or root.closest("request")).location
     if reserve <= thinking:

@@ -41,6 +41,18 @@ CALL_OF = {f"{call}_output": call for call in CALLS} | {
 }
 
 
+def _chat_reasoning(model, tools, effort):
+    if not model.startswith("gpt-"):
+        return
+    may_stop = model.startswith(("gpt-6-sol", "gpt-6-luna", "gpt-6.1-terra"))
+    if effort == "none" and version(model) >= (6, 0) and not may_stop:
+        yield "reasoning_effort: this model does not take 'none'"
+    refuses_by_default = version(model) >= (5, 6) and effort != "none"
+    refuses_if_asked = version(model) == (5, 4) and effort not in (None, "none")
+    if any(tool["type"] == "function" for tool in tools) and (refuses_by_default or refuses_if_asked):
+        yield "tools: this model takes function tools only with reasoning_effort 'none'"
+
+
 def chat(body, headers):
     yield from keys("body", body, CHAT_KEYS, "model messages")
     model, tools = body["model"], body.get("tools") or []
@@ -48,8 +60,7 @@ def chat(body, headers):
     yield from _no_deferral(tools)
     if len(tools) > 128:
         yield "tools: at most 128"
-    if tools and version(model) >= (5, 6) and body.get("reasoning_effort") != "none":
-        yield "tools: this model takes function tools only with reasoning_effort 'none'"
+    yield from _chat_reasoning(model, tools, body.get("reasoning_effort"))
     if body.get("max_tokens") and (version(model) >= (5, 0) or model.startswith(("o1", "o3", "o4"))):
         yield "max_tokens: this model takes max_completion_tokens"
     if not body["messages"]:
