@@ -162,7 +162,7 @@ class Adapter:
 
 
 def output_limit(spec: Spec, own: int | None) -> int:
-    """The spec's reserve, unless the framework already asks for less."""
+    """The framework's own limit, for which the hosted spec has made room, or else the spec's reserve."""
     if own:
         return min(own, spec.reserve_output)
     return spec.reserve_output

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
 from assembler.errors import Location
+from assembler.integrations.output import Output, with_room_for
 from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.sources.tools import read_tools
@@ -34,11 +35,13 @@ class Host(NamedTuple):
     shortens: bool = False  # it can send shortened tool descriptions
     forces_call: bool = False
     always: frozenset[str] = frozenset()  # the tools that it cannot do without, such as those for its output
+    output: Output = Output()
 
 
 @per_spec
 def hosted(spec: Spec, host: Host, offered: frozenset[str]) -> Spec:
     """The spec with inputs for all that the framework brings. `offered` names those of our tools that it can run."""
+    spec = with_room_for(host.output, spec)
     if spec.history is None:
         spec = compile_spec(spec, tiers={"history": {"input": _free_name("messages", spec)}})
     tools_input = spec.tools.input or _free_name("tools", spec)

@@ -11,12 +11,13 @@ from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, Values, answer, output_limit
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import Kept, Outgoing
+from assembler.integrations.output import Output
 from assembler.providers import provider_for
 from assembler.providers.cache_markers import choose_cache_marks, with_cache_marker
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
 from assembler.providers.turns import merge_user_turns
-from assembler.providers.wire import dumps
+from assembler.providers.wire import dumps, mapping
 from assembler.summaries import Summarize
 from assembler.values.items import REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.layout import GeneratedTurn
@@ -148,8 +149,26 @@ def _model_call(request: Request) -> ModelCall:
         shortens=output is None,
         forces_call=forces_call,
         always=frozenset(always),
+        output=_output(request),
     )
     return ModelCall(history=history(request.messages), system=system.text, tools=tools, host=host)
+
+
+def _output(request: Request) -> Output:
+    model = request.model
+    given = _all_settings(request)
+    per_call = given.get("max_tokens") or given.get("max_output_tokens")
+    limit = per_call or getattr(model, "max_tokens", None) or getattr(model, "max_output_tokens", None) or 0
+    # ChatAnthropic fills in the model's maximum, or 4,096, and keeps no sign of whether the user did.
+    filled_in = (model.profile or {}).get("max_output_tokens", 4096)
+    thinking = mapping(getattr(model, "thinking", None) or given.get("thinking"))
+    effort = getattr(model, "reasoning_effort", None) or mapping(getattr(model, "reasoning", None)).get("effort")
+    return Output(
+        limit=limit,
+        may_be_default=not per_call and "anthropic" in model._llm_type and limit == filled_in,
+        thinking_budget=thinking.get("budget_tokens", 0),
+        reasons=thinking.get("type") == "adaptive" or effort not in (None, "none"),
+    )
 
 
 def _definition(tool: BaseTool | Wire) -> Wire:
@@ -216,11 +235,6 @@ def _with_bound_thinking(request: Request, spec: Spec) -> Request:
     """Give ChatAnthropic the thinking rule that a bare request would carry."""
     given = _all_settings(request)
     thinking = getattr(request.model, "thinking", None) or given.get("thinking")
-    if thinking and thinking.get("budget_tokens", 0) >= spec.reserve_output:
-        raise InputError(
-            f"The model's thinking budget of {thinking['budget_tokens']:,} tokens needs a larger output limit than "
-            f"the spec's {spec.reserve_output:,}. Raise `reserve_output`, or lower the budget."
-        )
     bound = _CHAT_ANTHROPIC.bind_reasoning(spec, thinking)
     if bound is None:
         return request

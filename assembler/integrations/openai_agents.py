@@ -12,9 +12,10 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer, output_limit
+from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import MissingResult
+from assembler.integrations.output import Output
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import provider_for
 from assembler.providers.attachments import replace_attachments
@@ -94,14 +95,16 @@ class AssemblerFilter:
         """A RunConfig with this filter and the spec's output limit, which a filter alone cannot set."""
         config = RunConfig(call_model_input_filter=self, **options)
         settings = config.model_settings or ModelSettings()
-        limit = output_limit(self._adapter.assembler.compiled(), settings.max_tokens)
-        config.model_settings = replace(settings, max_tokens=limit)
-        if not settings.max_tokens:
+        if settings.max_tokens:
+            config.call_model_input_filter = partial(self, chosen=settings.max_tokens)
+        else:
+            limit = self._adapter.assembler.compiled().reserve_output
+            config.model_settings = replace(settings, max_tokens=limit)
             config.call_model_input_filter = partial(self, imposed=limit)
         return config
 
-    async def __call__(self, data: CallModelData[Any], imposed: int = 0) -> ModelInputData:
-        """Give the fitted input in place of the agent's. `imposed` is an output limit that `run_config` has set."""
+    async def __call__(self, data: CallModelData[Any], imposed: int = 0, chosen: int = 0) -> ModelInputData:
+        """Give the fitted input in place of the agent's. The run's output limit is `imposed` by us or `chosen`."""
         agent = data.agent
         items: list[Any] = data.model_data.input
         _check_output_limit(agent, imposed)
@@ -109,6 +112,7 @@ class AssemblerFilter:
         host = Host(
             responses=not isinstance(agent.model, OpenAIChatCompletionsModel),
             forces_call=agent.model_settings.tool_choice not in (None, "auto", "none"),
+            output=Output(limit=chosen or agent.model_settings.max_tokens or 0),
         )
         call = ModelCall(
             history=FrameworkHistory(messages=items, states=list(items), describe=_describe_at, codec=_ITEMS),
@@ -137,12 +141,12 @@ class AssemblerFilter:
 
 
 def _check_output_limit(agent: Agent[Any], imposed: int) -> None:
-    """A run's setting outranks an agent's, so ours must not be the higher."""
+    """A run's setting outranks an agent's, so ours must not differ from it."""
     own = agent.model_settings.max_tokens
-    if own and own < imposed:
+    if own and imposed and own != imposed:
         raise InputError(
-            f"run_config() would raise the output limit of {agent.name!r} from {own:,} to the spec's {imposed:,}. "
-            f"Lower `reserve_output`, or call run_config(model_settings=ModelSettings(max_tokens={own}))."
+            f"run_config() would change the output limit of {agent.name!r} from {own:,} to the spec's {imposed:,}. "
+            f"Set `reserve_output: {own}`, or call run_config(model_settings=ModelSettings(max_tokens={own}))."
         )
 
 

@@ -14,6 +14,7 @@ from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer, output_limit
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import Kept, MissingResult
+from assembler.integrations.output import Output
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.turns import merge_user_turns
@@ -29,6 +30,7 @@ with extra("pydantic-ai"):
     from pydantic_ai import messages as m
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP, resolve_anthropic_thinking_display
     from pydantic_ai.settings import ModelSettings
 
     from assembler.integrations.pydantic_ai_messages import history, kept_parts
@@ -36,6 +38,7 @@ with extra("pydantic-ai"):
 __all__ = ["AssemblerCapability"]
 
 _CACHE_POINT_TTL = "5m"  # the lifetime of a CachePoint that names none
+_GEMINI_TOOLS = {"web_search": "google_search", "web_fetch": "url_context"}
 
 
 class _SentPart(NamedTuple):
@@ -105,7 +108,7 @@ class AssemblerCapability(AbstractCapability[Any]):
         parameters = request.model_request_parameters
         prompts, messages = _split_system_prompt(request.messages)
         instructions = [*prompts, *(parameters.instruction_parts or ())]
-        call = _model_call(request, messages, instructions)
+        call = _model_call(request, messages, instructions, api=self._adapter.assembler.compiled().api)
         fitted = await self._adapter.fit_async(call, await self._adapter.values_async(ctx))
         self._latest = fitted.context
 
@@ -153,7 +156,7 @@ def _split_system_prompt(
 
 
 def _model_call(
-    request: ModelRequestContext, messages: Sequence[m.ModelMessage], instructions: list[m.InstructionPart]
+    request: ModelRequestContext, messages: Sequence[m.ModelMessage], instructions: list[m.InstructionPart], *, api: str
 ) -> ModelCall:
     parameters = request.model_request_parameters
     output_is_tool = parameters.output_mode in ("tool", "auto") and bool(parameters.output_tools)
@@ -168,20 +171,22 @@ def _model_call(
         shortens=output_is_tool or not parameters.output_object,
         forces_call=output_is_tool and not parameters.allow_text_output,
         always=frozenset(always),
+        output=_output(request),
     )
     return ModelCall(
         history=history(messages),
         system=SEPARATOR.join([part.content for part in instructions]),
-        tools=_billed_tools(request, output_is_tool=output_is_tool),
+        tools=_billed_tools(request, output_is_tool=output_is_tool, api=api),
         host=host,
     )
 
 
-def _billed_tools(request: ModelRequestContext, *, output_is_tool: bool) -> list[Wire]:
+def _billed_tools(request: ModelRequestContext, *, output_is_tool: bool, api: str) -> list[Wire]:
     parameters = request.model_request_parameters
     resolved = parameters
-    if any(tool.defer_loading for tool in parameters.function_tools):
-        # It depends on the model whether a deferred tool is sent with a flag or held back.
+    if parameters.native_tools or any(tool.defer_loading for tool in parameters.function_tools):
+        # It depends on the model whether a deferred tool is sent with a flag or held back,
+        # and whether a native tool or its local stand-in is sent.
         _, resolved = request.model.prepare_request(request.model_settings, parameters)
     tools = []
     for tool in parameters.function_tools:
@@ -198,7 +203,14 @@ def _billed_tools(request: ModelRequestContext, *, output_is_tool: bool) -> list
         # The schema is sent as a response format, or in the instructions.
         text = parameters.prompted_output_instructions or dumps(parameters.output_object.json_schema)
         tools.append({"name": "final_output", "description": text})
-    return tools + [{"type": tool.kind, "name": tool.kind} for tool in resolved.native_tools]
+    return tools + [_native_definition(tool.kind, api) for tool in resolved.native_tools]
+
+
+def _native_definition(kind: str, api: str) -> Wire:
+    """Enough of a provider's own tool to count it. The framework writes the one that is sent."""
+    if api == "gemini":
+        return {_GEMINI_TOOLS.get(kind, kind): {}}
+    return {"type": kind, "name": kind}
 
 
 def _definition(tool: ToolDefinition) -> Wire:
@@ -217,21 +229,63 @@ def _rewritten(tool: ToolDefinition, rewritten: dict[str, Wire]) -> ToolDefiniti
     )
 
 
+def _their_settings(request: ModelRequestContext) -> dict[str, Any]:
+    return {**(request.model.settings or {}), **(request.model_settings or {})}
+
+
+def _thinking_level(request: ModelRequestContext) -> Any:
+    """The `thinking` setting as the model will take it. The framework resolves it only after we have run."""
+    parameters = request.model_request_parameters
+    if "thinking" in _their_settings(request):
+        _, parameters = request.model.prepare_request(request.model_settings, parameters)
+    return parameters.thinking
+
+
+def _claude_thinking(request: ModelRequestContext) -> Wire | None:
+    """The thinking that pydantic-ai would ask of Claude, or None if it leaves that to the model."""
+    theirs = _their_settings(request)
+    if theirs.get("anthropic_thinking"):
+        return dict(theirs["anthropic_thinking"])
+    profile = request.model.profile
+    if not any(key.startswith("anthropic_") for key in profile):
+        return None
+    level = _thinking_level(request)
+    if level is False:
+        return {"type": "disabled"}
+    display = resolve_anthropic_thinking_display(
+        theirs.get("anthropic_thinking_display"), theirs.get("thinking_summary")
+    )
+    if level is None:
+        if display and profile.get("thinking_enabled_by_default"):
+            return {"type": "adaptive", "display": display}
+        return None
+    thinking: Wire = {"type": "adaptive", "display": display or "summarized"}
+    if not profile.get("anthropic_supports_adaptive_thinking"):
+        thinking.update(type="enabled", budget_tokens=ANTHROPIC_THINKING_BUDGET_MAP[level])
+    return thinking
+
+
+def _output(request: ModelRequestContext) -> Output:
+    theirs = _their_settings(request)
+    limit = theirs.get("max_tokens") or 0
+    thinking = _claude_thinking(request)
+    if thinking:
+        budget = thinking.get("budget_tokens", 0)
+        return Output(limit=limit, thinking_budget=budget, reasons=thinking["type"] != "disabled")
+    effort = theirs.get("openai_reasoning_effort") or _thinking_level(request)
+    return Output(limit=limit, reasons=effort not in (None, False, "none"))
+
+
 def _our_settings(request: ModelRequestContext, fitted: Fitted) -> dict[str, Any]:
     """The output limit, the caching and the thinking rule that a bare request would carry."""
     spec = fitted.context.spec
-    theirs: dict[str, Any] = {**(request.model.settings or {}), **(request.model_settings or {})}
+    theirs = _their_settings(request)
     ours: dict[str, Any] = {"max_tokens": output_limit(fitted.context.spec, theirs.get("max_tokens"))}
     sets_own_caching = any("cache" in key for key in theirs)
     if spec.cache and request.model.profile.get("supports_cache") and not sets_own_caching:
         ours["cache"] = spec.cache_ttl or True
 
-    thinking = theirs.get("anthropic_thinking")
-    unified = request.model_request_parameters.thinking
-    if not thinking and unified is False:
-        return ours
-    if not thinking and unified:
-        thinking = {"type": "adaptive", "display": "summarized"}  # This is how pydantic-ai sends it.
+    thinking = _claude_thinking(request)
     bound = provider_for(spec.api).requests.bind_reasoning(spec, thinking)
     if bound is not None:
         ours["anthropic_thinking"] = bound.setting
