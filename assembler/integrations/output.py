@@ -21,7 +21,7 @@ class Output(NamedTuple):
 
 def with_room_for(output: Output, spec: Spec) -> Spec:
     """The spec with a reserve that holds the reply that the agent asks for."""
-    sets_reserve = spec.origin is None or spec.origin.root.find("reserve_output") is not None
+    sets_reserve = spec.origin is None or spec.origin.root.get("reserve_output") is not None
     own = output.limit
     if output.may_be_default and (sets_reserve or own > spec.window // 2):
         own = 0

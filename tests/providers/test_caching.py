@@ -16,6 +16,8 @@ MARKING = [
 
 
 def fitted(api, model, messages=(), tools=runs.TOOLS, window=8000, **keys):
+    if api == "openai-chat" and model == "gpt-5.6":
+        keys["request"] = {"reasoning_effort": "none"}  # Chat takes its tools only so.
     inputs = {"system": prose(1200), "task": runs.TASK, "tools": tools, "messages": list(messages)}
     return assemble(spec(window, model=model, api=api, tools={"input": "tools"}, **keys), inputs)
 

@@ -108,6 +108,8 @@ class ChatRequests(OpenAIRequests):
 def _check_takes_tools(spec: Spec) -> None:
     """Some models take function tools on Chat only with reasoning off, which is for the user to choose."""
     model = spec.model
+    if "/" in model.name:
+        return  # This is a gateway's name for the model, and a gateway may pass the request on to Responses.
     effort = sent_body(options_of(spec, SDK_ARGUMENTS)).get("reasoning_effort")
     reasons = model.always_thinks
     if effort is not None:

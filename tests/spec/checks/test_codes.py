@@ -115,7 +115,7 @@ EXAMPLES = [
     ("no-room", "no room", "reserve_output: »8000\ntiers: {}", {}),
     ("no-room", "margin", "margin: »100%\ntiers: {}", {}),
     ("bad-reserve", "thinking", "reserve_output: »1024\nrequest: {thinking: {budget_tokens: 1024}}\ntiers: {}", {}),
-    ("small-reserve", "return nothing", "model: o3\nwindow: »32k\ntiers: {}", {}),
+    ("small-reserve", "return nothing", "model: gpt-6-sol\nwindow: »32k\ntiers: {}", {}),
     ("bad-reserve", "16,384", "window: 100k\nreserve_output: »20k\ntiers: {}", {}),
     ("floor-over-ceiling", "2,400", "tiers: {skills: {budget: {min: »30%, max: 20%}}}", {}),
     ("floors-too-high", "floors", "tiers: {skills: {budget: {min: 40%}}, retrieved: {budget: {min: »50%}}}", {}),
