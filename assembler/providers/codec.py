@@ -75,6 +75,10 @@ class Codec(ABC):
     def tidy(self, wire: Wire) -> str | None:
         """Remove cache markers and what the API would refuse. Says why, if the shed log should know."""
 
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """Make a tidy message's calls fit to send to this API, and return the reason for each change."""
+        return []
+
     @abstractmethod
     def decode(self, wire: Wire) -> Message | None:
         """The role and parts of a tidy message, or None if it is empty and may not be sent."""

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from assembler.providers.protocol import Provider
 from assembler.providers.registry import detect_tool, provider_for
+from assembler.providers.schema_repairs import repair_schema
 from assembler.providers.schemas import normalise, sort_keys
 from assembler.providers.tools import ToolDefinitionError, ToolFormat
 from assembler.providers.wire import optional_field
 from assembler.values.messages import Wire
+from assembler.values.spec import Spec
 from assembler.values.tools import DEFER_LOADING, Function
 
 # People mix shapes, so a schema is accepted under any of these names in any shape.
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _COMMON_KEYS = frozenset({"name", "description", *_SCHEMA_KEYS})
+_LOOKS_LIKE_A_NAME = re.compile(r"[\w.:/-]{1,200}")  # anything else may be private text, which no error quotes
+# MCP's SDK dumps a tool with `input_schema`, so that it looks like Anthropic's. These keys are for the client alone.
+_MCP_KEYS = frozenset({"title", "annotations", "icons", "execution", "meta", "_meta", "output_schema", "outputSchema"})
 
 
 def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
@@ -46,6 +52,16 @@ def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
         yield _read_function(tool, source=None, target=target, where=where)
 
 
+def sendable(function: Function, spec: Spec) -> tuple[Function, list[str]]:
+    """The function as the spec's API takes it, and the reason for each repair."""
+    rules = provider_for(spec.api).tools
+    function, reasons = repair_schema(function, rules)
+    # An unknown model is on another server, which may take what the provider refuses.
+    if spec.model.known:
+        rules.check(function)
+    return function, reasons
+
+
 def tool_name(tool: Wire) -> str | None:
     """The name in a definition of any shape, or None unless it names exactly one tool."""
     declarations = [tool]
@@ -66,6 +82,8 @@ def _read_function(declaration: Any, *, source: ToolFormat | None, target: Provi
     name = optional_field(declaration, "name")
     pattern = target.tools.name_pattern
     if not pattern.fullmatch(name):
+        if _LOOKS_LIKE_A_NAME.fullmatch(name):
+            where = f"{where} ({name!r})"
         raise ToolDefinitionError(
             f"{where} has no name that the {target.name} API takes.", fix=f"Make the name match {pattern.pattern}."
         )
@@ -78,6 +96,8 @@ def _read_function(declaration: Any, *, source: ToolFormat | None, target: Provi
 
     is_native = source is target.tools
     extra_keys = declaration.keys() - _COMMON_KEYS
+    if "input_schema" in declaration:
+        extra_keys -= _MCP_KEYS
     if not is_native:
         # Most of one provider's further keys mean nothing to another.
         extra_keys &= target.tools.shared_keys | {DEFER_LOADING}

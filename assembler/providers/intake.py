@@ -44,7 +44,7 @@ def prepare(codec: Codec, given: Any, where: str) -> Prepared | Foreign:
         message = source.decode(source.exported(wire))
         # What its own API must keep, such as a list of tools, means nothing to another.
         return Foreign(message and message._replace(pinned=pinned))
-    return _prepared(wire, pinned=pinned, repair=repair, mended=mended)
+    return _prepared(codec, wire, pinned=pinned, repair=repair, mended=mended)
 
 
 def prepare_native(codec: Codec, given: Any, where: str) -> Prepared:
@@ -52,11 +52,11 @@ def prepare_native(codec: Codec, given: Any, where: str) -> Prepared:
     mended: list[str] = []
     wire = plain(given, where, mended)
     pinned = bool(wire.pop("pin", False))
-    return _prepared(wire, pinned=pinned, repair=codec.tidy(wire), mended=mended)
+    return _prepared(codec, wire, pinned=pinned, repair=codec.tidy(wire), mended=mended)
 
 
-def _prepared(wire: Wire, *, pinned: bool, repair: str | None, mended: list[str]) -> Prepared:
-    repairs = []
+def _prepared(codec: Codec, wire: Wire, *, pinned: bool, repair: str | None, mended: list[str]) -> Prepared:
+    repairs = list(dict.fromkeys(codec.repair_calls(wire)))
     if repair:
         repairs.append(repair)
     if mended:

@@ -76,6 +76,19 @@ def has_optional(schema: Wire | None) -> bool:
     return bool(optional)
 
 
+def has_open_object(schema: Wire | None) -> bool:
+    """Whether any object in the schema has properties, and allows others beside them."""
+    open_objects: list[Wire] = []
+
+    def collect(node: Wire) -> Wire:
+        if node.get("properties") and node.get("additionalProperties") is not False:
+            open_objects.append(node)
+        return node
+
+    walk(schema, collect)
+    return bool(open_objects)
+
+
 def _with_json_type(node: Wire, tool: str) -> Wire:
     """Tool lists in the wild spell types as Python or OpenAPI does, which providers refuse."""
     given = node.get("type")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from assembler.errors import InputError
@@ -48,6 +49,10 @@ class ToolFormat(ABC):
     shared_keys: ClassVar[frozenset[str]] = frozenset({"strict"})  # the further keys that it takes from any shape
     strict_allows_optional: ClassVar[bool] = False  # a strict function may have optional parameters
     search: ClassVar[NativeSearch | None] = None
+    refused_at_top: ClassVar[tuple[str, ...]] = ()  # keywords that a schema may have only below its top level
+    arrays_need_items: ClassVar[bool] = False
+    max_functions: ClassVar[int | None] = None  # in one request
+    max_strict: ClassVar[int | None] = None  # strict functions in one request
 
     @abstractmethod
     def recognises(self, tool: Wire) -> bool:
@@ -68,6 +73,24 @@ class ToolFormat(ABC):
     def adopt(self, function: Function, source: ToolFormat | None) -> Function:
         """A function that came in another shape, changed so that it means the same on this API."""
         return function
+
+    def check(self, function: Function) -> None:
+        """Refuse a function that the provider would refuse, and that no repair would leave with its meaning."""
+        return
+
+    def check_count(self, functions: Sequence[Function]) -> None:
+        """Refuse more functions than one request may hold."""
+        if self.max_functions and len(functions) > self.max_functions:
+            raise InputError(
+                f"The request has {len(functions)} tools, and the API takes {self.max_functions}. "
+                "Give fewer, or set `tools.search` with a budget that holds fewer."
+            )
+        strict = [function for function in functions if function.extras.get("strict") and not function.is_deferred]
+        if self.max_strict and len(strict) > self.max_strict:
+            raise InputError(
+                f"The request has {len(strict)} strict tools, and the API takes {self.max_strict}. "
+                "Turn `strict` off for some."
+            )
 
     @abstractmethod
     def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:

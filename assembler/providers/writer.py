@@ -136,7 +136,7 @@ class _Draft:
         self._previous = message
 
     def _place_system_messages(self, *, after: Message | None) -> None:
-        """One that may not stand here joins the system text. If it is more than text, it waits for a later place."""
+        """One that may not stand here becomes a user turn, or else system text. If it is more than text, it waits."""
         writer = self._writer
         still_waiting = []
         for planned in self._waiting:
@@ -150,9 +150,25 @@ class _Draft:
                 self.opaque.append(wire)
             elif message.opaque:
                 still_waiting.append(planned)
+            elif self._may_be_user_turn(message, after=after):
+                # A change to the system text would miss the whole cache, and hide when the message was given.
+                self.wires.append(writer.codec.say(f"<system>\n{message.text}\n</system>"))
+                self.tokens.append(None)
             else:
                 self.system_texts.append(message.text)
         self._waiting = still_waiting
+
+    def _may_be_user_turn(self, message: Message, *, after: Message | None) -> bool:
+        """Whether a system message came in mid-conversation, at a place where the user could have spoken."""
+        before = self._previous
+        if before is None or self._merges or not self._writer.spec.model.known:
+            return False
+        if (message.position or 0) < (before.position or 0):
+            # It was moved here from before a compaction.
+            return False
+        is_prefill = before.role == "assistant" and after is None
+        precedes_results = after is not None and bool(after.results)
+        return not (before.paused or is_prefill or precedes_results)
 
 
 def _last_spoken(turns: Sequence[Turn]) -> Message | None:

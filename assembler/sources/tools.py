@@ -10,9 +10,9 @@ from assembler.errors import InputError
 from assembler.providers import provider_for
 from assembler.providers.billing import Meter, meter_for
 from assembler.providers.deferral import accepts_deferral, native_search, without_deferral
-from assembler.providers.definitions import read_tool
+from assembler.providers.definitions import read_tool, sendable
 from assembler.providers.tools import is_search_tool
-from assembler.providers.wire import dumps
+from assembler.providers.wire import dumps, mapping
 from assembler.sources.history.snapshots import snapshot
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
 from assembler.values.messages import Wire
@@ -129,6 +129,12 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
             if not isinstance(tool, Function):
                 builtin.append(tool)
                 continue
+            given_tool = tool
+            tool, reasons = sendable(given_tool, spec)
+            for reason in reasons:
+                before = count(dumps(given_tool))
+                after = count(dumps(tool))
+                shed.append(Cause("invalid", reason).record("tools", tool.name, "repaired", before=before, after=after))
             if functions.get(tool.name, tool) != tool:
                 raise InputError(f"Two different tools are named {tool.name!r}. Rename one of them.")
             if tool.name in functions:
@@ -154,6 +160,6 @@ def _read_only_hints(definition: Any) -> dict[str, bool]:
         return {}
     if isinstance(definition.get("tools"), list):
         return {name: hint for tool in definition["tools"] for name, hint in _read_only_hints(tool).items()}
-    annotations = definition.get("annotations")
-    hint = annotations.get("readOnlyHint") if isinstance(annotations, dict) else None
+    annotations = mapping(definition.get("annotations"))
+    hint = annotations.get("readOnlyHint", annotations.get("read_only_hint"))
     return {str(definition.get("name")): hint} if isinstance(hint, bool) else {}

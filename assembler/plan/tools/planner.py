@@ -12,6 +12,7 @@ from assembler.plan.tools.choice import chosen_tools
 from assembler.plan.tools.loading import loaded_tools
 from assembler.plan.tools.shortening import SHORTENINGS
 from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
+from assembler.providers import provider_for
 from assembler.providers.deferral import native_search
 from assembler.providers.definitions import read_tool
 from assembler.select.tools import best_tools
@@ -57,7 +58,12 @@ class ToolPlanner(NamedTuple):
     @property
     def defers(self) -> bool:
         """Whether some tools wait to be searched for. A catalogue that fits is sent whole."""
-        return self.spec.tools.search and self._whole(level=0).tokens > self.budget
+        if not self.spec.tools.search:
+            return False
+        most = provider_for(self.spec.api).tools.max_functions
+        if most and len(self.catalogue.functions) > most:
+            return True
+        return self._whole(level=0).tokens > self.budget
 
     @property
     def defers_natively(self) -> bool:
@@ -68,6 +74,7 @@ class ToolPlanner(NamedTuple):
         """The tools for a history, and then ever shorter."""
         levels = range(len(SHORTENINGS) if self.spec.tools.shorten else 1)
         if not self.defers:
+            self._check_count(self.catalogue.functions)
             yield from map(self._whole, levels)
             return
         deferral = self._deferral()
@@ -79,6 +86,9 @@ class ToolPlanner(NamedTuple):
         # The sizes of single tools are estimates, so the whole list may still be a little over.
         while loaded and self._with(loaded, level=0).tokens > self.budget:
             del loaded[0]
+        if not deferral.is_native:
+            chosen = [function for function in self.catalogue.functions if function.name in loaded]
+            self._check_count([*deferral.fixed, *chosen])
         yield from (self._with(loaded, level=level) for level in levels)
 
     def search(self, query: str, limit: int) -> Sequence[str]:
@@ -167,6 +177,11 @@ class ToolPlanner(NamedTuple):
         if tokens > self.budget:
             return None
         return self.budget - tokens
+
+    def _check_count(self, functions: Sequence[Function]) -> None:
+        # An unknown model is on another server, whose limits are its own.
+        if self.spec.model.known:
+            provider_for(self.spec.api).tools.check_count(functions)
 
     def _check_names(self) -> None:
         names = self.catalogue.sizes.keys()

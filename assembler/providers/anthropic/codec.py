@@ -14,6 +14,7 @@ from assembler.providers.anthropic.blocks import (
     encode_result,
     referenced_tools,
 )
+from assembler.providers.calls import BAD_ARGUMENTS, as_object, repair_name
 from assembler.providers.codec import Codec, Links, unanswered
 from assembler.providers.openai_chat.codec import CHAT_KEYS
 from assembler.providers.wire import Malformed, as_blocks, blocks_of, field, with_text
@@ -22,6 +23,7 @@ from assembler.values.messages import Call, Cut, Message, Opaque, Part, Result, 
 _OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use", "compaction", "search_result")
 _READABLE = (*THINKING, "text", "tool_use", "tool_result")
 _LASTING = ("tool_addition", "tool_removal", "mcp_tool_listing")  # later turns depend on these
+_LONGEST_CALL_NAME = 200
 _SYSTEM_SETTINGS = ("clear_at", "output_config")
 
 
@@ -67,6 +69,17 @@ class AnthropicCodec(Codec):
         if _tidy_blocks(wire):
             return "it held blank text, which the API refuses"
         return None
+
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """In the history, the API checks only the length of a name."""
+        reasons = []
+        for block in blocks_of_type(wire, "tool_use"):
+            if not 0 < len(field(block, "name")) <= _LONGEST_CALL_NAME:
+                reasons += repair_name(block)
+            if not isinstance(block.get("input"), dict):
+                block["input"] = as_object(block.get("input"))
+                reasons.append(BAD_ARGUMENTS)
+        return reasons
 
     def decode(self, wire: Wire) -> Message | None:
         """A user message that holds nothing but results has the role `tool`."""

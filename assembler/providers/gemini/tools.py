@@ -18,6 +18,7 @@ class GeminiTools(ToolFormat):
 
     name_pattern = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
     shared_keys = frozenset()
+    max_functions = 512
 
     def recognises(self, tool: Wire) -> bool:
         """It has a list of declarations, in either spelling."""

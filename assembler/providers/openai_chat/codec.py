@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from assembler.providers.calls import repair_arguments, repair_name
 from assembler.providers.codec import NO_RESULT, Codec, unanswered
 from assembler.providers.wire import (
     ANY_IMAGE,
@@ -77,6 +78,16 @@ class ChatCodec(Codec):
             wire["content"] = ""
             return "it had no content, which the API refuses"
         return None
+
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """A legacy call keeps its name, by which it is answered. A custom tool's input is free text."""
+        reasons = []
+        for call in _calls_in(wire):
+            if call.kind != _LEGACY_CALL:
+                reasons += repair_name(call.body)
+            if "input" not in call.body:
+                reasons += repair_arguments(call.body)
+        return reasons
 
     def decode(self, wire: Wire) -> Message | None:
         """The parts are in the order in which a model writes them: reasoning, content, calls."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from assembler.providers.calls import repair_arguments, repair_name
 from assembler.providers.codec import Codec, Links
 from assembler.providers.openai_chat.codec import BREAKPOINT, CHAT_KEYS
 from assembler.providers.openai_responses.items import UNANSWERED, decode_item, encode_message, id_key, loaded_by
@@ -57,6 +58,12 @@ class ResponsesCodec(Codec):
         if is_async is not None:
             wire["async"] = is_async
         return None
+
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """Only a function's call is checked."""
+        if wire.get("type") != "function_call":
+            return []
+        return repair_name(wire) + repair_arguments(wire)
 
     def decode(self, wire: Wire) -> Message | None:
         """One item is one message."""

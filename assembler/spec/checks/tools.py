@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from assembler.errors import Location
-from assembler.providers.definitions import read_tool, tool_name
+from assembler.providers.definitions import read_tool, sendable, tool_name
 from assembler.providers.tools import ToolDefinitionError
 from assembler.spec.loading.files import absolute
 from assembler.spec.loading.inputs import schema_fault
@@ -23,10 +23,10 @@ def check_tools(spec: Spec, draft: Draft) -> bool:
     for index, tool in enumerate(spec.tools.definitions):
         try:
             parts = list(read_tool(tool, spec.api, f"tools[{index}]"))
+            functions = [sendable(part, spec)[0] for part in parts if isinstance(part, Function)]
         except ToolDefinitionError as error:
             _report_unreadable(tool, error, draft)
             continue
-        functions = [part for part in parts if isinstance(part, Function)]
         for function in functions:
             if seen.setdefault(function.name, function) != function:
                 _report_clash(function.name, draft)

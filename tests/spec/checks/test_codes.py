@@ -210,4 +210,7 @@ def test_every_public_tool_list_with_legal_names_is_sound(project, shared):
     assert len(lists) == 5
     for path in lists:
         found = check_spec("spec.yaml", {"tools": {"file": path}}).diagnostics
-        assert [d for d in found if "has no name that" not in d.message] == []
+        others = [d for d in found if "has no name that" not in d.message]
+        if path.name == "bfcl-multi-turn.json":
+            assert "has 130 tools, and the API takes 128" in others.pop().fix
+        assert others == []

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from .common import Disputed, keys, tool_names, unique, version, words
+from .common import Disputed, keys, schema_rules, tool_names, unique, version, words
 from .thinking import THINKING, blocks, drops_blocks, edited, unbound
 
 VERSION = "2026-10-21"
@@ -83,6 +83,8 @@ def _block(path, block, spaces_pass=False):
     if kind == "tool_use":
         if not re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]):
             yield f"{path}.id: must match [a-zA-Z0-9_-]+"
+        if not 0 < len(block["name"]) <= 200:
+            yield f"{path}.name: must have 1 to 200 characters"
         if not isinstance(block["input"], dict):
             yield f"{path}.input: must be an object"
     if kind == "tool_result":
@@ -109,12 +111,21 @@ def _tools(body):
             yield from keys(f"tools.{i}", tool, TOOL_KEYS, "name input_schema")
             if tool["input_schema"].get("type") != "object":
                 yield f"tools.{i}.input_schema.type: must be 'object'"
+            yield from _schema(f"tools.{i}.input_schema", tool["input_schema"])
+    if sum(bool(tool.get("strict")) and not tool.get("defer_loading") for tool in tools) > 20:
+        yield "tools: at most 20 may be strict"
     choice, model = body.get("tool_choice") or {}, body["model"]
     if choice.get("type") == "tool" and choice["name"] not in [tool.get("name") for tool in tools]:
         yield "tool_choice: names a tool that is not declared"
     unforceable = [(5, 1), (5, 2)] if re.search("fable|mythos", model) else [] if "haiku" in model else [(5, 5)]
     if choice.get("type") in ("any", "tool") and version(model) in unforceable:
         yield "tool_choice: this model cannot be forced to call a tool"
+
+
+def _schema(path, schema):
+    yield from schema_rules(path, schema, "oneOf anyOf allOf")
+    if not all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in schema.get("properties") or ()):
+        yield f"{path}.properties: keys must match [a-zA-Z0-9_.-]{{1,64}}"
 
 
 def _deferral(body):

@@ -43,3 +43,26 @@ def tool_names(names, pattern=NAME):
         if not pattern.fullmatch(name):
             yield f"tools: name {name!r} must match {pattern.pattern}"
     yield from unique("tools", "names", names)
+
+
+def schema_nodes(schema):
+    """A JSON Schema and the schemas inside it."""
+    if not isinstance(schema, dict):
+        return
+    yield schema
+    children = [schema.get("items"), schema.get("additionalProperties")]
+    for key in ("properties", "$defs", "definitions"):
+        children += (schema.get(key) or {}).values()
+    for key in ("anyOf", "oneOf", "allOf", "prefixItems"):
+        children += schema.get(key) or []
+    for child in children:
+        yield from schema_nodes(child)
+
+
+def schema_rules(path, schema, refused_at_top):
+    for key in sorted(schema.keys() & words(refused_at_top)):
+        yield f"{path}: {key} is not supported at the top level"
+    for node in schema_nodes(schema):
+        flags = [node.get(key) for key in ("required", "exclusiveMinimum", "exclusiveMaximum")]
+        if isinstance(node.get("items"), list) or any(isinstance(flag, bool) for flag in flags):
+            yield f"{path}: must match JSON Schema draft 2020-12"

@@ -57,6 +57,8 @@ def _parts(content):
 def _tools(tools):
     functions = [_fields(function) for tool in tools for function in _listed(_fields(tool).get("functionDeclarations"))]
     yield from tool_names([function["name"] for function in functions], NAME)
+    if len(functions) > 512:
+        yield "tools: at most 512 function declarations"
     for function in functions:
         yield from keys(f"tools.{function['name']}", function, FUNCTION_KEYS)
         if "parameters" in function and "parametersJsonSchema" in function:

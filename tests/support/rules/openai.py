@@ -1,6 +1,9 @@
 """OpenAI Chat Completions and Responses."""
 
-from .common import Disputed, keys, tool_names, unique, version, words
+import json
+import re
+
+from .common import Disputed, keys, schema_nodes, schema_rules, tool_names, unique, version, words
 
 SHARED_KEYS = words(
     "model metadata moderation parallel_tool_calls prompt_cache_key prompt_cache_options prompt_cache_retention "
@@ -58,6 +61,7 @@ def chat(body, headers):
     model, tools = body["model"], body.get("tools") or []
     yield from tool_names([tool[tool["type"]]["name"] for tool in tools])
     yield from _no_deferral(tools)
+    yield from _schemas([tool["function"] for tool in tools if tool["type"] == "function"])
     if len(tools) > 128:
         yield "tools: at most 128"
     yield from _chat_reasoning(model, tools, body.get("reasoning_effort"))
@@ -82,6 +86,33 @@ def chat(body, headers):
         yield f"messages: tool_calls must be followed by tool messages that answer {waiting}"
 
 
+def _schemas(functions):
+    for function in functions:
+        path = f"tools.{function['name']}"
+        schema = function.get("parameters") or {}
+        yield from schema_rules(path, schema, "oneOf anyOf allOf enum not")
+        for node in schema_nodes(schema):
+            if node.get("type") == "array" and "items" not in node:
+                yield Disputed(f"{path}: array schema missing items")
+            if function.get("strict") and node.get("properties"):
+                if node.get("additionalProperties") is not False:
+                    yield f"{path}: additionalProperties must be false"
+                if node["properties"].keys() - set(node.get("required") or ()):
+                    yield f"{path}: required must include every key in properties"
+
+
+def _call(path, call):
+    if not re.fullmatch(r"[a-zA-Z0-9_-]+", call["name"]):
+        yield f"{path}.name: must match [a-zA-Z0-9_-]+"
+    if not isinstance(call["arguments"], str):
+        yield f"{path}.arguments: must be a string"
+        return
+    try:
+        json.loads(call["arguments"])
+    except ValueError:  # OpenAI takes it, but a server that renders a chat template parses it
+        yield Disputed(f"{path}.arguments: must be JSON")
+
+
 def _no_deferral(tools):
     if any("defer_loading" in tool or "defer_loading" in tool[tool["type"]] for tool in tools):
         yield Disputed("tools: this API has no defer_loading")
@@ -103,8 +134,8 @@ def _chat_message(path, message, model):
     for j, call in enumerate(message.get("tool_calls") or []):
         if not 0 < len(call["id"]) <= 40:
             yield f"{path}.tool_calls.{j}.id: must have 1 to 40 characters"
-        if call["type"] == "function" and not isinstance(call["function"]["arguments"], str):
-            yield f"{path}.tool_calls.{j}.function.arguments: must be a string"
+        if call["type"] == "function":
+            yield from _call(f"{path}.tool_calls.{j}.function", call["function"])
 
 
 def _parts(path, content, kinds, model):
@@ -130,6 +161,7 @@ def _parts(path, content, kinds, model):
 def responses(body, headers):
     yield from keys("body", body, RESPONSES_KEYS, "model input")
     yield from tool_names([tool["name"] for tool in body.get("tools") or [] if tool["type"] in ("function", "custom")])
+    yield from _schemas([tool for tool in body.get("tools") or [] if tool["type"] == "function"])
     yield from _deferral(body.get("tools") or [], body["model"])
     if not isinstance(body.get("instructions") or "", str):
         yield "instructions: must be a string"
@@ -166,8 +198,8 @@ def _item(path, item, model):
             yield f"{path}.id: must begin with {prefix!r}"
     if len(item.get("call_id") or "") > 64:
         yield f"{path}.call_id: at most 64 characters"
-    if item["type"] == "function_call" and not isinstance(item["arguments"], str):
-        yield f"{path}.arguments: must be a string"
+    if item["type"] == "function_call":
+        yield from _call(path, item)
     given = words("input_text input_image input_file input_audio input_video")
     if item["type"] == "function_call_output":
         yield from _parts(f"{path}.output", item["output"], given, model)
