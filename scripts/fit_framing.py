@@ -5,6 +5,7 @@
 A count is linear in the fees, so a bill's coefficients come from counting it with one fee set at a time.
 The fit minimises absolute error, which lets a minority of oddly billed calls stay wrong, and gives every repository's
 near-copies a shrinking say. A variant of a format gets a fee of its own only where its bills insist.
+Recorded requests are short, so a fee that recurs is bounded: an error in it that no bill shows grows with the history.
 """
 
 import json
@@ -29,6 +30,10 @@ PENALTY = {"format": 1e-4, "variant": 0.02}
 SIGNED = {"tools", "tools_beside_system", "none", "required", "named"}
 # What a variant of a format may change.
 VARIES = SIGNED | {"request", "system", "message", "call", "parallel", "serial", "schema", "thinking_adaptive"}
+# Fees that recur through a history. A variant has too few bills to be trusted with lowering them.
+RECURRING = {"message", "call"}
+# The least that a message costs: the tokens that open it, name its role and close it. Gemini 2 bills none of them.
+LEAST_MESSAGE = {"openai-chat": 3, "openai-responses": 3, "anthropic": 2}
 
 
 class Equation(NamedTuple):
@@ -91,14 +96,29 @@ def weigh(bills, equations):
     return weights
 
 
-def unsigned_totals(fees):
-    """A row for each fee that may not be negative, which adds a variant's change to its format's fee."""
-    rows = []
-    for api, layer, name in fees:
-        if name not in SIGNED:
-            addends = {(api, layer, name), (api, layer.partition("/")[0], name)}
-            rows.append([float(fee in addends) for fee in fees])
-    return sparse.csr_array(rows)
+def lower_bounds(fees):
+    """A matrix whose rows each add up some fees, and the least that each sum may be."""
+    bounds = []
+    for fee in fees:
+        api, layer, name = fee
+        base = layer.partition("/")[0]
+        if name == "message" and layer == base:
+            bounds.append(({fee}, LEAST_MESSAGE.get(api, 0)))
+        elif name in RECURRING:
+            bounds.append(({fee}, 0))
+        elif name not in SIGNED:
+            bounds.append(({fee, (api, base, name)}, 0))
+    rows = [[float(fee in addends) for fee in fees] for addends, _ in bounds]
+    return sparse.csr_array(rows), np.array([least for _, least in bounds])
+
+
+def penalty_for(layer, name):
+    """What a token of a fee costs the fit. Calls and results come in pairs, and a tie goes to the call."""
+    if "/" in layer:
+        return PENALTY["variant"]
+    if name == "result":
+        return 2 * PENALTY["format"]
+    return PENALTY["format"]
 
 
 def solve(weights):
@@ -109,8 +129,8 @@ def solve(weights):
     matrix = sparse.csr_array([[terms.get(fee, 0) for fee in fees] for terms in all_terms])
     cost = np.array(list(weights.values()))
     slack = sparse.eye_array(len(weights))
-    penalty = [PENALTY["variant" if "/" in layer else "format"] for _, layer, _ in fees]
-    totals = unsigned_totals(fees)
+    penalty = [penalty_for(layer, name) for _, layer, name in fees]
+    totals, least = lower_bounds(fees)
 
     # The unknowns are each fee's positive and negative part, then each equation's undercount and overcount.
     solution = linprog(
@@ -118,7 +138,7 @@ def solve(weights):
         A_eq=sparse.hstack([matrix, -matrix, slack, -slack]),
         b_eq=unexplained,
         A_ub=sparse.hstack([-totals, totals, sparse.csr_array((totals.shape[0], 2 * len(weights)))]),
-        b_ub=np.zeros(totals.shape[0]),
+        b_ub=-least,
     ).x
     positive = solution[: len(fees)]
     negative = solution[len(fees) : 2 * len(fees)]

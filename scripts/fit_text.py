@@ -137,6 +137,8 @@ def solve(features, truth, kinds, rounds):
 def fit(name, kinds, texts, truth):
     encoding = BASES.get(name, "cl100k_base")
     base = vocabularies.embedded(encoding)
+    texts, layout_tokens = zip(*(estimates.without_layout(name, text) for text in texts), strict=True)
+    truth = np.maximum(truth - layout_tokens, 1)
     latin, other = zip(*map(estimates.split, texts), strict=True)
     outlines = [estimates.outline(text) for text in latin]
     columns = {shape: np.array([outline.count(shape.encode()) for outline in outlines]) for shape in CANDIDATES}

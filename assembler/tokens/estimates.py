@@ -17,6 +17,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from assembler.tokens.layout import take_layout
 from assembler.tokens.vocabularies import Count, embedded
 
 # The share of the limit that covers each estimate's undercounts.
@@ -72,8 +73,9 @@ def estimator(name: str) -> Count:
     def estimate(text: str) -> int:
         if not text:
             return 0
+        text, layout_tokens = without_layout(name, text)
         latin, other = split(text)
-        tokens: float = token_weight * base(latin)
+        tokens: float = layout_tokens + token_weight * base(latin)
 
         occurrences = outline(latin).count
         for shape, weight in shape_weights:
@@ -86,6 +88,13 @@ def estimator(name: str) -> Count:
         return max(round(tokens), 1)
 
     return estimate
+
+
+def without_layout(name: str, text: str) -> tuple[str, int]:
+    """The text that an estimate's weights apply to, and the tokens that are counted by rule instead."""
+    if name.startswith("claude"):
+        return take_layout(text)
+    return text, 0
 
 
 def split(text: str) -> tuple[str, str]:

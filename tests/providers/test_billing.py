@@ -1,8 +1,8 @@
 import base64
+import functools
 import io
 import json
 import random
-import statistics
 
 import pytest
 from hypothesis import given
@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from assembler import InputError, assemble, count_tokens
-from assembler.tokens import default_margin, find_model
+from benchmarks import accuracy
+from scripts import fit_framing
 from tests.support import runs
 from tests.support.samples import HISTORY, MODELS, prose, spec, tool_round, user
 
@@ -46,20 +47,34 @@ def media(api, mime, data):
     }[api]
 
 
+@functools.cache
+def held_out_bills(data):
+    return list(accuracy.held_out(fit_framing.read_bills(data)))
+
+
 @pytest.mark.parametrize(
     ("api", "median", "tail"),
     [("anthropic", 0.03, 0.42), ("gemini", 0.05, 0.55), ("openai-responses", 0.02, 0.19), ("openai-chat", 0.003, 0.16)],
 )
-def test_counts_match_recorded_bills_and_the_margin_covers_the_large_ones(shared, api, median, tail):
-    rows = map(json.loads, (shared / "billed" / f"{api}.jsonl").read_bytes().splitlines())
-    errors = []
-    for row in (row for row in rows if row.get("peers")):
-        model, billed = find_model(row["model"]), row["input_tokens"]
-        counted = count_tokens(row["request"], api=api, model=row["model"])
-        errors.append(abs(counted - billed) / billed)
-        assert billed <= 1000 or counted >= billed * (1 - default_margin(model, model.tokenizer)), row["id"]
-    assert statistics.median(errors) <= median
-    assert statistics.quantiles(errors, n=20)[-1] <= tail
+def test_counts_match_bills_left_out_of_the_fit_and_the_margin_covers_the_large_ones(shared, api, median, tail):
+    bills = [bill for bill in held_out_bills(shared) if bill["api"] == api and bill.get("peers")]
+    median_error, tail_error = accuracy.errors((bill["ours"], bill["input_tokens"]) for bill in bills)
+    assert median_error <= median
+    assert tail_error <= tail
+    assert [bill["id"] for bill in bills if bill["input_tokens"] > 1000 and accuracy.short_of_the_margin(bill)] == []
+
+
+def test_the_fees_that_ship_are_those_that_the_fit_gives(shared):
+    bills = fit_framing.read_bills(shared)
+    fitted = fit_framing.fit(bills, [fit_framing.equation(bill) for bill in bills])
+    for api, meter in fit_framing.METERS.items():
+        assert json.loads(meter.fees_file.read_bytes()) == fitted[api]
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])
+@pytest.mark.parametrize("model", ["gpt-4o", "gpt-5", "o1-mini", "o3", "o4-mini"])
+def test_every_message_pays_for_its_framing(api, model):
+    assert count_tokens({HISTORY[api]: [user("")] * 100}, api=api, model=model) >= 400
 
 
 @each_api
