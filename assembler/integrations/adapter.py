@@ -53,13 +53,14 @@ class Fitted(NamedTuple):
     cache_marks: list[int]  # the indexes in `outgoing` after which to mark the cache, most useful first
 
     def rewritten_tools(self) -> dict[str, Wire]:
-        """The description and parameters of the search tool and of each tool that had to lose detail, by name."""
+        """The description and parameters of the search tool and of each tool that was shortened or repaired, by name."""
         context = self.context
         names = set()
         if context.spec.tools.search:
             names.add(SEARCH_TOOL)
-        if context.spec.tools.shorten:
-            names |= {record.id for record in context.shed if record.tier == "tools" and record.action == "shortened"}
+        for record in context.shed:
+            if record.tier == "tools" and record.action in ("shortened", "repaired"):
+                names.add(record.id)
         if not names:
             return {}
         return {item.id: json.loads(item.sent) for item in context.items if item.tier == "tools" and item.id in names}

@@ -101,6 +101,27 @@ def test_tools_are_shortened_where_the_spec_allows(framework):
     assert done.results == ["It ran."]
 
 
+@pytest.mark.parametrize("framework", FRAMEWORKS[:2])
+def test_a_repaired_schema_is_the_one_that_is_sent(framework):
+    def pay(code: str = "", iban: str = "") -> str:
+        """Pays."""
+        return "It ran."
+
+    choice = [{"required": ["code"]}, {"required": ["iban"]}]
+    schema = {"type": "object", "properties": {"code": {"type": "string"}, "iban": {"type": "string"}}, "oneOf": choice}
+    if framework is FRAMEWORKS[0]:
+        from langchain_core.tools import StructuredTool
+
+        tool = StructuredTool(name="pay", description="Pays.", args_schema=schema, func=pay)
+    else:
+        from pydantic_ai import Tool
+
+        tool = Tool.from_schema(pay, name="pay", description="Pays.", json_schema=schema)
+    done = run(framework, spec(), [Reply("", [("pay", {"code": "7"})])], tools=[tool])
+    assert "must also match" in sent(done.bodies[0])
+    assert done.results == ["It ran."]
+
+
 @each_framework
 def test_inputs_come_from_a_mapping_or_a_function_called_on_each_turn(framework):
     source, tasks = spec(tiers=ASKING), iter(["First task.", "Second task."])
