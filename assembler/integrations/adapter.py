@@ -53,7 +53,7 @@ class Fitted(NamedTuple):
     cache_marks: list[int]  # the indexes in `outgoing` after which to mark the cache, most useful first
 
     def rewritten_tools(self) -> dict[str, Wire]:
-        """The description and parameters of the search tool and of each tool that was shortened or repaired, by name."""
+        """The description and parameters of the search tool and of each shortened or repaired tool, by name."""
         context = self.context
         names = set()
         if context.spec.tools.search:
