@@ -87,3 +87,10 @@ def test_gemini_searches_the_web():
         capability = PydanticAI.adapter(roomy("gemini-2.5-flash", tools={"fetch": False}))
         pydantic_ai.Agent(model, capabilities=[WebSearch(), capability]).run_sync("Hello.")
     assert server.received[0].body["tools"] == [{"googleSearch": {}}]
+
+
+def test_a_parents_reserve_counts_as_set(tmp_path):
+    parent = tmp_path / "parent.yaml"
+    parent.write_text("version: 1\nreserve_output: 4000\ntiers: {}\n")
+    source = {"version": 1, "model": "claude-sonnet-4-5", "extends": str(parent)}
+    assert run(LangChain, source, [], api="anthropic").bodies[0]["max_tokens"] == 4000
