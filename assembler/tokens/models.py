@@ -79,7 +79,7 @@ def find_model(name: str) -> Model:
         if match:
             version = _version(match, unversioned=entry.get("unversioned", 0))
             fields = _fields(entry["rules"], name=base_name[match.start() :], version=version)
-            return Model(name, family=family, version=version, **({"known": True} | fields))
+            return Model(name, family=family, version=version, **fields)
     return Model(name)
 
 
@@ -116,7 +116,7 @@ def _version(match: re.Match[str], *, unversioned: float) -> float:
 
 def _fields(rules: list[dict[str, Any]], *, name: str, version: float) -> dict[str, Any]:
     """What a family's rules say of one model. A later rule overrides an earlier one."""
-    fields: dict[str, Any] = {}
+    fields: dict[str, Any] = {"known": True}
     for rule in rules:
         values = dict(rule)
         since = values.pop("since", 0)
