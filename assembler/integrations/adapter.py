@@ -102,18 +102,18 @@ class Adapter:
         """The same as `values`, with `inputs` that may be async."""
         return _checked(await _awaited(self._given_inputs(run)))
 
-    def fit(self, call: ModelCall, values: Values) -> Fitted:
+    def fit(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
         """Assemble a call, and say what to do with the framework's messages."""
         spec, inputs, transcript = self._prepare(call, values)
-        context = replace(self.assembler, spec=spec).assemble(inputs)
+        context = replace(self.assembler, spec=spec).assemble(inputs, limit=limit)
         if self.on_context is not None:
             _not_awaitable(self.on_context(context), "on_context")
         return Fitted(context, *retrace(context.layout, transcript))
 
-    async def fit_async(self, call: ModelCall, values: Values) -> Fitted:
+    async def fit_async(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
         """The same as `fit`, with plug-ins and a callback that may be async."""
         spec, inputs, transcript = self._prepare(call, values)
-        context = await replace(self.assembler, spec=spec).assemble_async(inputs)
+        context = await replace(self.assembler, spec=spec).assemble_async(inputs, limit=limit)
         if self.on_context is not None:
             await _awaited(self.on_context(context))
         return Fitted(context, *retrace(context.layout, transcript))

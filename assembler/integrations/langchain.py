@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Container, MutableMapping
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, cast
 
 from assembler.assembly import Assembler
 from assembler.errors import InputError
@@ -12,8 +12,6 @@ from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, O
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import Kept, Outgoing
 from assembler.integrations.output import Output
-from assembler.providers import provider_for
-from assembler.providers.cache_markers import choose_cache_marks, with_cache_marker
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
 from assembler.providers.turns import merge_user_turns
@@ -22,7 +20,7 @@ from assembler.summaries import Summarize
 from assembler.values.items import REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
-from assembler.values.spec import Spec, SpecSource
+from assembler.values.spec import SpecSource
 
 with extra("langchain"):
     from langchain.agents.middleware import (
@@ -38,9 +36,11 @@ with extra("langchain"):
     from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
     from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.channels import UntrackedValue
     from langgraph.types import Command
 
-    from assembler.integrations.langchain_messages import M, edited, has_cache_marker, history
+    from assembler.integrations.langchain_claude import all_settings, for_claude, model_name, thinking_of
+    from assembler.integrations.langchain_messages import edited, history
     from assembler.providers.langchain import as_block, describe
 
 __all__ = ["AssemblerMiddleware"]
@@ -49,13 +49,14 @@ Request = ModelRequest[Any]
 Response = ModelResponse[Any]
 
 _NO_SYSTEM = SystemMessage("")
-_CHAT_ANTHROPIC = provider_for("anthropic").requests  # the rules of the API that this LangChain model speaks
 
 
 class _State(AgentState[Any]):
     # The answers to the last reply's fetches and searches. They are read from the very context that the
     # model saw, and a checkpoint carries them to wherever the tool runs.
     assembler_pages: NotRequired[Annotated[dict[str, str], PrivateStateAttr]]
+    # The lower limits that got past a server, by model. They depend on a conversation's text, so they last one run.
+    assembler_limits: NotRequired[Annotated[dict[str, int], UntrackedValue, PrivateStateAttr]]
 
 
 class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -83,12 +84,19 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
     def wrap_model_call(
         self, request: Request, handler: Callable[[Request], Response]
     ) -> Response | ExtendedModelResponse[Any]:
-        """Send the fitted request in place of the agent's."""
+        """Send the fitted request in place of the agent's, and a smaller one if the server finds it too long."""
         request = self._with_one_search(request)
         values = self._adapter.values(request.state, request.runtime)
-        fitted = self._adapter.fit(_model_call(request), values)
-        response = handler(_fitted_request(request, fitted))
-        return _with_pages(request, fitted, response, ours=self._adapter.tools)
+        call = _model_call(request)
+        limit = _limits(request).get(model_name(request))
+        fitted = self._adapter.fit(call, values, limit=limit)
+        try:
+            response = handler(_fitted_request(request, fitted))
+        except Exception as error:
+            limit = fitted.context._limit_after(error)
+            fitted = self._adapter.fit(call, values, limit=limit)
+            response = handler(_fitted_request(request, fitted))
+        return _with_state(request, fitted, response, ours=self._adapter.tools, limit=limit)
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
@@ -96,9 +104,16 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
         """The same as `wrap_model_call`, for an async run."""
         request = self._with_one_search(request)
         values = await self._adapter.values_async(request.state, request.runtime)
-        fitted = await self._adapter.fit_async(_model_call(request), values)
-        response = await handler(_fitted_request(request, fitted))
-        return _with_pages(request, fitted, response, ours=self._adapter.tools)
+        call = _model_call(request)
+        limit = _limits(request).get(model_name(request))
+        fitted = await self._adapter.fit_async(call, values, limit=limit)
+        try:
+            response = await handler(_fitted_request(request, fitted))
+        except Exception as error:
+            limit = fitted.context._limit_after(error)
+            fitted = await self._adapter.fit_async(call, values, limit=limit)
+            response = await handler(_fitted_request(request, fitted))
+        return _with_state(request, fitted, response, ours=self._adapter.tools, limit=limit)
 
     def _with_one_search(self, request: Request) -> Request:
         """With `tools.search`, ours takes the place of the provider's, and finds the tools deferred to that too."""
@@ -156,12 +171,12 @@ def _model_call(request: Request) -> ModelCall:
 
 def _output(request: Request) -> Output:
     model = request.model
-    given = _all_settings(request)
+    given = all_settings(request)
     per_call = given.get("max_tokens") or given.get("max_output_tokens")
     limit = per_call or getattr(model, "max_tokens", None) or getattr(model, "max_output_tokens", None) or 0
     # ChatAnthropic fills in the model's maximum, or 4,096, and keeps no sign of whether the user did.
     filled_in = (model.profile or {}).get("max_output_tokens", 4096)
-    thinking = mapping(getattr(model, "thinking", None) or given.get("thinking"))
+    thinking = thinking_of(request)
     effort = getattr(model, "reasoning_effort", None) or mapping(getattr(model, "reasoning", None)).get("effort")
     return Output(
         limit=limit,
@@ -199,9 +214,7 @@ def _fitted_request(request: Request, fitted: Fitted) -> Request:
             settings[key] = output_limit(spec, settings.get(key) or getattr(request.model, key))
 
     request = request.override(system_message=system, messages=messages, tools=tools, model_settings=settings)
-    if "anthropic" in request.model._llm_type:
-        request = _with_cache_markers(_with_bound_thinking(request, spec), fitted)
-    return request
+    return for_claude(request, fitted)
 
 
 def _message(request: Request, outgoing: Outgoing) -> AnyMessage:
@@ -227,63 +240,6 @@ def _user_turn(content: str | list[Any]) -> AnyMessage:
     return HumanMessage([as_block(item) for item in content])
 
 
-def _all_settings(request: Request) -> dict[str, Any]:
-    return {**getattr(request.model, "model_kwargs", {}), **request.model_settings}
-
-
-def _with_bound_thinking(request: Request, spec: Spec) -> Request:
-    """Give ChatAnthropic the thinking rule that a bare request would carry."""
-    given = _all_settings(request)
-    thinking = getattr(request.model, "thinking", None) or given.get("thinking")
-    bound = _CHAT_ANTHROPIC.bind_reasoning(spec, thinking)
-    if bound is None:
-        return request
-    settings = dict(request.model_settings)
-    settings["extra_body"] = {"thinking": bound.setting, **given.get("extra_body", {})}  # It outranks the model's own.
-    betas = given.get("betas") or getattr(request.model, "betas", None) or ()
-    settings["betas"] = list(dict.fromkeys([*betas, bound.beta]))
-    return request.override(model_settings=settings)
-
-
-def _with_cache_markers(request: Request, fitted: Fitted) -> Request:
-    """Give ChatAnthropic the cache markers that a bare request would carry."""
-    cache_marker = _CHAT_ANTHROPIC.cache_marker(fitted.context.spec)
-    merged_turns = len(request.messages) != len(fitted.outgoing)  # That would have moved the marks.
-    if not cache_marker or merged_turns or _has_own_cache_markers(request, cache_marker):
-        return request
-
-    system = request.system_message
-    if system is not None:
-        system = _marked(system, cache_marker)
-    messages = list(request.messages)
-    settings = dict(request.model_settings)
-    for mark in choose_cache_marks(fitted.cache_marks, max_cache_markers=_CHAT_ANTHROPIC.max_cache_markers):
-        if mark == len(messages) - 1:
-            settings.update(cache_marker)  # As a setting it marks the end, so the last message needs no copy.
-        else:
-            messages[mark] = _marked(messages[mark], cache_marker)
-    return request.override(system_message=system, messages=messages, model_settings=settings)
-
-
-def _has_own_cache_markers(request: Request, cache_marker: Wire) -> bool:
-    holders = [_all_settings(request)]
-    for tool in request.tools:
-        if isinstance(tool, dict):
-            holders.append(tool)
-        elif tool.extras:
-            holders.append(tool.extras)
-    if any(cache_marker.keys() & holder.keys() for holder in holders):
-        return True
-    return any(has_cache_marker(message, cache_marker) for message in request.messages)
-
-
-def _marked(message: M, cache_marker: Wire) -> M:
-    content = with_cache_marker(message.content, cache_marker)
-    if content is None:
-        return message
-    return message.model_copy(update={"content": content})
-
-
 def _name(tool: BaseTool | Wire) -> str:
     if isinstance(tool, dict):
         return tool_name(tool) or ""
@@ -302,10 +258,27 @@ def _rewritten(tool: BaseTool | Wire, rewritten: dict[str, Wire]) -> BaseTool | 
     return tool.model_copy(update=update)
 
 
-def _with_pages(
-    request: Request, fitted: Fitted, response: Response, *, ours: Container[str]
+def _limits(request: Request) -> dict[str, int]:
+    return cast(_State, request.state).get("assembler_limits", {})
+
+
+def _with_state(
+    request: Request, fitted: Fitted, response: Response, *, ours: Container[str], limit: int | None
 ) -> Response | ExtendedModelResponse[Any]:
-    """Answer the reply's calls that only read, and put the answers in the state in place of the last reply's."""
+    """Put in the state any lower limit, and the answers to the reply's calls in place of the last reply's."""
+    update: dict[str, Any] = {}
+    pages = _pages(fitted, response, ours=ours)
+    if pages or request.state.get("assembler_pages"):
+        update["assembler_pages"] = pages
+    if limit is not None:
+        update["assembler_limits"] = _limits(request) | {model_name(request): limit}
+    if not update:
+        return response
+    return ExtendedModelResponse(response, Command(update=update))
+
+
+def _pages(fitted: Fitted, response: Response, *, ours: Container[str]) -> dict[str, str]:
+    """The answers to the reply's calls that only read."""
     pages = {}
     for message in response.result:
         if isinstance(message, AIMessage):
@@ -313,9 +286,7 @@ def _with_pages(
                 name = call["name"]
                 if name in ours and name != REMEMBER_TOOL:
                     pages[dumps([name, call["args"]])] = answer(fitted.context, name, call["args"])
-    if not pages and not request.state.get("assembler_pages"):
-        return response
-    return ExtendedModelResponse(response, Command(update={"assembler_pages": pages}))
+    return pages
 
 
 def _own_tool(adapter: Adapter, definition: Wire) -> BaseTool:

@@ -119,8 +119,8 @@ def _drop_reasoning(fields: dict[str, Any]) -> None:
         fields["content"] = [item for item in fields["content"] if as_block(item).get("type") not in REASONING]
 
 
-def has_cache_marker(message: BaseMessage, cache_marker: Block) -> bool:
-    """Whether a block of the message already carries a cache marker of this kind."""
+def has_cache_marker(message: BaseMessage, keys: set[str]) -> bool:
+    """Whether a block of the message already carries a cache marker under one of these keys."""
     if isinstance(message.content, str):
         return False
-    return any(cache_marker.keys() & block.keys() for block in blocks_in(message))
+    return any(keys & block.keys() for block in blocks_in(message))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import groupby, takewhile
 from typing import Any, NamedTuple, cast
@@ -26,7 +26,7 @@ from assembler.values.spec import Spec, SpecSource
 from assembler.values.text import SEPARATOR
 
 with extra("pydantic-ai"):
-    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
+    from pydantic_ai import FunctionToolset, RetryModelRequest, RunContext, Tool, ToolDefinition
     from pydantic_ai import messages as m
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.models import ModelRequestContext
@@ -63,6 +63,9 @@ class AssemblerCapability(AbstractCapability[Any]):
     summaries: MutableMapping[str, str] | None = None
     on_context: OnContext | None = None
     _latest: Context | None = field(default=None, init=False, repr=False, compare=False)  # of one run's own copy
+    # The lower limits that got past a server, by model. They depend on a conversation's text, so they last one run.
+    _limits: Mapping[str, int] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _retried_step: int | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         assembler = Assembler.of(self.spec, summarize=self.summarize, summaries=self.summaries)
@@ -109,7 +112,8 @@ class AssemblerCapability(AbstractCapability[Any]):
         prompts, messages = _split_system_prompt(request.messages)
         instructions = [*prompts, *(parameters.instruction_parts or ())]
         call = _model_call(request, messages, instructions, api=self._adapter.assembler.compiled().api)
-        fitted = await self._adapter.fit_async(call, await self._adapter.values_async(ctx))
+        values = await self._adapter.values_async(ctx)
+        fitted = await self._adapter.fit_async(call, values, limit=self._limits.get(request.model.model_id))
         self._latest = fitted.context
 
         settings = _our_settings(request, fitted)
@@ -128,6 +132,16 @@ class AssemblerCapability(AbstractCapability[Any]):
             model_settings=cast(ModelSettings, {**(request.model_settings or {}), **settings}),
             model_request_parameters=parameters,
         )
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> m.ModelResponse:
+        """Ask once for another attempt under a lower limit, if the server found the request too long."""
+        if self._latest is None or self._retried_step == ctx.run_step:
+            raise error
+        self._limits = {**self._limits, request_context.model.model_id: self._latest._limit_after(error)}
+        self._retried_step = ctx.run_step
+        raise RetryModelRequest from error
 
     async def _answer(self, ctx: RunContext[Any], /, **arguments: Any) -> str:
         context = self._latest

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from assembler.errors import InputError
+from assembler.providers.metering.frameworks import langchain_usage, pydantic_ai_usage
 from assembler.providers.metering.meter import Meter
 from assembler.providers.metering.usage import Usage
 from assembler.providers.registry import PROVIDERS, provider_for
@@ -44,9 +45,11 @@ def meter_for(api: str, model: Model, tokenizer: Tokenizer) -> Meter:
 
 
 def read_usage(usage: object) -> Usage:
-    """Read the usage of any API, as a dict or an SDK object. A whole response will do too."""
-    for provider in PROVIDERS.values():
-        found = provider.meter.read_usage(usage)
+    """Read the usage of any API or framework, as a dict or an SDK object. A whole response will do too."""
+    # The frameworks come first, since their `input_tokens` would pass for Anthropic's, which leaves the cache out.
+    readers = [langchain_usage, pydantic_ai_usage, *(provider.meter.read_usage for provider in PROVIDERS.values())]
+    for reader in readers:
+        found = reader(usage)
         if found is not None:
             return found
     raise InputError(

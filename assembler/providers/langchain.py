@@ -41,7 +41,7 @@ def describe(message: BaseMessage) -> Message:
             texts.append(block.get("text", ""))
         elif kind in REASONING:
             reasoning.append(_reasoning(block))
-        elif kind not in CALL_BLOCKS:
+        elif kind not in CALL_BLOCKS and "cachePoint" not in block:
             file = read_enclosure(block) or media_in(block)
             if file is None:
                 texts.append(dumps(block))  # The provider bills it, whatever it is.

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from assembler.providers.options import EXTRA_BODY, sent_body
+from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
 
@@ -62,6 +63,10 @@ class RequestFormat(ABC):
     def hosted_api(self, spec: Spec, *, responses: bool) -> str:
         """The API by which to count a framework's request. `responses` says that it prefers OpenAI's Responses."""
         return spec.api
+
+    def lifetimes_for(self, model: Model) -> tuple[str, ...]:
+        """The cache lifetimes that a spec for this model may ask for."""
+        return self.cache_lifetimes
 
     def cache_marker(self, spec: Spec) -> Wire:
         """The keys that make a block the end of a cached prefix. There are none if the spec places no markers."""

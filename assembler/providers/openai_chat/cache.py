@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
 
+from assembler.providers.anthropic.blocks import CACHE_MARKER
 from assembler.providers.cache import Block, CacheRules, Splitter
+from assembler.providers.openai_chat.claude import is_claude
 from assembler.providers.openai_chat.codec import BREAKPOINT, SYSTEM_ROLES
 from assembler.providers.openai_chat.request import ChatRequests
 from assembler.providers.openai_chat.tools import ChatTools
-from assembler.providers.wire import mapping
+from assembler.providers.wire import listed, mapping
+from assembler.tokens import find_model
 from assembler.values.messages import Wire
 
 
@@ -31,6 +36,14 @@ class ChatCache(OpenAICache):
     """The cache rules of Chat Completions."""
 
     setting_keys = ("response_format", "reasoning", "reasoning_effort", "verbosity", "parallel_tool_calls")
+    write_prices: Mapping[str, float] = MappingProxyType({"1h": 2.0})  # Only Claude takes this lifetime here.
+    _claude_splitter = replace(OpenAICache.splitter, cache_marker_key=CACHE_MARKER)
+
+    def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
+        """Behind a gateway too, Claude keeps a prefix only at a marker."""
+        if is_claude(find_model(str(request.get("model")))):
+            return [index for index, block in enumerate(blocks) if block.marked]
+        return super().marks(request, blocks, breakpoints=breakpoints)
 
     def recognises(self, request: Wire) -> bool:
         """Its tools give it away, and so does system text that is the first message and has no key of its own."""
@@ -42,10 +55,16 @@ class ChatCache(OpenAICache):
 
     def message_blocks(self, path: str, message: Wire) -> list[Block]:
         """Calls follow their message's text, while anything else heads it."""
-        return self.splitter.message(
+        splitter = self.splitter
+        if any(CACHE_MARKER in mapping(part) for part in listed(message.get("content"))):
+            splitter = self._claude_splitter
+        blocks = splitter.message(
             path,
-            message,
+            {key: value for key, value in message.items() if key != CACHE_MARKER},
             content_key="content",
             is_system=message.get("role") in SYSTEM_ROLES,
             rest_last=message.get("tool_calls") is not None,
         )
+        if message.get(CACHE_MARKER):
+            blocks[-1] = blocks[-1]._replace(marked=True)
+        return blocks

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from assembler.providers.anthropic.blocks import CACHE_MARKER
 from assembler.providers.calls import repair_arguments, repair_name
 from assembler.providers.codec import NO_RESULT, Codec, unanswered
 from assembler.providers.wire import (
@@ -17,6 +18,8 @@ from assembler.providers.wire import (
     field,
     has_block,
     in_base64,
+    listed,
+    mapping,
     media_at,
     optional_field,
     url_of,
@@ -28,8 +31,10 @@ BREAKPOINT = "prompt_cache_breakpoint"
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 SYSTEM_ROLES = tuple(name for name, role in ROLES.items() if role == "system")
 REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
+THINKING_BLOCKS = "thinking_blocks"
+_SIGNED_KEYS = (THINKING_BLOCKS, "reasoning_details")  # where litellm and OpenRouter put signed reasoning
 _LEGACY_CALL = "function_call"
-CHAT_KEYS = ("name", "tool_calls", "refusal", "annotations", "audio", _LEGACY_CALL, *REASONING_KEYS)
+CHAT_KEYS = ("name", "tool_calls", "refusal", "annotations", "audio", _LEGACY_CALL, *REASONING_KEYS, *_SIGNED_KEYS)
 _OWN_BLOCKS = ("image_url", "file")
 
 
@@ -67,6 +72,8 @@ class ChatCodec(Codec):
         for block in blocks_of(wire):
             field(block, "type")  # every block needs one
             block.pop(BREAKPOINT, None)
+            block.pop(CACHE_MARKER, None)
+        wire.pop(CACHE_MARKER, None)
         if wire.get("tool_calls") == []:
             del wire["tool_calls"]
         wire.pop("parsed", None)
@@ -142,6 +149,10 @@ class ChatCodec(Codec):
         for key in REASONING_KEYS:
             if isinstance(wire.get(key), str):
                 wire[key] = ""
+        for key in _SIGNED_KEYS:
+            wire.pop(key, None)
+        # litellm keeps a second copy here.
+        mapping(wire.get("provider_specific_fields")).pop(THINKING_BLOCKS, None)
 
 
 class _WireCall(NamedTuple):
@@ -175,7 +186,23 @@ def _calls_in(wire: Wire) -> list[_WireCall]:
     return calls
 
 
+def signed_reasoning(wire: Wire) -> list[Reasoning]:
+    """The reasoning that a gateway gave in blocks. The message's plain reasoning is only a copy of their text."""
+    blocks = [mapping(block) for key in _SIGNED_KEYS for block in listed(wire.get(key))]
+    return [
+        Reasoning(_first_text(block, "thinking", "text", "summary"), sealed=_first_text(block, "signature", "data"))
+        for block in blocks
+    ]
+
+
+def _first_text(block: Wire, *keys: str) -> str:
+    return next(filter(None, [optional_field(block, key) for key in keys]), "")
+
+
 def _decode_reasoning(wire: Wire) -> list[Part]:
+    signed = signed_reasoning(wire)
+    if signed:
+        return [*signed]
     for key in REASONING_KEYS:
         text = optional_field(wire, key)
         if text:

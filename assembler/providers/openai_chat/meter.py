@@ -8,7 +8,7 @@ from assembler.providers.metering import media
 from assembler.providers.metering.meter import Meter
 from assembler.providers.metering.usage import Usage, lookup
 from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_usage, leading_system
-from assembler.providers.openai_chat.codec import REASONING_KEYS
+from assembler.providers.openai_chat.codec import REASONING_KEYS, signed_reasoning
 from assembler.providers.openai_chat.request import ChatRequests
 from assembler.providers.wire import listed, mapping
 from assembler.tokens import Counter, Model
@@ -49,9 +49,13 @@ class ChatMeter(OpenAIMeter):
             tokens += self.fees["name"] + self._text(message["name"])
         if message.get("audio"):
             tokens += self._estimate(media.UNSEEN_RECORDING)
-        for key in ("refusal", *REASONING_KEYS):
-            tokens += self._text(message.get(key))
-        return tokens + self._calls(message)
+        return tokens + self._text(message.get("refusal")) + self._reasoning(message) + self._calls(message)
+
+    def _reasoning(self, message: Wire) -> float:
+        signed = signed_reasoning(message)
+        if signed:  # The readable text may be only a summary of what is sealed.
+            return sum([max(self._text(part.text), self._sealed(part.sealed)) for part in signed])
+        return sum([self._text(message.get(key)) for key in REASONING_KEYS])
 
     def _calls(self, message: Wire) -> float:
         entries = map(mapping, listed(message.get("tool_calls")))

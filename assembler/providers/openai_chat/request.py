@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from assembler.providers.cache_markers import add_cache_marker
+from assembler.providers.openai_chat import claude
 from assembler.providers.openai_chat.codec import BREAKPOINT
 from assembler.providers.options import mapping_in, options_of, refused, sent_body
 from assembler.providers.request import Body, RequestFormat
+from assembler.tokens import Model
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec
 
@@ -86,6 +88,8 @@ class ChatRequests(OpenAIRequests):
                 _check_takes_tools(spec)
             request["tools"] = body.tools
         self.add_options(spec, request, SDK_ARGUMENTS)
+        if claude.is_claude(spec.model):
+            claude.add_options(spec, request)
         if not body.tools and request.get("tool_choice") in (None, "auto", "none"):
             # The API takes neither of these without tools.
             request.pop("tool_choice", None)
@@ -98,8 +102,26 @@ class ChatRequests(OpenAIRequests):
             return "openai-responses"
         return spec.api
 
+    def lifetimes_for(self, model: Model) -> tuple[str, ...]:
+        """Claude keeps its own behind a gateway."""
+        if claude.is_claude(model):
+            return claude.NATIVE.cache_lifetimes
+        return self.cache_lifetimes
+
+    def strips_reasoning(self, spec: Spec) -> bool:
+        """Only Claude checks what comes before its reasoning."""
+        return claude.is_claude(spec.model) and claude.strips_reasoning(spec)
+
+    def cache_marker(self, spec: Spec) -> Wire:
+        """Gateways pass Claude's own marker on."""
+        if claude.is_claude(spec.model):
+            return claude.NATIVE.cache_marker(spec)
+        return super().cache_marker(spec)
+
     def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """Text and media take a marker, but calls do not."""
+        if claude.is_claude(spec.model):
+            return claude.mark_cache(spec, wire)
         return add_cache_marker(
             wire, self.cache_marker(spec), takes_cache_marker=lambda block: block.get("type") in _MARKABLE
         )

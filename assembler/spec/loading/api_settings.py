@@ -67,12 +67,12 @@ def reasons(model: Model, request: dict[str, Any]) -> bool:
     return model.always_thinks
 
 
-def read_cache_lifetime(root: Node, api: str, problems: Problems) -> str | None:
+def read_cache_lifetime(root: Node, api: str, model: Model, problems: Problems) -> str | None:
     """The lifetime given as `cache.ttl`, or as `cache` itself."""
     node = root.find("cache", "ttl") or root.find("cache")
     if node is None or not isinstance(node.value, str) or node.value in ("on", "off"):
         return None
-    lifetimes = provider_for(api).requests.cache_lifetimes
+    lifetimes = provider_for(api).requests.lifetimes_for(model)
     if node.value not in lifetimes:
         message = f"The {api} API has no cache lifetime of {node.value}."
         fix = "Leave it out."

@@ -50,7 +50,7 @@ def read_settings(root: Node, problems: Problems, *, default_name: str, own_toke
         inputs={},
         tiers={},
         cache=root.get("cache") not in (False, "off"),
-        cache_ttl=read_cache_lifetime(root, api, problems),
+        cache_ttl=read_cache_lifetime(root, api, model, problems),
         request=request,
         log=log,
         log_content=root.get("log", "content", default=False),

@@ -56,7 +56,19 @@ def _chat_reasoning(model, tools, effort):
         yield "tools: this model takes function tools only with reasoning_effort 'none'"
 
 
+def _without(value, names):
+    if isinstance(value, dict):
+        return {key: _without(child, names) for key, child in value.items() if key not in names}
+    if isinstance(value, list):
+        return [_without(child, names) for child in value]
+    return value
+
+
 def chat(body, headers):
+    if "claude" in str(body.get("model")):  # a gateway, which passes these on
+        if json.dumps(body).count('"cache_control":') > 4:
+            yield "messages: at most 4 blocks may have cache_control"
+        body = _without(body, {"cache_control", "thinking", "thinking_blocks", "reasoning_details"})
     yield from keys("body", body, CHAT_KEYS, "model messages")
     model, tools = body["model"], body.get("tools") or []
     yield from tool_names([tool[tool["type"]]["name"] for tool in tools])
