@@ -69,6 +69,10 @@ def chat(body, headers):
         if json.dumps(body).count('"cache_control":') > 4:
             yield "messages: at most 4 blocks may have cache_control"
         body = _without(body, {"cache_control", "thinking", "thinking_blocks", "reasoning_details"})
+    yield from _chat(body)
+
+
+def _chat(body):
     yield from keys("body", body, CHAT_KEYS, "model messages")
     model, tools = body["model"], body.get("tools") or []
     yield from tool_names([tool[tool["type"]]["name"] for tool in tools])
