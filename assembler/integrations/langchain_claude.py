@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 
 from assembler.integrations.adapter import Fitted
 from assembler.integrations.langchain_messages import M, has_cache_marker
@@ -171,6 +171,8 @@ def _marked(message: M, cache_marker: Wire, route: _Route) -> M | None:
     lifetime = cache_marker[_CACHE_CONTROL].get("ttl", "5m")
     if route not in (_Route.ANTHROPIC, _Route.CONVERSE) and isinstance(message, ToolMessage):
         return None  # The others may remove it, or leave it inside the result, where Claude refuses it.
+    if route is _Route.OPENAI and isinstance(message, AIMessage):
+        return None  # ChatOpenAI removes it.
     if route is _Route.INVOKE and lifetime != "5m":
         return None  # ChatBedrock removes a block's lifetime, and a short one may not come before a long one.
     content = with_cache_marker(message.content, cache_marker)

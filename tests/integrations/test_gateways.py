@@ -93,7 +93,8 @@ def test_chat_openai_carries_markers_only_to_claude(name, marked):
         done = play(LangChain, model, LangChain.adapter(spec(model="claude-sonnet-4-6")))
     messages = server.received[-1].body["messages"]
     assert ("cache_control" in json.dumps(messages[0])) == marked
-    assert ("cache_control" in json.dumps(messages[-2])) == marked
+    last_user = [message for message in messages if message["role"] == "user"][-1]
+    assert ("cache_control" in json.dumps(last_user)) == marked
     assert "cache_control" not in str(done.stored)
 
 
