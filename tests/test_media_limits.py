@@ -39,6 +39,8 @@ def pdf(pages):
 
 
 def image(data, api="anthropic"):
+    if api == "bedrock":
+        return {"image": {"format": "png", "source": {"bytes": base64.b64decode(data)}}}
     url = f"data:image/png;base64,{data}"
     return {
         "anthropic": {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}},
@@ -49,6 +51,8 @@ def image(data, api="anthropic"):
 
 
 def says(api, text, *media):
+    if api == "bedrock":
+        return user([{"text": text}, *media])
     if api == "gemini":
         return {"role": "user", "parts": [{"text": text}, *media]}
     return user([{"type": "input_text" if api == "openai-responses" else "text", "text": text}, *media])

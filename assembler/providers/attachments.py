@@ -14,8 +14,6 @@ from assembler.providers.wire import ANY_IMAGE, media_at, optional_field
 from assembler.tokens import Counter
 from assembler.values.messages import Attachment, Media, Message, Opaque, Part, Result, Wire, is_attachment
 
-_TEXT_BLOCKS: dict[str, Wire] = {"gemini": {}, "openai-responses": {"type": "input_text"}}
-
 
 def attachments_of(message: Message, wire: Wire, count: Counter) -> tuple[Attachment, ...]:
     """Each image and file in a decoded message, whose native form is `wire`."""
@@ -54,7 +52,7 @@ def replace_attachments(codec: Codec, wire: Wire, marker: str) -> None:
     places = [index for index, block in enumerate(blocks) if any(map(is_attachment, _parts_of(block, codec, wire)))]
     for index in reversed(places):
         del blocks[index]
-    blocks.insert(places[0], _TEXT_BLOCKS.get(codec.api, {"type": "text"}) | {"text": marker})
+    blocks.insert(places[0], codec.text_block(marker))
 
 
 def request_bytes(request: Wire) -> int:

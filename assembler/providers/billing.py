@@ -27,7 +27,7 @@ def count_tokens(
         raise InputError(f"The request is a {type(request).__name__}. Pass the whole request, as a mapping.")
     body = plain({key: value for key, value in request.items() if key != "timeout"}, "The request", [])
 
-    model_name = model or body.get("model")
+    model_name = model or body.get(provider.requests.model_key)
     if not isinstance(model_name, str):
         raise InputError("The request names no model. Pass `model=`.")
     key = provider.requests.history_key

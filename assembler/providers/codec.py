@@ -96,6 +96,10 @@ class Codec(ABC):
         An opaque part names only its kind, so it is left out. To keep one, send the message's native form.
         """
 
+    def text_block(self, text: str) -> Wire:
+        """A block of text in a user's message."""
+        return {"type": "text", "text": text}
+
     def say(self, text: str) -> Wire:
         """A user turn of plain text, in its shortest form."""
         return user_turn(text)

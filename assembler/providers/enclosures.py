@@ -85,6 +85,8 @@ def _site(block: Any) -> _Site | None:
         return None
     if block.get("type") == "search_result":
         return _content_site(block)
+    if block.keys() == {"document"}:
+        return _converse_site(block["document"])
     if block.get("type") not in _FILE_TYPES:
         return None
     file = next((block[key] for key in _FILE_KEYS if isinstance(block.get(key), dict)), block)
@@ -97,6 +99,15 @@ def _site(block: Any) -> _Site | None:
     if isinstance(file.get("text"), str):
         return _Site(file, "text", "text")
     return _encoded_site(file)
+
+
+def _converse_site(document: Any) -> _Site | None:
+    match document:
+        case {"source": {"text": str()}}:
+            return _Site(document["source"], "text", "text", "document")
+        case {"source": {"bytes": bytes()}, "format": "txt" | "md" | "csv" | "html"}:
+            return _Site(document["source"], "bytes", "encoded", "document")
+    return None
 
 
 def _content_site(holder: Wire) -> _Site | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from assembler.errors import InputError
 from assembler.providers.anthropic import Anthropic
+from assembler.providers.bedrock import Bedrock
 from assembler.providers.codec import Codec
 from assembler.providers.gemini import Gemini
 from assembler.providers.openai_chat import OpenAIChat
@@ -18,6 +19,7 @@ from assembler.values.spec import Spec
 _REGISTERED: tuple[Provider, ...] = (
     OpenAIChat(),
     OpenAIResponses(),
+    Bedrock(),  # It is asked before Anthropic, which claims any request that has a `system`.
     Anthropic(),
     Gemini(),
 )
@@ -39,19 +41,16 @@ def codec_for(spec: Spec) -> Codec:
 
 def model_in(request: Wire) -> Any:
     """The model that a request for any API names, or None."""
-    return _first_given(request, [provider.requests.model_key for provider in _REGISTERED])
+    return _first_given([request.get(provider.requests.model_key) for provider in _REGISTERED])
 
 
 def tools_in(request: Wire) -> Any:
-    """The tools that a request for any API lists at its top level, or None."""
-    return _first_given(request, [provider.requests.tools_key for provider in _REGISTERED])
+    """The tools that a request for any API lists, or None."""
+    return _first_given([provider.requests.tools_in(request) for provider in _REGISTERED])
 
 
-def _first_given(request: Wire, keys: list[str]) -> Any:
-    for key in keys:
-        if request.get(key):
-            return request[key]
-    return None
+def _first_given(values: list[Any]) -> Any:
+    return next(filter(None, values), None)
 
 
 def detect(wire: Wire) -> Provider | None:

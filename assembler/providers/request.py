@@ -40,6 +40,7 @@ class RequestFormat(ABC):
     forced_call: ClassVar[Mapping[str, Any]] = {}  # the arguments that force a call, if they change what is billed
     answers_system_alone: ClassVar[bool] = False  # a request may hold nothing but system text
     prefill_may_end_in_space: ClassVar[bool] = True
+    roles_alternate: ClassVar[bool] = False  # neighbours of one role must be sent as one message
     serves_chat_templates: ClassVar[bool] = False  # other servers copy the API, and render it with a model's template
     max_cache_markers: ClassVar[int] = 0  # how many cache markers a request may carry
     cache_lifetimes: ClassVar[tuple[str, ...]] = ()  # those that a spec may ask for
@@ -47,6 +48,10 @@ class RequestFormat(ABC):
     @abstractmethod
     def write(self, spec: Spec, body: Body) -> Wire:
         """The SDK's keyword arguments. A system message may be added to the front of `body.messages`."""
+
+    def tools_in(self, request: Wire) -> Any:
+        """The tools that a request lists, or None."""
+        return request.get(self.tools_key)
 
     def keeps_system(self, spec: Spec, wire: Wire, *, before: Message | None, after: Message | None) -> bool:
         """Whether a system message may stand between these two."""

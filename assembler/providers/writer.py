@@ -52,6 +52,9 @@ class RequestWriter:
             turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
             for end in choose_cache_marks(turn_ends, max_cache_markers=self.format.max_cache_markers):
                 self._mark_before(draft.wires, end)
+        if self.format.roles_alternate:
+            # The markers are already in place, so each stays at the end of its own turn.
+            draft.join_neighbours()
 
         system = SEPARATOR.join(filter(None, [*draft.system_texts, tools.notice]))
         body = Body(system=system, messages=draft.wires, tools=tools.wire, opaque=draft.opaque)
@@ -118,6 +121,13 @@ class _Draft:
                 self._add(turn.message, writer.wire(turn.message, turn.edit), tokens=turn.tokens)
             self.turn_ends.append(len(self.wires))
         self._place_system_messages(after=None)
+
+    def join_neighbours(self) -> None:
+        """Make one message of each run of messages that have the same role."""
+        for index in reversed(range(1, len(self.wires))):
+            if self.wires[index - 1]["role"] == self.wires[index]["role"]:
+                self.wires[index - 1 : index + 1] = [_merged(self.wires[index - 1], self.wires[index])]
+                self.tokens[index - 1 : index + 1] = [None]
 
     def _add(self, message: Message, wire: Wire, *, tokens: int | None) -> None:
         if message.closes:

@@ -18,6 +18,7 @@ MODELS = {
     "openai-responses": "gpt-4.1",
     "anthropic": "claude-sonnet-4-6",
     "gemini": "gemini-2.5-flash",
+    "bedrock": "us.anthropic.claude-sonnet-4-6",
 }
 PAIRS = list(itertools.permutations(MODELS, 2))
 
@@ -79,7 +80,7 @@ def test_one_list_may_mix_every_format(server, target):
     history = [message for seed, api in enumerate(MODELS) for message in runs.synthetic(api, 3, seed=seed)]
     expected = [
         part
-        for seed in range(4)
+        for seed in range(len(MODELS))
         for part in written(context_for("openai-chat", runs.synthetic("openai-chat", 3, seed=seed)))
     ]
 
@@ -102,7 +103,9 @@ def test_langchains_messages_cross_and_a_failure_stays_one(server, target):
     server.send(target, context.request)
     request = json.dumps(context.request)
     assert "Ada" in request
-    assert any(sign in request for sign in ('"is_error": true', '"error": "draft"', "[The call failed.]"))
+    assert any(
+        sign in request for sign in ('"is_error": true', '"error": "draft"', '"status": "error"', "[The call failed.]")
+    )
 
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
@@ -110,7 +113,7 @@ def test_an_image_crosses(server, source, target):
     context = context_for(target, [says(source, "What is this?", image(png(), source))])
 
     server.send(target, context.request)
-    assert png() in json.dumps(context.request)
+    assert png() in json.dumps(server.received[-1].body).replace("-", "+").replace("_", "/")
 
 
 def test_what_cannot_cross_is_marked_and_logged(server):
@@ -145,7 +148,7 @@ def test_claudes_own_summary_crosses_as_text():
 
 @pytest.mark.parametrize(("source", "target"), PAIRS)
 def test_recorded_runs_cross_whole_and_are_accepted_at_a_tight_window(shared, server, source, target):
-    # Each pair takes a twelfth of the runs, so that together they cover all of them.
+    # Each pair takes its share of the runs, so that together they cover all of them.
     for run in runs.recorded(shared)[PAIRS.index((source, target)) :: len(PAIRS)]:
         history = [*runs.convert(run.history, source), *runs.convert([user("Go on.")], source)]
 

@@ -25,6 +25,8 @@ def said(api, text, calls, thinking, number, *, body=None):
         return _anthropic_turn(text, calls, thinking, body)
     if api == "gemini":
         return _gemini_turn(text, calls, thinking, number)
+    if api == "bedrock":
+        return _bedrock_turn(text, calls, thinking, number)
     return _responses_turn(text, calls, thinking, number)
 
 
@@ -44,6 +46,14 @@ def _anthropic_turn(text, calls, thinking, body):
     content = [sign(thinking, body)] if thinking else []
     content += [{"type": "text", "text": text}] if text.strip() else []
     content += [{"type": "tool_use", "id": id_, "name": name, "input": args} for id_, name, args in calls]
+    return [{"role": "assistant", "content": content}]
+
+
+def _bedrock_turn(text, calls, thinking, number):
+    thought = {"reasoningText": {"text": thinking, "signature": _signature(number)}}
+    content = [{"reasoningContent": thought}] if thinking else []
+    content += [{"text": text}] if text.strip() else []
+    content += [{"toolUse": {"toolUseId": id_, "name": name, "input": args}} for id_, name, args in calls]
     return [{"role": "assistant", "content": content}]
 
 
@@ -88,6 +98,17 @@ def response(api, body, reply, number):
                 "cachedContentTokenCount": cached,
                 "candidatesTokenCount": output,
                 "totalTokenCount": prompt + output,
+            },
+        }
+    if api == "bedrock":
+        return {
+            "output": {"message": turn[0]},
+            "stopReason": "tool_use" if calls else "end_turn",
+            "usage": {
+                "inputTokens": prompt - cached,
+                "cacheReadInputTokens": cached,
+                "outputTokens": output,
+                "totalTokens": prompt + output,
             },
         }
     head = {"id": f"reply_{number}", "model": body["model"]}

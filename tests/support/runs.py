@@ -1,4 +1,4 @@
-"""Conversations to assemble: recorded agent runs and generated ones, in any of the four formats."""
+"""Conversations to assemble: recorded agent runs and generated ones, in any API's format."""
 
 import copy
 import json
@@ -41,6 +41,8 @@ def convert(history, api):
             calls = [(id_, function["name"], json.loads(function["arguments"])) for id_, function in functions]
             names = {id_: name for id_, name, _ in calls}
             converted += said(api, text, calls, message.get("reasoning_content"), number)
+        elif role != "tool" and api == "bedrock":
+            converted.append({"role": role, "content": [{"text": text}]})
         elif role != "tool":
             converted.append({"role": role} | ({"parts": [{"text": text}]} if api == "gemini" else {"content": text}))
         elif api == "openai-responses":
@@ -52,6 +54,9 @@ def convert(history, api):
                     "parts",
                     {"functionResponse": {"id": id_, "name": names[id_], "response": {"output": text}}},
                 )
+            elif api == "bedrock":
+                key = "content"
+                result = {"toolResult": {"toolUseId": id_, "content": [{"text": text}]}}
             else:
                 key, result = "content", {"type": "tool_result", "tool_use_id": id_, "content": text}
             if previous != "tool":  # the results of parallel calls share one turn

@@ -4,7 +4,13 @@ import json
 import random
 
 WORDS = "river stone quiet harbour maple signal copper window garden letter summer bridge candle market orchard".split()  # noqa: SIM905
-HISTORY = {"openai-chat": "messages", "anthropic": "messages", "openai-responses": "input", "gemini": "contents"}
+HISTORY = {
+    "openai-chat": "messages",
+    "anthropic": "messages",
+    "openai-responses": "input",
+    "gemini": "contents",
+    "bedrock": "messages",
+}
 MODELS = {
     "openai-chat": "gpt-4o",
     "openai-responses": "gpt-4o",

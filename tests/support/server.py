@@ -1,4 +1,4 @@
-"""The four APIs on a loopback port, for the official SDKs to talk to.
+"""The five APIs on a loopback port, for the official SDKs to talk to.
 
 with Server(lambda body: Reply(calls=[("read_file", {"path": "a.py"})])) as server:
     reply = server.send("anthropic", context.request)  # raises the SDK's own error on a 400
@@ -6,11 +6,13 @@ with Server(lambda body: Reply(calls=[("read_file", {"path": "a.py"})])) as serv
 """
 
 import json
+import os
 import re
 import threading
 import traceback
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 from .replies import Reply, response
 from .rules import violations
@@ -22,6 +24,7 @@ ROUTES = {
     "openai-responses": r"/v1/responses",
     "anthropic": r"/v1/messages(\?beta=true)?",
     "gemini": r"/v1(beta)?/models/(?P<model>[^:]+):generateContent",
+    "bedrock": r"/model/(?P<modelId>.+)/converse",
 }
 KEY = "not-a-key"
 
@@ -68,6 +71,8 @@ class Server:
         match api:
             case "anthropic":
                 return client.messages.create(**request)
+            case "bedrock":
+                return client.converse(**request)
             case "openai-chat":
                 return client.chat.completions.create(**request)
             case "openai-responses":
@@ -75,6 +80,14 @@ class Server:
         return client.models.generate_content(**request)
 
     def _connect(self, api):
+        if api == "bedrock":
+            os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+            import boto3
+            from botocore.config import Config
+
+            session = boto3.Session(aws_access_key_id=KEY, aws_secret_access_key=KEY, region_name="us-east-1")
+            config = Config(proxies={}, retries={"total_max_attempts": 1}, defaults_mode="legacy")
+            return session.client("bedrock-runtime", endpoint_url=self.url, config=config)
         if api == "gemini":
             from google import genai
 
@@ -97,7 +110,7 @@ class Server:
         return openai.OpenAI(base_url=f"{self.url}/v1", **options)
 
     def _answer(self, path, headers, payload):
-        found = [(api, match) for api, route in ROUTES.items() if (match := re.fullmatch(route, path))]
+        found = [(api, match) for api, route in ROUTES.items() if (match := re.fullmatch(route, unquote(path)))]
         if not found:
             return _error(404, f"{path} is not served")
         [(api, match)] = found
@@ -137,5 +150,6 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _error(status, message):
-    """One error body that all three SDKs can read."""
-    return status, {"type": "error", "error": {"type": "invalid_request_error", "code": status, "message": message}}
+    """One error body that all the SDKs can read."""
+    error = {"type": "invalid_request_error", "code": status, "message": message}
+    return status, {"type": "error", "error": error, "message": message}

@@ -7,7 +7,7 @@ from typing import Any
 
 from assembler.providers.wire import mapping
 
-_CHOICE_KEYS = ("tool_choice", "tool_config", "toolConfig")
+_CHOICE_KEYS = ("tool_choice", "tool_config", "toolConfig", "toolChoice")
 _NAME_KEYS = ("name", "allowed_function_names", "allowedFunctionNames")
 
 

@@ -100,7 +100,7 @@ class AnthropicCodec(Codec):
         if not (blocks or has_words or sets_output):
             return None
 
-        role = _checked_role(role, parts)
+        role = checked_role(role, parts)
         parts.extend(map(Opaque, settings))
         is_lasting = any(block["type"] in _LASTING for block in blocks)
         loads = [name for block in blocks for name in referenced_tools(block)]
@@ -167,7 +167,7 @@ class AnthropicCodec(Codec):
             wire["content"] = "[Only reasoning was here, and it was cleared.]"
 
 
-def _checked_role(role: Role, parts: list[Part]) -> Role:
+def checked_role(role: Role, parts: list[Part]) -> Role:
     """The role that the parts make of a message, once they are known to suit it."""
     part_types = [type(part) for part in parts]
     result_count = part_types.count(Result)

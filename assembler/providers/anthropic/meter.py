@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from assembler.providers.anthropic.blocks import THINKING, referenced_tools
 from assembler.providers.anthropic.request import AnthropicRequests
 from assembler.providers.metering.meter import Meter, Seal
 from assembler.providers.metering.usage import Usage, figure, lookup
+from assembler.providers.request import RequestFormat
 from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
@@ -24,7 +25,7 @@ _CITATIONS = 600  # the instructions that the server adds once any source may be
 class AnthropicMeter(Meter):
     """Counts Anthropic Messages."""
 
-    requests = AnthropicRequests
+    requests: ClassVar[type[RequestFormat]] = AnthropicRequests
     framings = ("claude",)
     fees_file = Path(__file__).with_name("fees.json")
     seal = Seal(envelope_characters=300, tokens_per_character=0.12)

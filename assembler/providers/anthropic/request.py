@@ -93,7 +93,7 @@ class AnthropicRequests(RequestFormat):
 
     def bind_reasoning(self, spec: Spec, thinking: Wire | None) -> BoundReasoning | None:
         """Ask the server to drop the thinking that an edit has made invalid, since only it knows which that is."""
-        if not (spec.model.binds_thinking and _thinking_is_on(spec, thinking)):
+        if not (spec.model.binds_thinking and thinking_is_on(spec, thinking)):
             return None
         setting: Wire = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
         if thinking:
@@ -106,7 +106,7 @@ class AnthropicRequests(RequestFormat):
         extra_body = spec.request.get("extra_body")
         if not thinking and isinstance(extra_body, dict):
             thinking = extra_body.get("thinking")
-        return spec.model.binds_thinking and not _thinking_is_on(spec, thinking)
+        return spec.model.binds_thinking and not thinking_is_on(spec, thinking)
 
     def _options(self, spec: Spec, opaque: Sequence[Wire]) -> Wire:
         """The spec's further arguments in the form that the SDK takes, with the beta headers that they need."""
@@ -143,7 +143,8 @@ class AnthropicRequests(RequestFormat):
         return options
 
 
-def _thinking_is_on(spec: Spec, thinking: object) -> bool:
+def thinking_is_on(spec: Spec, thinking: object) -> bool:
+    """Whether Claude thinks, given the request's `thinking`."""
     if not (thinking and isinstance(thinking, dict)):
         return spec.model.always_thinks
     # "between_tools" is how Sonnet 5.5 says "off".

@@ -108,6 +108,10 @@ class GeminiCodec(Codec):
         """A user turn with one text part."""
         return user_turn(text)
 
+    def text_block(self, text: str) -> Wire:
+        """Its parts have no type."""
+        return {"text": text}
+
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
         """The new responses go last."""
         if wire is None:

@@ -99,6 +99,10 @@ class ResponsesCodec(Codec):
         """A reply becomes a run of items."""
         return encode_message(message)
 
+    def text_block(self, text: str) -> Wire:
+        """The user's text has a type of its own."""
+        return {"type": "input_text", "text": text}
+
     def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
         """Each result is a new item, of the type that its kind of call requires."""
         (call,) = calls

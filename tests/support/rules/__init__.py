@@ -3,7 +3,7 @@
 import base64
 import json
 
-from . import anthropic, gemini, media, openai
+from . import anthropic, bedrock, gemini, media, openai
 from .common import Disputed, camel
 
 CHECKS = {
@@ -11,6 +11,7 @@ CHECKS = {
     "openai-responses": openai.responses,
     "anthropic": anthropic.messages,
     "gemini": gemini.generate_content,
+    "bedrock": bedrock.converse,
 }
 
 
