@@ -77,6 +77,13 @@ def test_an_untidy_history_is_accepted(server, model):
     assert all(text in sent(context) for text in ("Hi.", "Well?", "One.", "Two.", "Stop."))
 
 
+def test_a_malformed_old_call_is_repaired(server):
+    call = assistant([{"toolUse": {"toolUseId": "t1", "name": "read file!", "input": "a.py"}}])
+
+    server.send("bedrock", context_for([call, answer({"text": "No such tool."})]).request)
+    assert "a.py" in json.dumps(server.received[-1].body["messages"])
+
+
 def test_long_json_and_documents_are_cut_and_names_made_unique(server):
     document = {"document": {"format": "txt", "name": "log", "source": {"bytes": prose(5000).encode()}}}
     short = {"document": {"format": "txt", "name": "log", "source": {"bytes": b"Short."}}}

@@ -32,7 +32,10 @@ def round_trip(api, message):
 @every_api
 def test_a_user_turn_keeps_its_text_and_media_in_order(api):
     turn = Message("user", (Text("Compare"), IMAGE, Text("with"), PAPER))
-    assert round_trip(api, turn) == turn
+    if api == "bedrock":  # Converse requires a name of every document.
+        assert round_trip(api, turn).parts == (*turn.parts[:-1], PAPER._replace(name="document"))
+    else:
+        assert round_trip(api, turn) == turn
 
 
 @every_api

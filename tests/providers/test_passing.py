@@ -6,7 +6,7 @@ import pytest
 
 from assembler import assemble
 from assembler.tokens import find_model
-from tests.support import rules
+from tests.support import APIS, rules
 from tests.support.samples import HISTORY, spec, texts
 
 MARKERS = ("cache_control", "prompt_cache_breakpoint")
@@ -27,7 +27,7 @@ def harmless(record):
     return record.action == "repaired" or record.reason.startswith(("it was empty", "it repeated"))
 
 
-@pytest.mark.parametrize("api", HISTORY)
+@pytest.mark.parametrize("api", APIS)
 def test_every_billed_request_passes_through_and_loses_nothing(shared, api):
     rows = [json.loads(line) for line in (shared / "billed" / f"{api}.jsonl").read_bytes().splitlines()]
     faults = []

@@ -136,7 +136,8 @@ def _decode_attached(block: Wire) -> Media | Opaque | Enclosure:
     if kind == "document":
         mime = DOCUMENT_TYPES.get(file_format, "")
     source = mapping(body.get("source"))
-    return Media(mime, data=source.get("bytes", ""), url=optional_field(source.get("s3Location"), "uri"), name=name)
+    address = optional_field(source.get("s3Location"), "uri")
+    return in_base64(Media(mime, data=source.get("bytes", ""), url=address, name=name))
 
 
 def _encode_media(media: Media) -> Wire:

@@ -17,6 +17,8 @@ from assembler.providers.bedrock.blocks import (
     mend_empty_failure,
 )
 from assembler.providers.bedrock.models import is_claude, is_nova
+from assembler.providers.bedrock.tools import BedrockTools
+from assembler.providers.calls import BAD_ARGUMENTS, as_object, repair_name
 from assembler.providers.codec import Codec, unanswered
 from assembler.providers.wire import Malformed, apply_cut, blocks_of, field
 from assembler.tokens import Model
@@ -63,6 +65,17 @@ class BedrockCodec(Codec):
         if had_blank:
             return "it held blank text, which the API refuses"
         return None
+
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """The API holds an old call to the rule for tools' names, and takes only an object as its input."""
+        reasons = []
+        for call in bodies(wire, "toolUse"):
+            if not BedrockTools.name_pattern.fullmatch(field(call, "name")):
+                reasons += repair_name(call)
+            if not isinstance(call.get("input"), dict):
+                call["input"] = as_object(call.get("input"))
+                reasons.append(BAD_ARGUMENTS)
+        return reasons
 
     def decode(self, wire: Wire) -> Message | None:
         """A user message that holds nothing but results has the role `tool`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from assembler.providers.anthropic.tools import AnthropicTools
 from assembler.providers.tools import ToolFormat, Unpacked, describe
 from assembler.providers.wire import mapping
 from assembler.values.messages import Wire
@@ -21,6 +22,7 @@ class BedrockTools(ToolFormat):
     """A function is a `toolSpec`, whose schema is under `inputSchema.json`."""
 
     strict_allows_optional = True
+    refused_at_top = AnthropicTools.refused_at_top
 
     def recognises(self, tool: Wire) -> bool:
         """It has a `toolSpec`, or it is a cache point among such tools."""

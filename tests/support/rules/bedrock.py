@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from .common import tool_names, unique
+from .common import NAME, tool_names, unique
 
 CACHING = re.compile(r"claude-(3-7|3-5-haiku|[a-z]+-[4-9])|amazon\.nova")
 DOCUMENT_NAME = re.compile(r"[a-zA-Z0-9()\[\]-]+( [a-zA-Z0-9()\[\]-]+)*")
@@ -30,6 +30,8 @@ def _turns(messages):
         if sorted(answers) != sorted(waiting) or len(_held(blocks, "toolResult")) != len(waiting):
             yield f"messages.{index}: expected toolResult blocks first, for exactly {waiting}"
         waiting = [call["toolUseId"] for call in _held(blocks, "toolUse")]
+        if not all(NAME.fullmatch(call["name"]) and type(call["input"]) is dict for call in _held(blocks, "toolUse")):
+            yield f"messages.{index}: a toolUse needs a valid name, and an object as its input"
         if _held(blocks, "document") and not _held(blocks, "text"):
             yield f"messages.{index}: a text block must be included when using documents"
 
