@@ -13,6 +13,7 @@ from assembler.values.messages import Call, Enclosure, Media, Message, Opaque, P
 
 _PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")  # every API takes such an id
 _PUBLIC_ADDRESS = re.compile(r"https?://(?!generativelanguage\.googleapis\.com)")
+_RUNS_ON = tuple(" \n.,;:!?)")  # how a piece of text starts when it continues the one before
 _FAILED = "[The call failed.]"
 
 
@@ -45,11 +46,25 @@ def convert(message: Message, codec: Codec, *, waiting: Sequence[Call], position
     if not parts:
         return Converted([], adapter.lost)
 
+    if message.role == "assistant":
+        parts = _with_whole_sentences(parts)
     speaker = message.speaker
     if speaker and not codec.names_speakers:
         parts.insert(len(message.results), Text(f"[{speaker}]"))
         speaker = ""
     return Converted(codec.encode(Message(message.role, tuple(parts), speaker=speaker)), adapter.lost)
+
+
+def _with_whole_sentences(parts: list[Part]) -> list[Part]:
+    """Citations and streaming split a reply in mid-sentence, where another API would put a line break."""
+    joined = parts[:1]
+    for part in parts[1:]:
+        last = joined[-1]
+        if type(last) is Text and type(part) is Text and (last.text.endswith(" ") or part.text.startswith(_RUNS_ON)):
+            joined[-1] = Text(last.text + part.text)
+        else:
+            joined.append(part)
+    return joined
 
 
 class _Adapter:

@@ -154,3 +154,32 @@ def test_recorded_runs_cross_whole_and_are_accepted_at_a_tight_window(shared, se
 
         server.send(target, context_for(target, history, window=6000).request)
         assert written(context_for(target, history)) == written(context_for(source, history)), run.name
+
+
+@pytest.mark.parametrize("target", ["anthropic", "openai-chat", "gemini"])
+def test_a_refusal_from_responses_crosses_as_text(server, target):
+    content = [{"type": "refusal", "refusal": "I cannot."}]
+    reply = {"type": "message", "id": "msg_1", "status": "completed", "role": "assistant", "content": content}
+
+    context = context_for(target, [{"role": "user", "content": "Do it."}, reply, {"role": "user", "content": "Why?"}])
+
+    server.send(target, context.request)
+    assert "I cannot." in written(context)
+    assert "refusal" not in json.dumps(server.received[-1].body)
+
+
+@pytest.mark.parametrize("target", ["openai-chat", "openai-responses", "gemini"])
+def test_a_cited_sentence_stays_whole_and_its_citations_are_logged(server, target):
+    citation = {"type": "web_search_result_location", "url": "https://example.com", "cited_text": "blue"}
+    content = [
+        {"type": "text", "text": "The sky "},
+        {"type": "text", "text": "is blue", "citations": [citation]},
+        {"type": "text", "text": "."},
+    ]
+    question = {"role": "user", "content": "And the sky?"}
+
+    context = context_for(target, [question, {"role": "assistant", "content": content}, question])
+
+    server.send(target, context.request)
+    assert "The sky is blue." in sent_text(context)
+    assert [shed.id for shed in context.shed if shed.code == "unconvertible"] == ["messages[1]"]

@@ -59,6 +59,9 @@ class AnthropicCodec(Codec):
         for block in blocks_of_type(wire, "compaction"):
             if block.get("content"):
                 block.update(type="text", text=f"[A summary of the conversation so far]\n{block['content']}")
+        # No other API takes citations. As a block of their own, they are marked and logged as any other is.
+        if any(block.get("citations") for block in blocks_of_type(wire, "text")):
+            wire["content"].append({"type": "citations"})
         return wire
 
     def tidy(self, wire: Wire) -> str | None:

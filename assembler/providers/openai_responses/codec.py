@@ -29,7 +29,17 @@ class ResponsesCodec(Codec):
         """Items that have no role give it away, and so do the types of its blocks."""
         if "role" not in wire and "type" in wire and not wire.keys().isdisjoint(_OWN_KEYS):
             return True
+        if wire.get("type") == "message" and has_block(wire, ("refusal",)):
+            return True
         return has_block(wire, _OWN_BLOCKS)
+
+    def exported(self, wire: Wire) -> Wire:
+        """A refusal is what the model said."""
+        if has_block(wire, ("refusal",)):
+            for block in blocks_of(wire, "content"):
+                if block.get("type") == "refusal":
+                    block.update(type="output_text", text=block.pop("refusal", ""))
+        return wire
 
     def accepts(self, wire: Wire) -> bool:
         """Anything but a message with the keys of Chat, or with the blocks of type `text` that other APIs use."""
