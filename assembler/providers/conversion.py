@@ -11,7 +11,7 @@ from assembler.providers.codec import Codec
 from assembler.providers.wire import ANY_IMAGE
 from assembler.values.messages import Call, Enclosure, Media, Message, Opaque, Part, Reasoning, Result, Text, Wire
 
-_PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")  # every API takes such an id
+_LONGEST_ID = 40  # Chat's limit. An API with a rule on an id's characters has its own repair.
 _PUBLIC_ADDRESS = re.compile(r"https?://(?!generativelanguage\.googleapis\.com)")
 _RUNS_ON = tuple(" \n.,;:!?)")  # how a piece of text starts when it continues the one before
 _FAILED = "[The call failed.]"
@@ -46,6 +46,9 @@ def convert(message: Message, codec: Codec, *, waiting: Sequence[Call], position
     if not parts:
         return Converted([], adapter.lost)
 
+    if codec.pairs_by_order and message.results:
+        places = {call.id: place for place, call in enumerate(waiting)}
+        parts.sort(key=lambda part: places.get(part.id, 0) if isinstance(part, Result) else len(waiting))
     if message.role == "assistant":
         parts = _with_whole_sentences(parts)
     speaker = message.speaker
@@ -128,7 +131,7 @@ def _call_id(call: Call, *, place: str) -> str:
 
 
 def _portable(call_id: str) -> str:
-    return call_id if _PORTABLE_ID.fullmatch(call_id) else _hashed(call_id)
+    return call_id if len(call_id) <= _LONGEST_ID else _hashed(call_id)
 
 
 def _hashed(seed: str) -> str:

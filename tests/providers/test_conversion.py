@@ -183,3 +183,33 @@ def test_a_cited_sentence_stays_whole_and_its_citations_are_logged(server, targe
     server.send(target, context.request)
     assert "The sky is blue." in sent_text(context)
     assert [shed.id for shed in context.shed if shed.code == "unconvertible"] == ["messages[1]"]
+
+
+def calls_to(*ids):
+    calls = [{"id": each, "type": "function", "function": {"name": "read", "arguments": "{}"}} for each in ids]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def test_a_native_result_answers_a_converted_call(server):
+    result = {"type": "function_call_output", "call_id": "functions.read:0", "output": "one"}
+
+    context = context_for("openai-responses", [user("Read."), calls_to("functions.read:0"), result])
+
+    server.send("openai-responses", context.request)
+    assert written(context)[-1] == ("read", "one")
+
+
+def test_results_reach_gemini_in_the_order_of_their_calls():
+    results = [{"role": "tool", "tool_call_id": each, "content": each} for each in ("b", "a")]
+
+    context = context_for("gemini", [user("Read."), calls_to("a", "b"), *results])
+
+    assert written(context)[-2:] == [("read", "a"), ("read", "b")]
+
+
+def test_a_signature_on_geminis_text_is_logged():
+    reply = {"role": "model", "parts": [{"text": "Hello.", "thoughtSignature": "c2lnbmVk"}]}
+
+    context = context_for("anthropic", [user("Hi."), reply, user("Go on.")])
+
+    assert [record.code for record in context.shed] == ["unconvertible"]

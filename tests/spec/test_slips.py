@@ -48,7 +48,9 @@ def test_a_sensible_small_size_needs_no_unit(key, size):
     assert errors(key, size) == []
 
 
-@pytest.mark.parametrize(("model", "window"), [("azure/gpt-4o", 32), ("azure/gpt-4o", 200), ("gpt-5.2", 400), ("my-own", 128)])
+@pytest.mark.parametrize(
+    ("model", "window"), [("azure/gpt-4o", 32), ("azure/gpt-4o", 200), ("gpt-5.2", 400), ("my-own", 128)]
+)
 def test_a_window_that_lost_its_k_is_refused(model, window):
     report = check_spec(BASE, {"model": model, "window": window})
     assert [problem.code for problem in report.diagnostics] == ["missing-unit"]

@@ -42,7 +42,9 @@ def test_a_bare_word_stays_text_where_text_is_meant(write, word):
 
 
 def test_yes_and_off_are_switches_where_a_switch_is_meant(write):
-    spec = compile_spec(write("version: 1\nmodel: azure/gpt-4o\ncache: off\ntools: {fetch: yes, shorten: No}\ntiers: {}"))
+    spec = compile_spec(
+        write("version: 1\nmodel: azure/gpt-4o\ncache: off\ntools: {fetch: yes, shorten: No}\ntiers: {}")
+    )
     assert (spec.cache, spec.tools.fetch, spec.tools.shorten) == (False, True, False)
 
 

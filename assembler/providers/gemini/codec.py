@@ -56,6 +56,13 @@ class GeminiCodec(Codec):
         """No other API has `parts`."""
         return "parts" in wire
 
+    def exported(self, wire: Wire) -> Wire:
+        """A signature stands for reasoning, on whichever part it is, so its loss must be logged too."""
+        signed = [part for part in wire["parts"] if spelled(part, SIGNATURE)]
+        if signed and not any(part.get("thought") for part in wire["parts"]):
+            wire["parts"].append({"thought": True, "text": " "})
+        return wire
+
     def tidy(self, wire: Wire) -> str | None:
         """Remove empty parts, and sign a call that needs it."""
         given = _given_parts(wire)
