@@ -6,7 +6,7 @@ from collections.abc import Mapping, MutableMapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from assembler import log
+from assembler import log, tracing
 from assembler.context import Context, Source
 from assembler.errors import ContextOverflowError, InputError
 from assembler.plan import account, overflow
@@ -18,11 +18,15 @@ from assembler.plan.plugins import Rank, Reduce
 from assembler.providers.writer import RequestWriter
 from assembler.sources import read_content
 from assembler.spec import current_spec
+from assembler.spec.per_call import with_request
 from assembler.summaries import Run, Summariser, Summarize, run_async, run_sync
 from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
+from assembler.values.plain import plain
 from assembler.values.spec import Spec, SpecSource
 
 Inputs = Mapping[str, Any] | None
+Request = Mapping[str, Any] | None
+Labels = Mapping[str, str | int] | None
 
 _SIGNATURES = {"summarize": "previous, messages, max_tokens", "rank": "query, texts", "reduce": "result, max_tokens"}
 
@@ -38,6 +42,8 @@ class Assembler:
     """`summarize(previous, messages, max_tokens)` writes the summary of shed history, in place of the built-in one."""
     summaries: MutableMapping[str, str] | None = None
     """Keeps what `summarize` wrote. The default is a bounded store in this process."""
+    memory: MutableMapping[str, str] | None = None
+    """Keeps the notes of `memory` entries in place of files, each under its entry's path."""
     rank: Rank | None = None
     """`rank(query, texts)` gives each text a score for its relevance. The default is lexical."""
     reduce: Reduce | None = None
@@ -50,9 +56,10 @@ class Assembler:
             plugin = getattr(self, name)
             if plugin is not None and not callable(plugin):
                 raise InputError(f"`{name}` is not callable. Pass a function of ({signature}).")
-        store = self.summaries
-        if store is not None and not (hasattr(store, "get") and hasattr(store, "__setitem__")):
-            raise InputError(f"`summaries` is a {type(store).__name__}. Pass a mutable mapping, such as a dict.")
+        for name in ("summaries", "memory"):
+            store = getattr(self, name)
+            if store is not None and not (hasattr(store, "get") and hasattr(store, "__setitem__")):
+                raise InputError(f"`{name}` is a {type(store).__name__}. Pass a mutable mapping, such as a dict.")
 
     @classmethod
     def of(cls, source: SpecSource | Assembler, **plugins: Any) -> Assembler:
@@ -66,34 +73,51 @@ class Assembler:
         """The spec as it is now. A path picks up edits to the spec and its files."""
         return current_spec(self.spec)
 
-    def assemble(self, inputs: Inputs = None, *, limit: int | None = None) -> Context:
-        """Fit the inputs into a request, as the spec says. `limit` lowers the hard limit for this call.
+    def assemble(
+        self, inputs: Inputs = None, *, request: Request = None, labels: Labels = None, limit: int | None = None
+    ) -> Context:
+        """Fit the inputs into a request, as the spec says.
+
+        For this call alone, `request` holds more arguments for the SDK, `labels` ids for logs and traces, and `limit` a
+        lower hard limit.
 
         Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
         """
-        return run_sync(self._run(inputs, limit=limit, loop=None), self.summarize)
+        return run_sync(self._run(inputs, request=request, labels=labels, limit=limit, loop=None), self.summarize)
 
-    async def assemble_async(self, inputs: Inputs = None, *, limit: int | None = None) -> Context:
+    async def assemble_async(
+        self, inputs: Inputs = None, *, request: Request = None, labels: Labels = None, limit: int | None = None
+    ) -> Context:
         """The same as `assemble`, with a `summarize` that may be async."""
         import asyncio
 
-        return await run_async(self._run(inputs, limit=limit, loop=asyncio.get_running_loop()), self.summarize)
+        return await run_async(
+            self._run(inputs, request=request, labels=labels, limit=limit, loop=asyncio.get_running_loop()),
+            self.summarize,
+        )
 
     def preview(self, inputs: Inputs = None) -> Context:
         """A context that is only looked at: no summariser is called, and nothing is logged."""
         with log.muted():
             return replace(self, spec=self.compiled(), summarize=None).assemble(inputs)
 
-    def _run(self, inputs: Inputs, *, limit: int | None, loop: object) -> Run[Context]:
-        spec = limited(self.compiled(), limit)
-        try:
-            return (yield from self._stages(spec, inputs, loop=loop))
-        except ContextOverflowError as error:
-            log.overflow(spec, inputs or {}, error)
-            raise
+    def _run(
+        self, inputs: Inputs, *, request: Request, labels: Labels, limit: int | None, loop: object
+    ) -> Run[Context]:
+        spec = limited(with_request(self.compiled(), request), limit)
+        labels = _checked_labels(labels)
+        with tracing.call_span(spec, labels) as span:
+            try:
+                context = yield from self._stages(spec, Source(self, inputs, request), labels=labels, loop=loop)
+            except ContextOverflowError as error:
+                log.overflow(spec, inputs or {}, error, labels)
+                raise
+            if span:
+                tracing.describe(span, context)
+        return context
 
-    def _stages(self, spec: Spec, inputs: Inputs, *, loop: object) -> Run[Context]:
-        content = read_content(spec, inputs)
+    def _stages(self, spec: Spec, source: Source, *, labels: Mapping[str, str | int], loop: object) -> Run[Context]:
+        content = read_content(spec, source.inputs, self.memory)
         writer = RequestWriter(spec, content.meter)
         planner = Planner(writer, content, rank=self.rank, reduce=self.reduce)
 
@@ -133,7 +157,8 @@ class Assembler:
             layout=layout,
             _offer=account.offer(content, plan, planner.tools),
             _margin=tokens - best_estimate,
-            _source=Source(self, inputs),
+            _source=source,
+            labels=labels,
         )
         log.assembled(context, content.bound.values, is_news=history_note.is_news or account.is_news(content, plan))
         return context
@@ -157,19 +182,33 @@ class Assembler:
         return Note(text, shed=summariser.records, is_news=summariser.has_news)
 
 
+def _checked_labels(labels: Labels) -> Mapping[str, str | int]:
+    if labels is None:
+        return {}
+    given = plain(labels, "`labels`")
+    if not isinstance(given, dict) or not all(isinstance(value, str | int) for value in given.values()):
+        raise InputError("`labels` must map names to texts or whole numbers, as in {'tenant': 'acme'}.")
+    return given
+
+
 def assemble(
     spec: SpecSource,
     inputs: Inputs = None,
     *,
     summarize: Summarize | None = None,
     summaries: MutableMapping[str, str] | None = None,
+    memory: MutableMapping[str, str] | None = None,
     rank: Rank | None = None,
     reduce: Reduce | None = None,
+    request: Request = None,
+    labels: Labels = None,
     limit: int | None = None,
 ) -> Context:
     """Fit the inputs into a request, as the spec says. This is `Assembler(spec, ...).assemble(inputs)`."""
-    assembler = Assembler(current_spec(spec), summarize=summarize, summaries=summaries, rank=rank, reduce=reduce)
-    return assembler.assemble(inputs, limit=limit)
+    assembler = Assembler(
+        current_spec(spec), summarize=summarize, summaries=summaries, memory=memory, rank=rank, reduce=reduce
+    )
+    return assembler.assemble(inputs, request=request, labels=labels, limit=limit)
 
 
 async def assemble_async(
@@ -178,10 +217,15 @@ async def assemble_async(
     *,
     summarize: Summarize | None = None,
     summaries: MutableMapping[str, str] | None = None,
+    memory: MutableMapping[str, str] | None = None,
     rank: Rank | None = None,
     reduce: Reduce | None = None,
+    request: Request = None,
+    labels: Labels = None,
     limit: int | None = None,
 ) -> Context:
     """The same as `assemble`, with a `summarize` that may be async."""
-    assembler = Assembler(current_spec(spec), summarize=summarize, summaries=summaries, rank=rank, reduce=reduce)
-    return await assembler.assemble_async(inputs, limit=limit)
+    assembler = Assembler(
+        current_spec(spec), summarize=summarize, summaries=summaries, memory=memory, rank=rank, reduce=reduce
+    )
+    return await assembler.assemble_async(inputs, request=request, labels=labels, limit=limit)

@@ -37,6 +37,7 @@ class Source(NamedTuple):
 
     assembler: Assembler | None = None
     inputs: Inputs = None
+    request: Mapping[str, Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plug-ins and stores belong to one process, and must not keep a context from being sent to another.
@@ -58,6 +59,8 @@ class Context:
     layout: Layout
     _offer: Offer
     _source: Source
+    labels: Mapping[str, str | int]
+    """The caller's ids for this call, which go on its log line, its logging record and its span."""
     _margin: int = 0  # the tokens that were kept free for the parts that are estimated
 
     @property
@@ -108,11 +111,20 @@ class Context:
 
     def remember(self, key: str, value: str) -> str:
         """Add a note to the memory file, or replace the one with this key. Gives the answer to the tool call."""
+        self._notes().write(as_text(key), as_text(value))
+        return "[The note was saved.]"
+
+    def forget(self, key: str) -> str:
+        """Remove the note with this key from memory. Gives the answer to the tool call."""
+        if self._notes().write(as_text(key), None):
+            return "[The note was forgotten.]"
+        return "[No note has that key, so nothing changed.]"
+
+    def _notes(self) -> memory.Notes:
         memories = self._offer.memories
         if len(memories) != 1:
             raise InputError(f"This context has {len(memories)} memory files. `remember` needs one `memory` entry.")
-        memory.remember(memories[0], as_text(key), as_text(value))
-        return "[The note was saved.]"
+        return memories[0]
 
     def refit(self, error: BaseException) -> Context:
         """A smaller context, after a server said that this one was too long. Any other error is raised again.
@@ -120,12 +132,16 @@ class Context:
         The inputs are read again. Pass the new context's `limit` to later calls, so that they fit at once.
         """
         limit = self._limit_after(error)
-        return self._assembler().assemble(self._source.inputs, limit=limit)
+        return self._assembler().assemble(
+            self._source.inputs, request=self._source.request, labels=self.labels, limit=limit
+        )
 
     async def refit_async(self, error: BaseException) -> Context:
         """The same as `refit`, with a `summarize` that may be async."""
         limit = self._limit_after(error)
-        return await self._assembler().assemble_async(self._source.inputs, limit=limit)
+        return await self._assembler().assemble_async(
+            self._source.inputs, request=self._source.request, labels=self.labels, limit=limit
+        )
 
     def _limit_after(self, error: BaseException) -> int:
         refusal = read_refusal(error)
@@ -163,7 +179,7 @@ class Context:
         """Sizes, ids and hashes as plain JSON data, in the log's format. With `content`, the texts and the request."""
         request = record.prompt_of(self.request)
         return {
-            **record.heading(self.spec),
+            **record.heading(self.spec, self.labels),
             "tokens": self.tokens,
             "exact": self.exact,
             "over_threshold": self.over_threshold,

@@ -39,6 +39,11 @@ def muted() -> Iterator[None]:
         _muted.reset(token)
 
 
+def is_muted() -> bool:
+    """Whether this call is only looked at."""
+    return _muted.get()
+
+
 def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool) -> None:
     """Log a call that made a request. Its shedding is a warning only if it is news."""
     if _muted.get():
@@ -50,11 +55,13 @@ def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool) -> Non
         _write_record(context.to_dict(content=spec.log_content), path=spec.log, spec=spec, inputs=inputs)
 
 
-def overflow(spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError) -> None:
+def overflow(
+    spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError, labels: Mapping[str, str | int]
+) -> None:
     """Log a call that made no request, because its protected content did not fit."""
     if _muted.get() or not spec.log:
         return
-    record = heading(spec)
+    record = heading(spec, labels)
     record["overflow"] = {
         "what": error.what,
         "scope": error.scope,
@@ -72,7 +79,13 @@ def _report_shedding(context: Context, level: int) -> None:
     name = context.spec.name
     counts = Counter([(record.tier, record.action) for record in context.shed])
     summary = ", ".join(f"{tier} {count} {action}" for (tier, action), count in counts.items())
-    details = {"spec": name, "shed": context.shed, "tokens": context.tokens, "limit": context.limit}
+    details = {
+        "spec": name,
+        "shed": context.shed,
+        "tokens": context.tokens,
+        "limit": context.limit,
+        "labels": context.labels,
+    }
     message = "%s: %d of %d tokens after shedding (%s)"
     logger.log(level, message, name, context.tokens, context.limit, summary, extra=details)
 

@@ -43,6 +43,8 @@ def _fetch(context: Context, offer: Offer, given: Arguments) -> str:
 
 def _remember(context: Context, offer: Offer, given: Arguments) -> str:
     try:
+        if isinstance(given["value"], str) and not given["value"].strip():
+            return context.forget(given["key"])
         return context.remember(given["key"], given["value"])
     except InputError as error:
         return f"[The note was not saved: {error}]"

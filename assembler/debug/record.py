@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assembler.providers import PROVIDERS
@@ -44,7 +44,7 @@ class Fate(NamedTuple):
     reason: str
 
 
-def heading(spec: Spec) -> Record:
+def heading(spec: Spec, labels: Mapping[str, str | int]) -> Record:
     """What every record begins with."""
     meter = meter_for(spec.api, spec.model, spec.tokenizer)
     return {
@@ -56,6 +56,7 @@ def heading(spec: Spec) -> Record:
         "window": spec.window,
         "limit": spec.limit,
         "trigger": spec.trigger,
+        **({"labels": dict(labels)} if labels else {}),
     }
 
 

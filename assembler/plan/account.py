@@ -17,6 +17,7 @@ from assembler.values.tools import Toolset
 
 if TYPE_CHECKING:
     from assembler.sources import Content
+    from assembler.sources.memory import Notes
 
 
 class TierUse(NamedTuple):
@@ -36,7 +37,7 @@ class Offer(NamedTuple):
     tools: Toolset
     tool_planner: ToolPlanner
     excluded: Sequence[str]  # the ids of the entries whose `when` was false
-    memories: Sequence[str]  # the paths of the memory files
+    memories: Sequence[Notes]
     sent: Sequence[PlannedMessage]  # what the request holds of the history
 
     def messages(self) -> list[Message]:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from assembler.errors import InputError
 from assembler.providers.options import EXTRA_BODY, sent_body
 from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
@@ -52,6 +53,10 @@ class RequestFormat(ABC):
     def tools_in(self, request: Wire) -> Any:
         """The tools that a request lists, or None."""
         return request.get(self.tools_key)
+
+    def response_schema(self, model: Any) -> Wire:
+        """The further arguments that ask for a reply in the shape of a pydantic class."""
+        raise InputError("This API takes no pydantic class. Give its own argument for a schema in `request`.")
 
     def keeps_system(self, spec: Spec, wire: Wire, *, before: Message | None, after: Message | None) -> bool:
         """Whether a system message may stand between these two."""

@@ -26,7 +26,8 @@ class BoundInputs(NamedTuple):
     items: dict[str, list[Item]]  # for each tier but history, most relevant first
     shed: list[Shed]  # repeats and repairs
     excluded: list[str]  # the entries whose `when` was false
-    memories: list[str]  # the paths of the memory files
+    memories: list[memory.Notes]
+    store: memory.Store | None  # where notes live, if not in files
 
 
 class _PreparedTier(NamedTuple):
@@ -37,12 +38,12 @@ class _PreparedTier(NamedTuple):
     rules: list[Item]
 
 
-def bind(spec: Spec, inputs: Mapping[str, Any] | None) -> BoundInputs:
+def bind(spec: Spec, inputs: Mapping[str, Any] | None, store: memory.Store | None = None) -> BoundInputs:
     """Check the inputs, and make the items of every tier but history."""
     count = meter_for(spec.api, spec.model, spec.tokenizer).count
     values = checked(spec, inputs, count)
     cleaner = Cleaner(count)
-    bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[])
+    bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[], store=store)
     for tier in _prepare(spec):
         items = _bind_tier(spec, tier, bound) + tier.rules
         if items:
@@ -92,9 +93,9 @@ def _documents(tier: str, entry: Entry, bound: BoundInputs) -> Iterator[Document
     if entry.source == "template":
         yield Document(entry.id, templates.render(entry.value, bound.values))
     elif entry.source == "memory":
-        path = memory.locate(entry, bound.values)
-        bound.memories.append(path)
-        yield Document(entry.id, memory.read(path, name=repr(entry.value)))
+        notes = memory.Notes(memory.filled_path(entry, bound.values), entry, bound.store)
+        bound.memories.append(notes)
+        yield Document(entry.id, notes.read())
     elif tier in PROTECTED and entry.each is None:
         value = bound.values[entry.value]
         if value is None:

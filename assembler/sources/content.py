@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from assembler.providers.billing import Meter
 from assembler.sources.binding import BoundInputs, bind
 from assembler.sources.history.reading import History, read_history
+from assembler.sources.memory import Store
 from assembler.sources.tools import meter_with_tools, read_tools
 from assembler.values.spec import Spec
 from assembler.values.tools import Catalogue
@@ -22,9 +23,9 @@ class Content(NamedTuple):
     meter: Meter  # It knows the sizes of the tools that the history may load.
 
 
-def read_content(spec: Spec, inputs: Mapping[str, Any] | None) -> Content:
+def read_content(spec: Spec, inputs: Mapping[str, Any] | None, memory: Store | None = None) -> Content:
     """Check the inputs against the spec, and read them."""
-    bound = bind(spec, inputs)
+    bound = bind(spec, inputs, memory)
     given_tools = bound.values[spec.tools.input] if spec.tools.input else None
     tools = read_tools(spec, given_tools)
     meter = meter_with_tools(spec, tools)

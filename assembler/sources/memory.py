@@ -1,13 +1,14 @@
-"""Memory files: the agent's lasting notes, as a Markdown list of `- key: value` that people may edit too."""
+"""Memory: the agent's lasting notes, as a Markdown list of `- key: value` that people may edit too."""
 
 from __future__ import annotations
 
 import os
 import re
+import threading
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from assembler.errors import AssemblerError, InputError
 from assembler.sources import templates
@@ -18,12 +19,50 @@ _EXPRESSION = re.compile(r"\{\{-?(.*?)-?\}\}", re.DOTALL)
 # One name, on any system: no separator or drive, no hidden file, and no ending that Windows would trim away.
 _SAFE_NAME = re.compile(r"(?![. ])[^/\\:\x00-\x1f\ud800-\udfff]{1,200}(?<![. ])")
 
+_PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _OWNER_ONLY = 0o600
 _OWNER_ONLY_FOLDER = 0o700
 
 
-def locate(entry: Entry, values: Mapping[str, Any]) -> str:
-    """The path of an entry's memory file. An input can fill in a name, but cannot lead to another folder."""
+Store = MutableMapping[str, str]
+
+_store_lock = threading.Lock()
+
+
+class Notes(NamedTuple):
+    """One memory: a file, or a value in the caller's store."""
+
+    name: str  # the entry's path with its inputs filled in, which is its key in a store
+    entry: Entry
+    store: Store | None
+
+    def read(self) -> str:
+        """The notes, or no text if there are none yet."""
+        if self.store is None:
+            return read(self._path, name=repr(self.entry.value))
+        notes = self.store.get(self.name) or ""
+        if not isinstance(notes, str):
+            raise InputError(f"`memory` holds a value {type_and_size(notes)}. It must map each name to text.")
+        return notes
+
+    def write(self, key: str, value: str | None) -> bool:
+        """Replace, add or, given no value, remove the note with this key. Says whether there was one before."""
+        key = _clean_key(key)
+        if not key:
+            raise InputError("A note needs a key. Pass a short name for it.")
+        if self.store is None:
+            return _write_to_file(self._path, key=key, value=value)
+        with _store_lock:
+            self.store[self.name], existed = _with_note(self.read(), key=key, value=value)
+        return existed
+
+    @property
+    def _path(self) -> str:
+        return os.path.join(self.entry.folder, self.name)
+
+
+def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
+    """An entry's path, relative to its folder. An input can fill in a name, but cannot lead to another folder."""
 
     def fill_in(match: re.Match[str]) -> str:
         expression = match[1]
@@ -40,8 +79,7 @@ def locate(entry: Entry, values: Mapping[str, Any]) -> str:
             )
         return str(value)
 
-    relative_path = _EXPRESSION.sub(fill_in, entry.value)
-    return os.path.join(entry.folder, relative_path)
+    return _EXPRESSION.sub(fill_in, entry.value)
 
 
 def read(path: str, name: str = "of the spec") -> str:
@@ -60,24 +98,25 @@ def read(path: str, name: str = "of the spec") -> str:
     raise InputError(f"The memory file {name} cannot be read: {reason}. It must be readable UTF-8 text.")
 
 
-def remember(path: str, key: str, value: str) -> None:
-    """Replace the note with this key, or add one. Readers see the old file or the new, and no writer loses a note."""
+def _write_to_file(path: str, *, key: str, value: str | None) -> bool:
+    """Readers see the old file or the new, and no writer loses a note."""
     from filelock import FileLock
 
-    key = _clean_key(key)
-    if not key:
-        raise InputError("A note needs a key. Pass a short name for it.")
-
     file = Path(path).resolve()
+    if not _PACKAGE_FOLDERS.isdisjoint(file.parts):
+        raise AssemblerError(
+            "The memory file of the spec is inside an installed package, where an upgrade would delete it. "
+            "Pass a mapping as `memory`, or keep the spec outside the package."
+        )
     try:
         _make_folders(file)
         with FileLock(file.with_name(f".{file.name}.lock"), mode=_OWNER_ONLY):
-            notes = _with_note(read(path), key=key, value=value)
+            notes, existed = _with_note(read(path), key=key, value=value)
             _write_atomically(file, notes)
     except OSError as error:
         reason = _reason(error)
     else:
-        return
+        return existed
     raise AssemblerError(f"The memory file of the spec cannot be written: {reason}. Check its permissions.")
 
 
@@ -93,17 +132,19 @@ def _clean_key(key: str) -> str:
     return one_line.replace(": ", ":\N{NO-BREAK SPACE}")
 
 
-def _with_note(notes: str, *, key: str, value: str) -> str:
-    """The notes with one replaced or added. A note's later lines are indented under its first."""
-    indented = "\n  ".join(mend(value).splitlines())
-    note = f"- {key}: {indented}\n"
+def _with_note(notes: str, *, key: str, value: str | None) -> tuple[str, bool]:
+    """The notes with one replaced, added or removed, and whether it was there before."""
     if notes and not notes.endswith("\n"):
         notes += "\n"
-
     first_line = rf"^- {re.escape(key)}:(?: .*)?\n"
     later_lines = r"(?:\n*  .*\n)*"
+    others, removed = re.subn(first_line + later_lines, "", notes, flags=re.MULTILINE)
+    if value is None:
+        return others, bool(removed)
+
     # A note that is replaced moves to the end, because the last notes stay when memory outgrows its room.
-    return re.sub(first_line + later_lines, "", notes, count=1, flags=re.MULTILINE) + note
+    indented = "\n  ".join(mend(value).splitlines())
+    return f"{others}- {key}: {indented}\n", bool(removed)
 
 
 def _make_folders(file: Path) -> None:

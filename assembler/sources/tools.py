@@ -38,7 +38,7 @@ _FETCH = {
 }
 _REMEMBER = {
     "name": REMEMBER_TOOL,
-    "description": "Save a lasting note to your memory. A note with the same key is replaced.",
+    "description": "Save a lasting note to your memory. It replaces one with the same key. An empty value forgets it.",
     "inputSchema": {
         "type": "object",
         "properties": {"key": {"type": "string", "description": "A short name."}, "value": {"type": "string"}},

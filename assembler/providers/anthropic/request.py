@@ -49,6 +49,12 @@ class AnthropicRequests(RequestFormat):
     max_cache_markers = 4
     cache_lifetimes = ("5m", "1h")
 
+    def response_schema(self, model: Any) -> Wire:
+        """The SDK knows which keywords the API refuses, and moves them into descriptions."""
+        from anthropic import transform_schema
+
+        return {"output_config": {"format": {"type": "json_schema", "schema": transform_schema(model)}}}
+
     def write(self, spec: Spec, body: Body) -> Wire:
         """The first marker goes on the system text or, if there is none, on the last tool that is loaded."""
         request: Wire = {"model": spec.model.name, "max_tokens": spec.reserve_output}

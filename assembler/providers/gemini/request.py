@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from assembler.providers.gemini.parts import spelled
 from assembler.providers.request import Body, RequestFormat
@@ -26,6 +26,10 @@ class GeminiRequests(RequestFormat):
         "maxOutputTokens": "reserve_output",
     }
     options_key = "config"
+
+    def response_schema(self, model: Any) -> Wire:
+        """The API takes JSON Schema as pydantic writes it."""
+        return {"response_mime_type": "application/json", "response_json_schema": model.model_json_schema()}
 
     def write(self, spec: Spec, body: Body) -> Wire:
         """Everything but the model and the contents goes in `config`."""

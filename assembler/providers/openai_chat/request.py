@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from assembler.providers.cache_markers import add_cache_marker
 from assembler.providers.openai_chat import claude
@@ -69,6 +70,10 @@ class ChatRequests(OpenAIRequests):
     answers_system_alone = True
     serves_chat_templates = True
     cache_lifetimes = ("30m",)
+
+    def response_schema(self, model: Any) -> Wire:
+        """A strict `response_format`."""
+        return {"response_format": {"type": "json_schema", "json_schema": strict_schema(model)}}
 
     def write(self, spec: Spec, body: Body) -> Wire:
         """The system text is the first message."""
@@ -148,3 +153,18 @@ def _check_takes_tools(spec: Spec) -> None:
             "Or turn reasoning off, with `request: {reasoning_effort: none}`."
         )
     raise refused(spec, "reasoning_effort", message=message, fix=fix)
+
+
+def _switch_reasoning_off(spec: Spec, request: Wire) -> None:
+    if spec.request.get("reasoning_effort") not in (None, "none"):
+        message = f"On this API, {spec.model.name} takes tools only with no reasoning."
+        raise refused(spec, "reasoning_effort", message=message, fix="Remove it, or set `api: openai-responses`.")
+    request["reasoning_effort"] = "none"
+
+
+def strict_schema(model: Any) -> Wire:
+    """A pydantic class as a named schema, which the SDK makes strict."""
+    from openai import pydantic_function_tool
+
+    function = pydantic_function_tool(model)["function"]
+    return {"name": re.sub(r"[^a-zA-Z0-9_-]", "_", function["name"]), "schema": function["parameters"], "strict": True}

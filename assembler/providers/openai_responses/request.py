@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from assembler.providers.cache_markers import add_cache_marker
-from assembler.providers.openai_chat.request import SHARED_ARGUMENTS, OpenAIRequests
+from assembler.providers.openai_chat.request import SHARED_ARGUMENTS, OpenAIRequests, strict_schema
 from assembler.providers.request import Body
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
@@ -29,6 +29,10 @@ class ResponsesRequests(OpenAIRequests):
         "max_output_tokens": "reserve_output",
     }
     cache_lifetimes = ("30m", "12h")
+
+    def response_schema(self, model: Any) -> Wire:
+        """A strict format for the text."""
+        return {"text": {"format": {"type": "json_schema", **strict_schema(model)}}}
 
     def write(self, spec: Spec, body: Body) -> Wire:
         """The system text goes in `instructions`, or in a first message so that it can carry a marker."""
