@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from assembler.cli import diff, explain, render, replay, stats, validate, why
+from assembler.cli import diff, explain, render, replay, show, stats, validate, why
 from assembler.cli.arguments import Misuse
 from assembler.cli.diagnostics import show_diagnostics
 from assembler.cli.terminal import plain
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="assembler", description="Decide what goes into an LLM's context window.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (validate, render, explain, why, diff, replay, stats):
+    for module in (validate, show, render, explain, why, diff, replay, stats):
         module.register(commands)
     args, unknown = parser.parse_known_args(words)
     if not unknown:

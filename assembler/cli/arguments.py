@@ -38,6 +38,11 @@ def add_settings(parser: argparse.ArgumentParser, *, with_help: str) -> None:
     """Add --set, which gives inputs, and --with, which changes the spec."""
     set_help = "give one input; NAME=@FILE reads a file, and NAME=@@TEXT is text that starts with @"
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=set_help)
+    add_overrides(parser, with_help=with_help)
+
+
+def add_overrides(parser: argparse.ArgumentParser, *, with_help: str) -> None:
+    """Add --with, which changes the spec."""
     parser.add_argument("--with", action="append", default=[], dest="overrides", metavar="KEY=VALUE", help=with_help)
 
 

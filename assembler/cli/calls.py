@@ -22,6 +22,12 @@ _BETWEEN_OVERRIDES = re.compile(r",\s*(?=[\w.]+=)")  # Any other comma belongs t
 def spec_of(path: str, overrides: Iterable[str] = ()) -> Spec:
     """The spec in a file, with the changes of the --with flags."""
     from assembler.spec import compile_spec
+
+    return compile_spec(path, **changes_of(overrides))
+
+
+def changes_of(overrides: Iterable[str]) -> dict[str, Any]:
+    """The keys that the --with flags set."""
     from assembler.spec.loading.parsing import read_data
 
     changes: dict[str, Any] = {}
@@ -29,7 +35,7 @@ def spec_of(path: str, overrides: Iterable[str] = ()) -> Spec:
         for setting in _BETWEEN_OVERRIDES.split(flag):
             key, text = split_setting(setting, flag="--with", example="window=8k")
             _set_nested(changes, key, read_data(text, f"--with {key}"))
-    return compile_spec(path, **changes)
+    return changes
 
 
 def _set_nested(mapping: dict[str, Any], dotted_key: str, value: Any) -> None:

@@ -1,8 +1,9 @@
-"""The command that tells what broke the cache."""
+"""The command that tells what broke the cache, or what a change to a spec does."""
 
 from __future__ import annotations
 
 import argparse
+import os
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from assembler.cli.arguments import Misuse, add_command, add_settings
 from assembler.cli.calls import preview
 from assembler.cli.drawing import say, show, table
 from assembler.cli.files import log_of, read
+from assembler.cli.spec_diff import compare_specs
 from assembler.cli.terminal import print_json
 from assembler.errors import InputError
 
@@ -23,19 +25,23 @@ _VISIBLE = str.maketrans({"\n": "\\n", "\t": "\\t"})
 
 def register(commands: Any) -> None:
     """Add `diff`."""
-    parser = add_command(
-        commands, "diff", summary="find where two requests' cached prefix breaks", example="monday.json tuesday.json"
-    )
-    parser.add_argument("earlier", metavar="A", help="the earlier request: a file, or LOG:LINE in a log with content")
-    parser.add_argument("later", metavar="B", help="the later request")
+    summary = "find where two requests' cached prefix breaks, or all that two specs send differently"
+    parser = add_command(commands, "diff", summary=summary, example="old.yaml new.yaml --inputs inputs.yaml")
+    parser.add_argument("earlier", metavar="A", help="the earlier spec or request: a file, or LOG:LINE in a log")
+    parser.add_argument("later", metavar="B", help="the later one")
+    parser.add_argument("--inputs", help="take A and B as specs, and give both this file of inputs")
     parser.add_argument("--spec", help="take A and B as files of inputs to this spec")
-    add_settings(parser, with_help="change a key of that spec, such as window=8k")
+    add_settings(parser, with_help="change a key of each spec, such as window=8k")
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> int:
     from assembler.debug.diff import diff
 
+    if args.spec and args.inputs:
+        raise Misuse("--inputs compares two specs, and --spec compares two files of inputs. Give one of them.")
+    if args.inputs or (not args.spec and _is_spec(args.earlier)):
+        return compare_specs(args)
     if not args.spec and (args.set or args.overrides):
         raise Misuse("--set and --with apply to a spec. Name one with --spec.")
     found = diff(_prompt(args.earlier, args), _prompt(args.later, args))
@@ -44,6 +50,14 @@ def _run(args: argparse.Namespace) -> int:
     else:
         _print(found)
     return 0
+
+
+def _is_spec(source: str) -> bool:
+    """Only a regular file is looked into, since a pipe can be read just once."""
+    if not os.path.isfile(source) or log_of(source):
+        return False
+    data = read(source)
+    return isinstance(data, dict) and ("tiers" in data or "extends" in data)
 
 
 def _prompt(source: str, args: argparse.Namespace) -> Prompt:

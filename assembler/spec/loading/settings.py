@@ -149,11 +149,16 @@ def _read_reserve(root: Node, model: Model, problems: Problems, *, window: int, 
     return reserve
 
 
+def input_room(model: Model, *, window: int, reserve: int) -> int:
+    """The tokens that are left for input, before the margin."""
+    return min(window - reserve, model.input_limit or window)
+
+
 def _read_limit(
     root: Node, model: Model, problems: Problems, *, window: int, reserve: int, margin_share: Fraction
 ) -> int:
     """The hard limit on input: the window, less the reserve and the margin. `margin_share` is the default margin."""
-    room = min(window - reserve, model.input_limit or window)
+    room = input_room(model, window=window, reserve=reserve)
     cause = f"A reserve of {reserve:,}"
     if room <= 0:
         limit = 0
