@@ -153,6 +153,8 @@ _PLAIN_RESULTS = _PlainResultsCodec()
 
 def _tidy_blocks(holder: Wire) -> bool:
     """Remove cache points and blank text. True if there was blank text."""
+    if not isinstance(holder.get("content"), list):
+        raise Malformed('its `content` is not a list of blocks. Write it as [{"text": ...}]')
     given = [block for block in blocks_of(holder) if CACHE_POINT not in block]
     if len(blocks_of(holder)) < len(holder["content"]):
         raise Malformed('it has a bare string among its blocks. Write it as {"text": ...}')
