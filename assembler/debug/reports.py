@@ -70,7 +70,7 @@ def _excluded(spec: Spec, offer: Offer) -> Iterator[ItemReport]:
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
             if entry.id in offer.excluded:
-                text = "" if entry.source in ("input", "memory") else entry.value
+                text = "" if entry.source in ("input", "memory", "path") else entry.value
                 yield ItemReport(name, entry.id, text=text, sent="", tokens_before=0, tokens=0, excluded=True)
 
 

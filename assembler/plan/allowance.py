@@ -13,6 +13,8 @@ from assembler.values.spec import Spec
 from assembler.values.text import Count
 
 _ENTRY_TOKENS = 4  # what joins one entry of a tier to the next
+_STATE_ENTRY_TOKENS = 24  # the same, with the tags of a document
+_STATE_GRAIN = 4000  # tokens
 _ALLOWANCE_GRAINS = 200  # in a window
 
 
@@ -38,15 +40,30 @@ def history_allowance(spec: Spec, *, room: int, background: int) -> int:
 def steady_task_tokens(spec: Spec, tokens: int, count: Count) -> int:
     """What a task of this size counts as, when it comes last and so is new on every turn."""
     tier = spec.tiers["task"]
-    bounds = [spec.inputs[name].max_tokens or 0 for entry in tier.entries for name in entry.uses]
+    entries = [entry for entry in tier.entries if not entry.last]
+    bounds = [spec.inputs[name].max_tokens or 0 for entry in entries for name in entry.uses]
     if all(bounds):
-        own_texts = [*(entry.value for entry in tier.entries), *tier.constraints, *tier.invariants]
+        own_texts = [*(entry.value for entry in entries), *tier.constraints, *tier.invariants]
         declared = sum(bounds) + sum(count(text) + _ENTRY_TOKENS for text in own_texts)
     else:
         declared = tier.budget.ceiling or 0
     if tokens <= declared:
         return declared
     return _rounded_up(tokens, grain=spec.window // 8)
+
+
+def steady_state_tokens(spec: Spec, tokens: int, count: Count) -> int:
+    """What state of this size counts as. Background's is left out, since it gives way before history does."""
+    entries = [entry for name in ("system", "task", "skills") for entry in spec.tiers[name].entries if entry.last]
+    if not entries:
+        return 0
+    bounds = [spec.inputs[name].max_tokens or 0 for entry in entries for name in entry.uses]
+    reads_files = any(entry.source in ("memory", "path") for entry in entries)
+    if all(bounds) and not reads_files:
+        declared = sum(bounds) + sum(count(entry.value) + _STATE_ENTRY_TOKENS for entry in entries)
+        if tokens <= declared:
+            return declared
+    return _rounded_up(max(1, tokens), grain=min(spec.window // 8, _STATE_GRAIN))
 
 
 def _rounded_up(tokens: int, *, grain: int) -> int:

@@ -168,8 +168,13 @@ class _Descent:
     def _apply_history_ceiling(self, planner: HistoryPlanner, steady_tokens: int) -> None:
         """Fix history's allowance, and fold it now if its own ceiling or strategy says so."""
         spec = self._spec
-        room = history_room(spec, protected=steady_tokens, sizes=self._sizes)
-        self._allowance = history_allowance(spec, room=room, background=self._sizes["background"])
+        # State changes from turn to turn, and `steady_tokens` already holds its room.
+        sizes = {
+            name: tier_tokens([planned for planned in tier if not planned.item.last])
+            for name, tier in self._tiers.items()
+        }
+        room = history_room(spec, protected=steady_tokens, sizes=sizes)
+        self._allowance = history_allowance(spec, room=room, background=sizes["background"])
         self._peak = planner.peak()
         self._history = None
 

@@ -11,10 +11,11 @@ from assembler.values.items import Item
 from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, PlannedMessage, Turn
 from assembler.values.messages import Message, Unit
 from assembler.values.spec import Spec
-from assembler.values.text import SEPARATOR
+from assembler.values.text import SEPARATOR, free_tag
 
 _START = GeneratedTurn("opening", "[The conversation began here.]")
 _GAP = GeneratedTurn("opening", "[Some messages were left out here.]")
+_STATE_NOTE = "[The application supplies this with each request. The user did not write it, and it needs no reply.]"
 
 
 class Frame(NamedTuple):
@@ -22,6 +23,7 @@ class Frame(NamedTuple):
 
     system: str
     task: str
+    state: str = ""  # the entries of those two tiers that say `position: last`
     task_is_last: bool = False
     compacted: Sequence[Turn] = ()  # these come first, since the server ignores whatever precedes its compaction
 
@@ -29,6 +31,21 @@ class Frame(NamedTuple):
 def joined(items: Sequence[Item]) -> str:
     """The text of a tier that is sent whole."""
     return SEPARATOR.join([item.whole for item in items])
+
+
+def frame_of(items: Mapping[str, Sequence[Item]]) -> Frame:
+    """The texts of the protected tiers."""
+    return Frame(
+        system=joined([item for item in items["system"] if not item.last]),
+        task=joined([item for item in items["task"] if not item.last]),
+        state=joined([item for item in (*items["system"], *items["task"]) if item.last]),
+    )
+
+
+def framed_state(text: str) -> str:
+    """State takes a user's turn, so it says that it is not the user's."""
+    tag = free_tag("current_state", text, "")
+    return f"<{tag}>\n{_STATE_NOTE}\n{text}\n</{tag}>"
 
 
 def task_is_last(spec: Spec, units: Sequence[Unit]) -> bool:
@@ -67,7 +84,11 @@ def arrange(
 
     recall = _turn("recall", [recalled or ""])
     documents = _turn("documents", [planned.text for planned in tiers["retrieved"]])
-    for served, position in ((recall, None), (documents, spec.tiers["retrieved"].position)):
+    state = _state(frame, tiers)
+    # A reply that the model is to continue must stay at the end.
+    ends_with_reply = bool(conversation) and conversation[-1].message.role == "assistant"
+    state_position: Literal["last"] | None = None if ends_with_reply else "last"
+    for served, position in ((recall, None), (documents, spec.tiers["retrieved"].position), (state, state_position)):
         if served:
             place = _place(position, frame, body, history)
             if place == "first":
@@ -88,14 +109,17 @@ def arrange(
 
     turns = (*frame.compacted, *instructions, *head, *body, *tail)
     changing = [turns.index(turn) for turn in (*recall, *documents, *tail)]
+    changing = [index for index in changing if turns[index] not in state]
     if recalled is not None and not changing and latest(turns, "user") > 0:
         # The previous request may have had recalled passages before its user message, and marked the place.
         changing.append(latest(turns, "user"))
+    # No later request repeats the state, so nothing from there on is worth a marker.
+    end = turns.index(state[0]) if state else len(turns)
     marks = cache_marks(
         spec,
-        turns,
-        history_start=len(turns) - len(body) - len(tail),
-        first_changing=min(changing, default=None),
+        turns[:end],
+        history_start=min(end, len(turns) - len(body) - len(tail)),
+        first_changing=min([index for index in changing if index < end], default=None),
     )
     return Layout(SEPARATOR.join(filter(None, [frame.system, *authored])), turns, marks)
 
@@ -106,11 +130,23 @@ def _references(tiers: Mapping[str, Sequence[PlannedItem]]) -> tuple[list[str], 
     supplied = []
     for name in ("skills", "background"):
         for planned in sorted(tiers[name], key=lambda planned: planned.item.order):
+            if planned.item.last:
+                continue
             if planned.item.authored:
                 authored.append(planned.text)
             else:
                 supplied.append(planned.text)
     return authored, supplied
+
+
+def _state(frame: Frame, tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Turn]:
+    """One turn for all the entries that say `position: last`."""
+    texts = [frame.state]
+    for name in ("skills", "background"):
+        in_order = sorted(tiers[name], key=lambda planned: planned.item.order)
+        texts += [planned.text for planned in in_order if planned.item.last]
+    text = SEPARATOR.join(filter(None, texts))
+    return [GeneratedTurn("state", framed_state(text))] if text else []
 
 
 def _turn(part: Literal["reference", "documents", "task", "recall"], texts: Sequence[str]) -> list[Turn]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from assembler.caches import per_spec
 from assembler.plan import overflow, skills
-from assembler.plan.allowance import steady_task_tokens
+from assembler.plan.allowance import steady_state_tokens, steady_task_tokens
 from assembler.plan.compaction import compacted_turns
 from assembler.plan.history.editing import Editor
 from assembler.plan.history.limits import limits_of
@@ -15,7 +15,7 @@ from assembler.plan.history.media import MediaBudget
 from assembler.plan.history.note import Question, recalled
 from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
-from assembler.plan.layout import Frame, arrange, joined, task_is_last
+from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
 from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
 from assembler.plan.ranking import by_relevance
 from assembler.plan.tiers import TierShrinker, planned_whole
@@ -23,7 +23,7 @@ from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.select.history.entries import is_command_output
-from assembler.values.items import SHEDDABLE
+from assembler.values.items import PROTECTED, SHEDDABLE
 from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
 from assembler.values.messages import Unit
 from assembler.values.shed import Shed
@@ -53,7 +53,7 @@ class Planner:
         """The records of results that were capped in the unit that holds the server's compaction."""
         editor = self._editor(reduce)
         self._frame = self._read_frame(editor)
-        self.protected_tokens = {"system": self._count(self._frame.system), "task": self._count(self._frame.task)}
+        self.protected_tokens = {name: self._count(joined(content.bound.items[name])) for name in PROTECTED}
         self.history = self._history_planner(editor) if editor and content.history.units else None
         self._query = self._read_query()
         self._tiers = {name: self._whole_tier(name) for name in SHEDDABLE}
@@ -122,8 +122,10 @@ class Planner:
         """What is protected, with each version of the tools that is within their ceiling."""
         spec = self._spec
         ceiling = spec.tools.ceiling
-        task_tokens = self.protected_tokens["task"]
+        task_tokens = self._count(self._frame.task)
         steady_task = steady_task_tokens(spec, task_tokens, self._count) if self._frame.task_is_last else task_tokens
+        state_tokens = self._count(self._frame.state)
+        steady_state = steady_state_tokens(spec, state_tokens + self._skills_state_tokens(), self._count)
         history = self._content.history
         defers = self.tools.defers
         first_request = self._first_request() if defers else ""
@@ -131,12 +133,21 @@ class Planner:
             (*history.settled, *history.units) if defers else (), first_request=first_request
         ):
             if ceiling is None or tools.tokens <= ceiling:
-                others = self._framing_tokens(tools) + self.protected_tokens["system"]
+                others = self._framing_tokens(tools) + self._count(self._frame.system)
                 # Loading a tool must not move history's steps, so tools that are searched count at their budget.
                 unloaded = max(0, self.tools.budget - tools.tokens) if defers else 0
-                yield Protected(tools, tokens=others + task_tokens, steady_tokens=others + steady_task + unloaded)
+                yield Protected(
+                    tools,
+                    tokens=others + task_tokens + state_tokens,
+                    steady_tokens=others + steady_task + steady_state + unloaded,
+                )
         if ceiling is not None and tools.tokens > ceiling:
             raise overflow.of_tools(spec, tools)
+
+    def _skills_state_tokens(self) -> int:
+        tokens = sum([planned.tokens for planned in self._tiers["skills"] if planned.item.last])
+        ceiling = self._spec.tiers["skills"].budget.ceiling
+        return tokens if ceiling is None else min(tokens, ceiling)
 
     def _first_request(self) -> str:
         """What the conversation opened with, which stays the same from turn to turn."""
@@ -154,8 +165,12 @@ class Planner:
         else:
             tokens = _empty_request_tokens(self._spec, tools)
         turns = 1  # for the task
-        if any(not planned.item.authored for name in ("skills", "background") for planned in self._tiers[name]):
+        references = [planned.item for name in ("skills", "background") for planned in self._tiers[name]]
+        if any(not (item.authored or item.last) for item in references):
             turns += 1
+        if any(entry.last for tier in self._spec.tiers.values() for entry in tier.entries):
+            turns += 1
+            tokens += self._count(framed_state(""))
         if self._spec.tiers["retrieved"].entries:
             turns += 1
         return tokens + turns * self._turn_tokens
@@ -176,9 +191,9 @@ class Planner:
             compaction = editor.edit(editor.plan(history.settled[-1]))
             self.compaction_cuts = compaction.shed
             compacted = compacted_turns(history.settled[:-1], compaction.messages, later=history.units)
-        task = joined(items["task"])
-        is_last = bool(task) and task_is_last(self._spec, history.settled + history.units)
-        return Frame(joined(items["system"]), task, task_is_last=is_last, compacted=compacted)
+        frame = frame_of(items)
+        is_last = bool(frame.task) and task_is_last(self._spec, history.settled + history.units)
+        return frame._replace(task_is_last=is_last, compacted=compacted)
 
     def _history_planner(self, editor: Editor) -> HistoryPlanner:
         spec = self._spec

@@ -9,10 +9,11 @@ from assembler.caches import per_spec
 from assembler.errors import InputError
 from assembler.providers.billing import meter_for
 from assembler.sources import memory, templates
+from assembler.sources.chosen_files import read_chosen_file
 from assembler.sources.cleaning import Cleaner
 from assembler.sources.documents import Document, elements, read_document
-from assembler.sources.inputs import checked
-from assembler.sources.items import FIXED_SOURCES, make_item, rule_items
+from assembler.sources.inputs import check_size, checked
+from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.shed import Shed
 from assembler.values.spec import Entry, Spec
@@ -45,7 +46,7 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None, store: memory.Store | Non
     cleaner = Cleaner(count)
     bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[], store=store)
     for tier in _prepare(spec):
-        items = _bind_tier(spec, tier, bound) + tier.rules
+        items = _with_rules(spec, tier, _bind_tier(spec, tier, bound))
         if items:
             items = cleaner.clean(items)
         bound.items[tier.name] = items
@@ -66,6 +67,24 @@ def _prepare(spec: Spec) -> list[_PreparedTier]:
     return prepared
 
 
+def _with_rules(spec: Spec, tier: _PreparedTier, items: list[Item]) -> list[Item]:
+    """Rules from inputs follow the spec's own, which every caller shares in the cache."""
+    entries = spec.tiers[tier.name].entries
+    content = [item for item in items if not entries[item.order].heading]
+    given = [item for item in items if entries[item.order].heading]
+    return content + tier.rules + given
+
+
+def _given_rules(spec: Spec, entry: Entry, values: Mapping[str, Any]) -> Document:
+    text = given_rules(entry.value, values[entry.value])
+    max_tokens = spec.inputs[entry.value].max_tokens
+    if max_tokens is not None:
+        # The input was measured as JSON, and the fit proof needs the bound to hold for the list that is sent.
+        count = meter_for(spec.api, spec.model, spec.tokenizer).count
+        check_size(entry.value, tokens=count(text), max_tokens=max_tokens)
+    return Document(entry.id, text)
+
+
 def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs) -> list[Item]:
     """The items of a tier's entries, most relevant first. Excluded entries and memory files are noted in `bound`."""
     items = []
@@ -75,6 +94,9 @@ def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs) -> list[Item
             bound.excluded.append(entry.id)
         elif order in tier.fixed:
             items.append(tier.fixed[order])
+        elif entry.heading:
+            rules = _given_rules(spec, entry, bound.values)
+            items.append(make_item(tier.name, entry, rules, order=order, fetch=spec.tools.fetch))
         else:
             for document in _documents(tier.name, entry, bound):
                 items.append(make_item(tier.name, entry, document, order=order, fetch=spec.tools.fetch))
@@ -92,6 +114,8 @@ def _documents(tier: str, entry: Entry, bound: BoundInputs) -> Iterator[Document
     """The content of an entry whose text depends on the call."""
     if entry.source == "template":
         yield Document(entry.id, templates.render(entry.value, bound.values))
+    elif entry.source == "path":
+        yield Document(entry.id, read_chosen_file(entry, bound.values))
     elif entry.source == "memory":
         notes = memory.Notes(memory.filled_path(entry, bound.values), entry, bound.store)
         bound.memories.append(notes)

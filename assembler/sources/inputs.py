@@ -37,7 +37,7 @@ def checked(spec: Spec, inputs: Mapping[str, Any] | None, count: Count) -> dict[
         if rule.schema is not None and name in inputs:
             validate_input(_validator(spec, name), name, value)
         if rule.max_tokens is not None:
-            _check_size(name, tokens=count(as_text(value)), max_tokens=rule.max_tokens)
+            check_size(name, tokens=count(as_text(value)), max_tokens=rule.max_tokens)
     return values
 
 
@@ -67,7 +67,8 @@ def _fix_for_unknown(name: str, declared: list[str]) -> str:
     return f"It uses: {', '.join(declared)}."
 
 
-def _check_size(name: str, *, tokens: int, max_tokens: int) -> None:
+def check_size(name: str, *, tokens: int, max_tokens: int) -> None:
+    """Refuse an input that is over its bound."""
     if tokens > max_tokens:
         raise ContextOverflowError(
             what=f"The input {name!r}",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from assembler.errors import InputError
 from assembler.select.request import pointer
 from assembler.sources.documents import Document
 from assembler.values.items import PROTECTED, Item, Kind
+from assembler.values.plain import type_and_size
 from assembler.values.spec import Entry, Tier
 from assembler.values.text import free_tag
 
@@ -32,7 +34,18 @@ def make_item(tier: str, entry: Entry, document: Document, *, order: int, fetch:
     text = document.text
     authored = entry.source in FIXED_SOURCES or (entry.source == "template" and not entry.uses)
     if tier in PROTECTED:
-        return Item(tier=tier, id=document.id, text=text, whole=text, pinned=True, authored=authored, order=order)
+        if entry.heading and text:
+            text = rules_opening(entry.heading) + text
+        return Item(
+            tier=tier,
+            id=document.id,
+            text=text,
+            whole=text,
+            pinned=True,
+            authored=authored,
+            order=order,
+            last=entry.last,
+        )
 
     if entry.source == "skill":
         frame = _skill_frame(entry, document, fetch=fetch)
@@ -56,6 +69,7 @@ def make_item(tier: str, entry: Entry, document: Document, *, order: int, fetch:
         authored=authored,
         order=order,
         globbed=entry.globbed,
+        last=entry.last,
         score=document.score,
         title=document.title,
         kind=frame.kind,
@@ -69,11 +83,30 @@ def rule_items(name: str, tier: Tier) -> list[Item]:
     items = []
     for heading, rules in (("Constraints", tier.constraints), ("Invariants", tier.invariants)):
         if rules:
-            bullets = ["- " + rule.rstrip("\n") for rule in rules]
-            text = "\n".join([f"{heading}:", *bullets])
+            text = rules_opening(heading) + _joined_rules(rules)
             item_id = f"{name}.{heading.lower()}"
             items.append(Item(tier=name, id=item_id, text=text, whole=text, pinned=True, authored=True))
     return items
+
+
+def rules_opening(heading: str) -> str:
+    """What comes before the first rule of a list."""
+    return f"{heading}:\n- "
+
+
+def given_rules(name: str, value: object) -> str:
+    """The rules in an input, as they follow their opening."""
+    if value is None:
+        return ""
+    rules = value if isinstance(value, list | tuple) else [value]
+    for rule in rules:
+        if not isinstance(rule, str):
+            raise InputError(f"The input {name!r} has a rule {type_and_size(rule)}. Pass a text, or a list of texts.")
+    return _joined_rules([rule for rule in rules if rule.strip()])
+
+
+def _joined_rules(rules: Sequence[str]) -> str:
+    return "\n- ".join([rule.rstrip("\n") for rule in rules])
 
 
 def files_note(folder: str) -> str:

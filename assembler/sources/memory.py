@@ -63,6 +63,7 @@ class Notes(NamedTuple):
 
 def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
     """An entry's path, relative to its folder. An input can fill in a name, but cannot lead to another folder."""
+    kind = "memory" if entry.source == "memory" else "file"
 
     def fill_in(match: re.Match[str]) -> str:
         expression = match[1]
@@ -73,7 +74,7 @@ def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
             value = plain(value, where)
         if not _is_safe_name(value):
             raise InputError(
-                f"The memory path {entry.value!r} cannot take this value, {type_and_size(value)}, for {where}. "
+                f"The {kind} path {entry.value!r} cannot take this value, {type_and_size(value)}, for {where}. "
                 "Pass one plain name, such as an id: 1 to 200 characters, with no slash or colon, "
                 "and with no dot at either end."
             )

@@ -33,6 +33,7 @@ class Item(NamedTuple):
     authored: bool = False  # from the spec's own files, so it may speak with the system's authority
     order: int = 0  # its entry's place in the spec, while a tier's items are listed by relevance
     globbed: bool = False
+    last: bool = False  # it is sent after the history, apart from the rest of its tier
     score: float | None = None  # higher is better
     title: str = ""
     kind: Kind = "text"

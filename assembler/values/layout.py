@@ -42,7 +42,7 @@ class PlannedMessage(NamedTuple):
 class GeneratedTurn(NamedTuple):
     """A user turn that the library writes."""
 
-    part: Literal["opening", "reference", "documents", "task", "summary", "recall"]
+    part: Literal["opening", "reference", "documents", "task", "summary", "recall", "state"]
     text: str
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 V = TypeVar("V")
 
-EntrySource = Literal["text", "template", "file", "skill", "input", "memory"]
+EntrySource = Literal["text", "template", "file", "skill", "input", "memory", "path"]
 
 
 class ReadOnly(Mapping[str, V]):
@@ -58,7 +58,8 @@ class Entry:
     """One piece of a tier's content. A glob becomes one entry for each file, in path order.
 
     `value` is the text itself for `text`, `file` and `skill` (the body, without front matter), the Jinja source for
-    `template` (`.j2` files too), the input's name for `input`, and the path as written for `memory`.
+    `template` (`.j2` files too), the input's name for `input`, and the path as written for `memory` and for
+    `path`, which is a `file` whose path holds an input.
     """
 
     source: EntrySource
@@ -71,6 +72,8 @@ class Entry:
     each: str | None = None  # a template for each element of the input, which it sees as `item`
     uses: frozenset[str] = frozenset()  # the inputs that shape its text; `when` does not count
     globbed: bool = False
+    last: bool = False  # it is sent after the history, apart from the rest of its tier
+    heading: str = ""  # of an input that holds constraints or invariants
     name: str = ""  # of a skill
     description: str = ""  # of a skill
     folder: str = ""  # absolute: the one that a memory's `value` is relative to, or that holds a skill's files

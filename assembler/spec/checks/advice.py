@@ -65,7 +65,7 @@ def prefix_entries(spec: Spec) -> list[Entry]:
     names = ["system", "skills", "background"]
     if spec.history is not None and spec.tiers["task"].position != "last":
         names.append("task")
-    return [entry for name in names for entry in spec.tiers[name].entries]
+    return [entry for name in names for entry in spec.tiers[name].entries if not entry.last]
 
 
 def _check_volatile_prefix(spec: Spec, problems: Problems) -> None:
@@ -76,7 +76,7 @@ def _check_volatile_prefix(spec: Spec, problems: Problems) -> None:
             path = _volatile_path(spec, entry, name)
             if path is not None:
                 message = f"`{path}` looks different on every call, so nothing after it can come from the cache."
-                fix = "Put it in a task with `position: last`, or in the latest message, or use only the date."
+                fix = "Give it an entry of its own with `position: last`, which is sent after the history."
                 problems.add("volatile-prefix", entry.locate(variable_pattern(name)), message, fix)
 
 
@@ -153,7 +153,7 @@ def _instructions(spec: Spec, root: Node) -> Iterator[_Instruction]:
     """Each rule, each unconditional entry's text, and each sentence-like line of tiers 1 and 2."""
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
-            if entry.when or entry.source in ("input", "memory"):
+            if entry.when or entry.source in ("input", "memory", "path"):
                 continue
             texts = [entry.value]
             if name in ("system", "task"):
@@ -171,14 +171,17 @@ def _is_sentence(line: str) -> bool:
 
 
 def _rules(root: Node, tier: str) -> list[Node]:
-    return [*root.children("tiers", tier, "constraints"), *root.children("tiers", tier, "invariants")]
+    rules = [*root.children("tiers", tier, "constraints"), *root.children("tiers", tier, "invariants")]
+    return [rule for rule in rules if isinstance(rule.value, str)]
 
 
 def _check_rule_braces(rule: Node, problems: Problems) -> None:
     match = _VARIABLE.search(rule.value)
     if match:
         location = rule.locate(re.escape(match[0]))
-        _report_braces(problems, name=match[1], location=location, fix="Move it to a `template` entry under `content`.")
+        _report_braces(
+            problems, name=match[1], location=location, fix="Write `- input: NAME`, or use a `template` entry."
+        )
 
 
 def _check_entry_braces(entry: Entry, spec: Spec, problems: Problems) -> None:

@@ -6,7 +6,7 @@ Whatever is not understood has no bound, so a proof never rests on a guess.
 from __future__ import annotations
 
 from assembler.sources.templates import render
-from assembler.spec.checks.segments import BoundCounter, Segment
+from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment
 from assembler.spec.checks.variables import Scope, Variable
 from assembler.values.spec import Entry, Spec
 from assembler.values.text import SEPARATOR
@@ -14,6 +14,9 @@ from assembler.values.text import SEPARATOR
 
 def entry_segments(entry: Entry, spec: Spec, counter: BoundCounter) -> list[Segment]:
     """The entry's content, whatever its `when` says. Raises TemplateError if a template with no inputs fails."""
+    if entry.source == "path":
+        reason = f"the file `{entry.value}` is not known until the call"
+        return [Placeholder(min(entry.uses, default=""), max_tokens=None, reason=reason)]
     if entry.source not in ("template", "input"):
         return [entry.value]
     if entry.source == "template" and not entry.uses:
@@ -26,6 +29,9 @@ def entry_segments(entry: Entry, spec: Spec, counter: BoundCounter) -> list[Segm
         return _template_segments(entry.value, scope, counter)
 
     variable = scope[entry.value]
+    if entry.heading and variable.max_tokens is None and "maxItems" in variable.schema:
+        rule = variable.element(f"{entry.value}[]").printed(counter)
+        return variable.looped([rule, "\n- "], counter)
     if entry.each is None:
         return [variable.printed(counter)]
     scope["item"] = variable.element("item")

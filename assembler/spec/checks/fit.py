@@ -177,7 +177,7 @@ class FitProof:
         entries = self.spec.tiers[name].entries
         if len(entries) != 1 or len(self.largest.items[name]) != 1:
             return False
-        return entries[0].source == "input" and entries[0].each is None
+        return entries[0].source == "input" and entries[0].each is None and not entries[0].heading
 
     def _constraints(self, sample: SampleRequest) -> list[_Constraint]:
         constraints = []

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from assembler.plan.layout import Frame, arrange, joined
+from assembler.plan.layout import arrange, frame_of, joined
 from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers.writer import RequestWriter
 from assembler.sources import bind
@@ -58,7 +58,7 @@ def sample_request(spec: Spec, segments: Mapping[str, list[Segment]], *, largest
     writer = RequestWriter(filled_spec)
     tools = _tools(spec, largest=largest)
     texts = {name: joined(items[name]) for name in PROTECTED}
-    _, tokens = writer.request(_layout(filled_spec, texts, items), tools)
+    _, tokens = writer.request(_layout(filled_spec, items), tools)
     tier_tokens = {name: writer.meter.count(text) for name, text in texts.items()}
     return SampleRequest(items=items, placeholders=placeholders, tier_tokens=tier_tokens, tools=tools, tokens=tokens)
 
@@ -89,7 +89,7 @@ def _filled(entry: Entry, segments: list[Segment], fillers: Iterator[str]) -> En
         else:
             texts.append(next(fillers))
     source = entry.source
-    if source in ("template", "input"):
+    if source in ("template", "input", "path"):
         source = "text"
     return replace(entry, source=source, value="".join(texts), when=None, each=None)
 
@@ -105,7 +105,7 @@ def _tools(spec: Spec, *, largest: bool) -> Toolset:
     return tools
 
 
-def _layout(spec: Spec, texts: Mapping[str, str], items: Mapping[str, list[Item]]) -> Layout:
+def _layout(spec: Spec, items: Mapping[str, list[Item]]) -> Layout:
     """The layout of the protected tiers' texts and the other tiers' pinned items."""
     pinned = {}
     for name in SHEDDABLE:
@@ -114,4 +114,4 @@ def _layout(spec: Spec, texts: Mapping[str, str], items: Mapping[str, list[Item]
             for item in items[name]
             if item.pinned
         ]
-    return arrange(spec, Frame(texts["system"], texts["task"]), pinned)
+    return arrange(spec, frame_of(items), pinned)

@@ -64,12 +64,17 @@ class EntryReader:
                 continue
             written = self._read_entry(node, source, position=f"{tier}[{index}]")
             expanded: Iterable[Entry] = [written]
-            if source == "file":
+            if written.source == "file":
                 expanded = self._read_files(written, node, tier=tier, included_paths=included_paths)
             for entry in expanded:
                 if self._broken_templates.isdisjoint((entry.value, entry.each)):
                     entries.append(self._ids.claim(entry, node.find("id")))
         return tuple(entries)
+
+    def read_rules(self, node: Node, *, heading: str) -> Entry:
+        """The entry for an input that holds constraints or invariants."""
+        entry = self._read_entry(node, "input", position="")
+        return self._ids.claim(replace(entry, heading=heading), None)
 
     def _read_entry(self, node: Node, source: EntrySource, *, position: str) -> Entry:
         """The entry as it is written, so that the value of a `file` is still its path."""
@@ -88,10 +93,12 @@ class EntryReader:
             uses = frozenset({value.value})
             if each:
                 uses |= self._read_template(each, local_name="item")
-        elif source == "memory":
+        elif source == "memory" or (source == "file" and _EXPRESSION.search(value.value)):
             default_id = value.value
             folder = value.source.folder
-            _check_memory_path(value, self._problems)
+            _check_filled_path(value, source, self._problems)
+            if source == "file":
+                source = "path"
             uses = self._read_template(value)
         elif source == "template":
             uses = self._read_template(value)
@@ -107,6 +114,7 @@ class EntryReader:
             cite=node.get("cite", default=False),
             when=node.get("when"),
             each=node.get("each"),
+            last=node.get("position") == "last",
             uses=uses,
             folder=folder,
             written=each or value,
@@ -222,6 +230,9 @@ def _read_source_key(node: Node, problems: Problems) -> EntrySource | None:
 
 
 def _check_keys_suit_tier(node: Node, tier: str, problems: Problems) -> None:
+    if tier == "retrieved" and node.get("position"):
+        message = "Documents are sent together, so one entry cannot have a `position`."
+        problems.add("bad-entry", node.value["position"].heading, message=message, fix="Put it on the tier.")
     if tier not in ("system", "task"):
         return
     for key in ("cite", "memory"):
@@ -231,7 +242,7 @@ def _check_keys_suit_tier(node: Node, tier: str, problems: Problems) -> None:
             problems.add("bad-entry", node.value[key].heading, message=message, fix=fix)
 
 
-def _check_memory_path(node: Node, problems: Problems) -> None:
+def _check_filled_path(node: Node, key: str, problems: Problems) -> None:
     """Report a path that could give two users the same file."""
     check_path(node, problems)
     # Each expression becomes one character that no path holds, since an expression may have a slash in it.
@@ -241,12 +252,15 @@ def _check_memory_path(node: Node, problems: Problems) -> None:
     _, _, after_expression = path.partition(placeholder)
     later_segments = after_expression.split("/")[1:]
     if has_shared_segment or "{%" in path or "{#" in path:
-        message = "Each part of a memory path may hold one `{{ expression }}`, and no other Jinja."
+        message = f"Each part of a {key} path may hold one `{{{{ expression }}}}`, and no other Jinja."
         fix = "Give each value a folder of its own, as in `notes/{{ team }}/{{ user }}.md`, so no two can collide."
         problems.add("bad-entry", node.location, message=message, fix=fix)
     elif ".." in later_segments:
         message = "A `..` after an expression would give every value the same file."
         problems.add("bad-entry", node.location, message=message, fix="Remove the `..`.")
+    elif key == "file" and path.lower().endswith(".j2"):
+        message = "A file that an input chooses is never run as a template."
+        problems.add("bad-entry", node.location, message=message, fix="Name a plain file, or give each `.j2` a `when`.")
 
 
 def _locate_error(template: Node, error: TemplateError) -> Location:

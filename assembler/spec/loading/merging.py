@@ -101,8 +101,8 @@ class _TreeMerger:
 
     def _merge_lists(self, base: Node, over: Node, path: KeyPath) -> Node:
         if path in _RULES:
-            inherited = [node.value for node in base.value]
-            added = [node for node in over.value if node.value not in inherited]
+            inherited = [node.data() for node in base.value]
+            added = [node for node in over.value if node.data() not in inherited]
             return replace(over, value=[*base.value, *added])
         if self._inherits(path):
             return replace(over, value=[*base.value, *_new_entries(over, known=base)])

@@ -8,7 +8,7 @@ from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET, SizeReader
 from assembler.spec.loading.slips import check_ending
 from assembler.spec.problems import Problems
 from assembler.values.items import TIERS
-from assembler.values.spec import Budget, Tier
+from assembler.values.spec import Budget, Entry, Tier
 
 # The share of the window that a tier is promised when it has no `min`.
 _DEFAULT_FLOORS = {"history": 0.1}
@@ -21,17 +21,28 @@ def read_tiers(root: Node, *, entries: EntryReader, sizes: SizeReader, problems:
         node = root.find("tiers", name)
         if node is None:
             continue
-        for rule in (*node.children("constraints"), *node.children("invariants")):
-            check_ending(rule, problems)
+        content = entries.read_tier(name, node.children("content"))
+        constraints, given_constraints = _read_rules(node, "constraints", entries, problems)
+        invariants, given_invariants = _read_rules(node, "invariants", entries, problems)
         default_floor = int(sizes.whole * _DEFAULT_FLOORS.get(name, 0))
         tiers[name] = Tier(
             budget=_read_budget(node.find("budget"), sizes, problems, default_floor=default_floor),
-            entries=entries.read_tier(name, node.children("content")),
-            constraints=tuple(node.get("constraints", default=())),
-            invariants=tuple(node.get("invariants", default=())),
+            entries=(*content, *given_constraints, *given_invariants),
+            constraints=constraints,
+            invariants=invariants,
             position=node.get("position"),
         )
     return tiers
+
+
+def _read_rules(tier: Node, key: str, entries: EntryReader, problems: Problems) -> tuple[tuple[str, ...], list[Entry]]:
+    """The literal rules under a key, and an entry for each input that holds more."""
+    literal = [rule for rule in tier.children(key) if isinstance(rule.value, str)]
+    for rule in literal:
+        check_ending(rule, problems)
+    heading = f"Further {key}" if literal else key.capitalize()
+    given = [entries.read_rules(rule, heading=heading) for rule in tier.children(key) if rule.find("input")]
+    return tuple(rule.value for rule in literal), given
 
 
 def _read_budget(node: Node | None, sizes: SizeReader, problems: Problems, *, default_floor: int) -> Budget:
