@@ -13,7 +13,7 @@ from assembler.debug import record
 from assembler.debug.record import ItemReport
 from assembler.debug.reports import item_reports
 from assembler.errors import InputError
-from assembler.plan.account import Offer, TierUse
+from assembler.plan.account import Offer, SentDocument, TierUse, sent_documents
 from assembler.plan.limits import limit_after
 from assembler.providers import provider_for
 from assembler.providers.billing import Meter, meter_for, read_usage
@@ -94,6 +94,11 @@ class Context:
     def items(self) -> tuple[ItemReport, ...]:
         """Everything that was offered, kept or shed, by tier."""
         return tuple(item_reports(self.spec, self._offer, self.layout, shed=self.shed, count=self._meter.count))
+
+    @cached_property
+    def documents(self) -> tuple[SentDocument, ...]:
+        """The retrieved documents that were sent, in order, for citations."""
+        return sent_documents(self._offer.items)
 
     def answer(self, name: str, arguments: Mapping[str, Any] | str) -> str | None:
         """The result of the model's call to any tool that the library offers, or None if the tool is the caller's."""

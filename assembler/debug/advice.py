@@ -13,8 +13,8 @@ _MIN_CALLS = 3
 _MIN_SHARE = 0.5
 
 _PROTECTED_TIERS = frozenset({"system", "task"})
-# History is meant to fold and background to go, so shedding is a sign of trouble only in the tiers between them.
-_WATCHED_TIERS = frozenset({"skills", "retrieved"})
+# History is meant to fold, and documents and background to go, so shedding is a sign of trouble only in skills.
+_WATCHED_TIERS = frozenset({"skills"})
 
 
 class _Culprit(NamedTuple):

@@ -28,6 +28,16 @@ class TierUse(NamedTuple):
     budget: int | None  # the ceiling, if there is one
 
 
+class SentDocument(NamedTuple):
+    """A retrieved document as the model reads it."""
+
+    id: str
+    title: str
+    source: str
+    score: float | None  # higher is better, so a distance is negated
+    text: str
+
+
 class Offer(NamedTuple):
     """Everything that one call offered, which is what its context can report on and fetch from."""
 
@@ -60,6 +70,19 @@ def offer(content: Content, plan: Plan, tool_planner: ToolPlanner) -> Offer:
     )
 
 
+def sent_documents(items: Sequence[PlannedItem]) -> tuple[SentDocument, ...]:
+    """The retrieved documents whose text was sent, whole or cut, in the order of the request."""
+    documents = []
+    for planned in items:
+        item = planned.item
+        is_only_named = planned.shed is not None and planned.shed.action == "cited"
+        if item.tier == "retrieved" and item.kind == "document" and planned.text and not is_only_named:
+            text = planned.text.removeprefix(item.opening).removesuffix(item.closing)
+            document = SentDocument(id=item.shown_id, title=item.title, source=item.source, score=item.score, text=text)
+            documents.append(document)
+    return tuple(documents)
+
+
 def tier_uses(
     spec: Spec, content: Content, plan: Plan, *, protected_tokens: Mapping[str, int], generated_tokens: int
 ) -> dict[str, TierUse]:
@@ -88,12 +111,10 @@ def shed_records(content: Content, plan: Plan) -> list[Shed]:
 
 
 def is_news(content: Content, plan: Plan) -> bool:
-    """Whether anything was shed, other than what the spec cites and what history had shed by the last model call."""
-    if plan.tools.shed or content.bound.shed:
+    """Whether anything was shed that is neither routine nor what history had shed by the last model call."""
+    records = [planned.shed for tier in plan.tiers.values() for planned in tier if planned.shed]
+    if plan.tools.shed or not all(map(_is_routine, [*content.bound.shed, *records])):
         return True
-    for tier in plan.tiers.values():
-        if any(planned.shed and planned.shed.code != "cited" for planned in tier):
-            return True
 
     units = content.history.units
     fold = plan.history.fold
@@ -103,3 +124,10 @@ def is_news(content: Content, plan: Plan) -> bool:
     new_ids = tuple([message.id for unit in units[last_reply:] for message in unit.messages])
     latest_records = [*content.history.repairs[-1:], *plan.history.edits[-1:]]
     return any(record.id.startswith(new_ids) for record in latest_records)
+
+
+def _is_routine(record: Shed) -> bool:
+    """Passing every hit and letting the budget choose is normal use, and so is what the spec asks for."""
+    if record.code in ("cited", "top-k", "min-score"):
+        return True
+    return record.tier == "retrieved" and record.action != "repaired"

@@ -17,12 +17,13 @@ from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
 from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
 from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
-from assembler.plan.ranking import by_relevance
+from assembler.plan.ranking import by_relevance, default_query, user_awaits_reply
 from assembler.plan.tiers import TierShrinker, planned_whole
 from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.select.history.entries import is_command_output
+from assembler.sources import templates
 from assembler.values.items import PROTECTED, SHEDDABLE
 from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
 from assembler.values.messages import Unit
@@ -56,6 +57,7 @@ class Planner:
         self.protected_tokens = {name: self._count(joined(content.bound.items[name])) for name in PROTECTED}
         self.history = self._history_planner(editor) if editor and content.history.units else None
         self._query = self._read_query()
+        self._shrinker = TierShrinker(self._count, fetch=self._spec.tools.fetch, query=self._query, ranker=self._ranker)
         self._tiers = {name: self._whole_tier(name) for name in SHEDDABLE}
 
     def plans(self) -> Iterator[Plan]:
@@ -70,7 +72,7 @@ class Planner:
 
     def _plans(self, loaded: Sequence[str], *, promoted: Sequence[str]) -> Iterator[Plan]:
         """Planning starts again whenever history proves to have lost a loaded skill, which its tier then takes over."""
-        shrinker = TierShrinker(self._count, fetch=self._spec.tools.fetch, query=self._query, ranker=self._ranker)
+        shrinker = self._shrinker
         room = self._spec.trigger - self.protected_tokens["system"]
         tiers = skills.promote(self._tiers, promoted, self._count)
         ladder = Ladder(
@@ -107,9 +109,9 @@ class Planner:
         return recalled(step, question, self._count, note=note, room=plan.history.recall_room, ranker=self._ranker)
 
     def _question(self) -> Question:
-        """What the request is to answer: a task that comes last, or else the latest user message."""
+        """What the request is to answer: the user's words if they are the latest, or else a task that comes last."""
         units = self._content.history.units
-        if not self._frame.task_is_last:
+        if not self._frame.task_is_last or user_awaits_reply(units):
             for index in reversed(range(len(units))):
                 if units[index].has_user:
                     message = next(message for message in units[index].messages if message.role == "user")
@@ -219,11 +221,14 @@ class Planner:
         return in_history & {text.strip() for text in texts}
 
     def _read_query(self) -> str:
-        """What the documents serve: the latest user message, or the task."""
+        """What the documents were retrieved for."""
         items = self._content.bound.items
         if not (items["retrieved"] or items["background"]):
             return ""
-        return self._question().text or self._frame.task
+        template = self._spec.tiers["retrieved"].query
+        if template is not None:
+            return templates.render(template, self._content.bound.values)
+        return default_query(self._content.history.units, self._frame.task)
 
     def _whole_tier(self, name: str) -> list[PlannedItem]:
         if not self._content.bound.items[name]:
@@ -235,7 +240,7 @@ class Planner:
             # Skills are in the cached prefix, so only a request that stays the same may choose among them.
             query = self._first_request()
         items = by_relevance(self._content.bound.items[name], query, self._ranker)
-        return planned_whole(items, self._count)
+        return self._shrinker.within_entry_budgets(planned_whole(items, self._count), self._spec.tiers[name].entries)
 
 
 def _final_reply(units: Sequence[Unit]) -> str:

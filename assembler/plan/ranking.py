@@ -1,15 +1,61 @@
-"""Orders the files of a glob by their relevance to a query."""
+"""Finds what a request asks, and orders the files of a glob by their relevance to it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from assembler.plan.plugins import Ranker
+from assembler.select.history.entries import is_command_output
 from assembler.select.ranking import lexical_rank
 from assembler.values.items import Item
+from assembler.values.messages import Unit
 
 _HEADING_WEIGHT = 2  # a name and a description say what a file is for, and its body only what it mentions
 _LEXICAL = Ranker(lexical_rank)
+_EARLIER_CHARACTERS = 300  # of each message in the turn before, so that a long one does not drown the question
+
+
+def default_query(units: Sequence[Unit], task: str) -> str:
+    """The user's latest words, and then the turn before, which says what a follow-up is about."""
+    requests = _requests(units)
+    latest = next(requests, None)
+    if latest is None:
+        return task
+    if task and _ends_in_reply(units):
+        # The user's last message has its answer, so the task holds the new question.
+        words = task
+        turn_before = units[latest:]
+    else:
+        words = _words(units[latest], "user")
+        turn_before = units[next(requests, 0) : latest]
+    texts = [words or task]
+    if turn_before:
+        texts.append(_words(turn_before[0], "user")[:_EARLIER_CHARACTERS])
+        texts.append(_words(turn_before[-1], "assistant")[:_EARLIER_CHARACTERS])
+    return "\n".join(filter(None, texts))
+
+
+def user_awaits_reply(units: Sequence[Unit]) -> bool:
+    """Whether the history ends with the user's own words."""
+    return next(_requests(units), None) == len(units) - 1
+
+
+def _requests(units: Sequence[Unit]) -> Iterator[int]:
+    """The places of the units in which the user speaks, latest first."""
+    for index in reversed(range(len(units))):
+        if units[index].has_user:
+            message = next(message for message in units[index].messages if message.role == "user")
+            previous = units[index - 1].messages[-1] if index else None
+            if not is_command_output(message, previous):
+                yield index
+
+
+def _ends_in_reply(units: Sequence[Unit]) -> bool:
+    return units[-1].messages[-1].role == "assistant"
+
+
+def _words(unit: Unit, role: str) -> str:
+    return "\n".join(message.text for message in unit.messages if message.role == role)
 
 
 def by_relevance(items: Sequence[Item], query: str, ranker: Ranker | None) -> Sequence[Item]:

@@ -13,6 +13,7 @@ from assembler.tokens import Counter
 from assembler.values.items import Item
 from assembler.values.layout import PlannedItem
 from assembler.values.shed import Action, Cause
+from assembler.values.spec import Entry
 from assembler.values.text import SEPARATOR
 
 _LEAST_EXCERPT = 60  # tokens; less than this says no more than a title does
@@ -55,6 +56,20 @@ class TierShrinker(NamedTuple):
             return self._shrink_skills(tier, cause, target=target, floor=floor)
         # A document is cut to use the room that is left. Background is cut only to keep its floor.
         return self._shrink_documents(tier, cause, target=target, cut_below=target if name == "retrieved" else floor)
+
+    def within_entry_budgets(self, tier: Sequence[PlannedItem], entries: Sequence[Entry]) -> list[PlannedItem]:
+        """The tier with each entry's documents held to that entry's own ceiling."""
+        tier = list(tier)
+        for order, entry in enumerate(entries):
+            if entry.ceiling is None:
+                continue
+            places = [index for index, planned in enumerate(tier) if planned.item.order == order]
+            cause = Cause("over-ceiling", f"{entry.id} was over its budget of {entry.ceiling:,} tokens")
+            own = [tier[place] for place in places]
+            shrunk = self._shrink_documents(own, cause, target=entry.ceiling, cut_below=entry.ceiling)
+            for place, planned in zip(places, shrunk, strict=True):
+                tier[place] = planned
+        return tier
 
     def _shrink_skills(
         self, tier: Sequence[PlannedItem], cause: Cause, *, target: int, floor: int

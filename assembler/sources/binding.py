@@ -6,16 +6,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
-from assembler.errors import InputError
 from assembler.providers.billing import meter_for
-from assembler.sources import memory, templates
+from assembler.sources import memory, relevance, templates
 from assembler.sources.chosen_files import read_chosen_file
 from assembler.sources.cleaning import Cleaner
 from assembler.sources.documents import Document, elements, read_document
 from assembler.sources.inputs import check_size, checked
 from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
-from assembler.values.shed import Shed
+from assembler.values.shed import Cause, Shed
 from assembler.values.spec import Entry, Spec
 from assembler.values.text import as_text
 
@@ -46,9 +45,12 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None, store: memory.Store | Non
     cleaner = Cleaner(count)
     bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[], store=store)
     for tier in _prepare(spec):
-        items = _with_rules(spec, tier, _bind_tier(spec, tier, bound))
+        left_out: list[tuple[Item, Cause]] = []
+        items = _with_rules(spec, tier, _bind_tier(spec, tier, bound, left_out))
         if items:
             items = cleaner.clean(items)
+        for item, cause in left_out:
+            cleaner.leave_out(item, cause)
         bound.items[tier.name] = items
     return bound
 
@@ -85,10 +87,12 @@ def _given_rules(spec: Spec, entry: Entry, values: Mapping[str, Any]) -> Documen
     return Document(entry.id, text)
 
 
-def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs) -> list[Item]:
-    """The items of a tier's entries, most relevant first. Excluded entries and memory files are noted in `bound`."""
+def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs, left_out: list[tuple[Item, Cause]]) -> list[Item]:
+    """The items of a tier's entries, most relevant first.
+
+    Excluded entries and memory files are noted in `bound`, and documents that miss their entry's cutoff in `left_out`.
+    """
     items = []
-    measures = set()
     for order, entry in enumerate(spec.tiers[tier.name].entries):
         if entry.when is not None and not templates.evaluate(entry.when, bound.values):
             bound.excluded.append(entry.id)
@@ -98,16 +102,16 @@ def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs) -> list[Item
             rules = _given_rules(spec, entry, bound.values)
             items.append(make_item(tier.name, entry, rules, order=order, fetch=spec.tools.fetch))
         else:
-            for document in _documents(tier.name, entry, bound):
-                items.append(make_item(tier.name, entry, document, order=order, fetch=spec.tools.fetch))
-                if document.measure:
-                    measures.add(document.measure)
-
-    if len(measures) > 1:
-        raise InputError(f"The {tier.name} tier mixes `score` and `distance`, which do not compare. Use one of them.")
-    if measures:
-        return _by_score(items)
-    return items
+            documents = list(_documents(tier.name, entry, bound))
+            relevance.check_scores(entry, documents)
+            found = [make_item(tier.name, entry, each, order=order, fetch=spec.tools.fetch) for each in documents]
+            for rank, item in enumerate(relevance.by_score(found), start=1):
+                cause = relevance.cutoff(entry, item, rank=rank)
+                if cause:
+                    left_out.append((item, cause))
+                else:
+                    items.append(item)
+    return relevance.fused(items, spec.tiers[tier.name].entries)
 
 
 def _documents(tier: str, entry: Entry, bound: BoundInputs) -> Iterator[Document]:
@@ -140,13 +144,3 @@ def _element_documents(tier: str, entry: Entry, values: Mapping[str, Any]) -> It
             # Protected content keeps the caller's order, and is neither labelled nor ranked.
             document = Document(where, document.text)
         yield document
-
-
-def _by_score(items: list[Item]) -> list[Item]:
-    """Scored items take one another's places, best first. The others stay where they are."""
-    scores = {index: item.score for index, item in enumerate(items) if item.score is not None}
-    best_first = sorted(scores, key=scores.__getitem__, reverse=True)
-    ranked = items.copy()
-    for place, index in zip(scores, best_first, strict=True):
-        ranked[place] = items[index]
-    return ranked

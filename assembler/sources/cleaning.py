@@ -6,7 +6,7 @@ from typing import Any
 
 from assembler.values.items import Item
 from assembler.values.plain import mend
-from assembler.values.shed import Code, Shed
+from assembler.values.shed import Cause, Code, Shed
 from assembler.values.text import Count
 
 
@@ -22,11 +22,7 @@ class Cleaner:
         """The items of one tier that are worth sending, in their order."""
         kept: dict[tuple[str, str], Item] = {}
         for item in items:
-            if item.id in self._ids:
-                # Chunks of one document often share its id.
-                item = item._replace(id=self._free_id(item.id))
-            self._ids.add(item.id)
-
+            item = self._with_own_id(item)
             if not item.authored and mend(item.whole) is not item.whole:
                 item = self._repair(item)
 
@@ -38,6 +34,18 @@ class Cleaner:
             elif item.kind == "document" and not item.authored:
                 self._drop(item, code="empty", reason="it was empty")
         return list(kept.values())
+
+    def leave_out(self, item: Item, cause: Cause) -> None:
+        """Record an item that its entry does not take."""
+        item = item._replace(id=mend(item.id), whole=mend(item.whole))
+        self._drop(self._with_own_id(item), code=cause.code, reason=cause.reason)
+
+    def _with_own_id(self, item: Item) -> Item:
+        if item.id in self._ids:
+            # Chunks of one document often share its id.
+            item = item._replace(id=self._free_id(item.id))
+        self._ids.add(item.id)
+        return item
 
     def _free_id(self, taken: str) -> str:
         number = len(self._ids)

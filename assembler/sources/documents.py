@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 from assembler.errors import InputError
 from assembler.values.plain import plain, type_and_size
 
+_MEDIA_BLOCKS = ("image", "image_url", "input_image", "document", "file", "input_file")
+_MEDIA_KEYS = ("source", "image_url", "file", "file_id", "file_data", "base64", "url")
+
 
 class Document(NamedTuple):
     """A text, with what the caller said about it."""
@@ -51,6 +54,11 @@ def read_document(where: str, element: Any, *, rendered: str | None) -> Document
     text = rendered
     if text is None:
         text = fields.get("text")
+    if rendered is None and not text and _is_media(element, fields):
+        raise InputError(
+            f"{where} is an image or a file, and a document must be text. "
+            "Pass its text, or attach it to a message in the history."
+        )
     if not isinstance(text, str):
         raise InputError(
             f"{where} is {type_and_size(element)}, with no `text` string. "
@@ -81,7 +89,7 @@ def read_document(where: str, element: Any, *, rendered: str | None) -> Document
 def _fields(where: str, element: Any) -> Mapping[str, Any]:
     """An element of any form, as a mapping."""
     if type(element) is dict:
-        return element
+        return _mapping_fields(where, element)
     if is_scored(element):
         document, score = element
         return {**_fields(where, document), "score": score, "distance": None}
@@ -90,12 +98,52 @@ def _fields(where: str, element: Any) -> Mapping[str, Any]:
     if hasattr(element, "page_content"):
         return _langchain_fields(element)
     if isinstance(element, Mapping):
-        return element
+        return _mapping_fields(where, element)
+    if hasattr(element, "node") and hasattr(element, "get_score"):
+        # This is LlamaIndex's NodeWithScore.
+        return {**_fields(where, element.node), "score": element.score}
+    if hasattr(element, "node_id") and hasattr(element, "get_content"):
+        return _llama_index_fields(element)
+    if all(hasattr(element, name) for name in ("id", "content", "meta", "score", "blob")):
+        return _haystack_fields(element)
 
     data = plain(element, where)
     if isinstance(data, Mapping):
-        return data
+        return _mapping_fields(where, data)
     return {}
+
+
+def _mapping_fields(where: str, fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Anthropic's `search_result` holds its text in blocks. Any other mapping is read as it is."""
+    if fields.get("type") != "search_result" or not isinstance(fields.get("content"), list | tuple):
+        return fields
+    texts = [_fields(where, block).get("text") for block in fields["content"]]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{where} is a search result with a block that has no `text`. Give it only text blocks.")
+    return {**fields, "text": "\n\n".join(map(str, texts))}
+
+
+def _llama_index_fields(node: Any) -> Mapping[str, Any]:
+    """Metadata that the node hides from the model stays hidden."""
+    hidden = node.excluded_llm_metadata_keys
+    metadata = {key: value for key, value in node.metadata.items() if key not in hidden}
+    text = node.get_content(metadata_mode="none")
+    return {**metadata, "id": node.node_id, "text": text}
+
+
+def _haystack_fields(document: Any) -> Mapping[str, Any]:
+    fields = {**document.meta, "id": document.id, "text": document.content}
+    if document.score is not None:
+        fields["score"] = document.score
+    return fields
+
+
+def _is_media(element: Any, fields: Mapping[str, Any]) -> bool:
+    """Whether it is a provider's block for an image or a file, or a framework's document that holds one."""
+    if fields.get("type") in _MEDIA_BLOCKS and any(key in fields for key in _MEDIA_KEYS):
+        return True
+    holder = getattr(element, "node", element)
+    return any(getattr(holder, name, None) for name in ("blob", "image", "image_path", "image_url", "image_resource"))
 
 
 def _langchain_fields(document: Any) -> Mapping[str, Any]:

@@ -72,6 +72,8 @@ def make_item(tier: str, entry: Entry, document: Document, *, order: int, fetch:
         last=entry.last,
         score=document.score,
         title=document.title,
+        source=document.source,
+        shown_id=document.id,
         kind=frame.kind,
         folder=entry.shown_folder,
         root=entry.folder,

@@ -36,6 +36,8 @@ class Item(NamedTuple):
     last: bool = False  # it is sent after the history, apart from the rest of its tier
     score: float | None = None  # higher is better
     title: str = ""
+    source: str = ""
+    shown_id: str = ""  # the id in its opening, which chunks of one document may share
     kind: Kind = "text"
     folder: str = ""  # of a skill's files, as the model is told it
     root: str = ""  # the same folder as an absolute path

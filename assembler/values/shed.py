@@ -23,6 +23,8 @@ Code = Literal[
     "cited",
     "deferred",
     "expired",
+    "top-k",
+    "min-score",
     # It said nothing, or nothing new.
     "duplicate",
     "empty",

@@ -71,6 +71,9 @@ class Entry:
     when: str | None = None
     each: str | None = None  # a template for each element of the input, which it sees as `item`
     uses: frozenset[str] = frozenset()  # the inputs that shape its text; `when` does not count
+    ceiling: int | None = None  # on the tokens of its documents
+    top_k: int | None = None
+    min_score: float | None = None
     globbed: bool = False
     last: bool = False  # it is sent after the history, apart from the rest of its tier
     heading: str = ""  # of an input that holds constraints or invariants
@@ -95,6 +98,7 @@ class Tier:
     entries: tuple[Entry, ...] = ()
     constraints: tuple[str, ...] = ()
     invariants: tuple[str, ...] = ()
+    query: str | None = None  # a template for what the documents were retrieved for
     position: Literal["first", "last"] | None = None
 
 

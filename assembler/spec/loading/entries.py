@@ -12,6 +12,7 @@ from assembler.sources.templates import TemplateError, outline
 from assembler.spec.loading.entry_ids import EntryIds
 from assembler.spec.loading.files import FileSnapshot, absolute
 from assembler.spec.loading.nodes import Node, Source
+from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET, SizeReader
 from assembler.spec.loading.skills import has_own_folder, is_skill, read_skill
 from assembler.spec.loading.slips import check_ending, check_path
 from assembler.spec.problems import Problems
@@ -52,7 +53,7 @@ class EntryReader:
         self._ids = EntryIds(root, problems)
         self._broken_templates: set[str] = set()
 
-    def read_tier(self, tier: str, nodes: list[Node]) -> tuple[Entry, ...]:
+    def read_tier(self, tier: str, nodes: list[Node], sizes: SizeReader) -> tuple[Entry, ...]:
         """The entries of a tier's `content`, without those whose template was reported as broken."""
         # A glob leaves out the files that its tier already names, so one of them can be pinned or given a `when`.
         included_paths = _named_paths(nodes)
@@ -63,6 +64,7 @@ class EntryReader:
             if source is None:
                 continue
             written = self._read_entry(node, source, position=f"{tier}[{index}]")
+            written = self._with_cutoffs(written, node, tier=tier, sizes=sizes)
             expanded: Iterable[Entry] = [written]
             if written.source == "file":
                 expanded = self._read_files(written, node, tier=tier, included_paths=included_paths)
@@ -75,6 +77,26 @@ class EntryReader:
         """The entry for an input that holds constraints or invariants."""
         entry = self._read_entry(node, "input", position="")
         return self._ids.claim(replace(entry, heading=heading), None)
+
+    def read_query(self, node: Node | None) -> str | None:
+        """The template for a tier's query, if it has one."""
+        if node is None:
+            return None
+        self._read_template(node)
+        template: str = node.value
+        return template
+
+    def _with_cutoffs(self, entry: Entry, node: Node, *, tier: str, sizes: SizeReader) -> Entry:
+        """Protected content takes no cutoff, so the fit proof never rests on one."""
+        keys = [key for key in ("budget", "top_k", "min_score") if key in node.value]
+        if not keys:
+            return entry
+        if entry.source != "input" or entry.pin or tier in PROTECTED:
+            message = f"`{keys[0]}` chooses among the documents of an input that may be shed, and this entry has none."
+            fix = "Use it beside `input`, without `pin`, in skills, retrieved or background."
+            self._problems.add("bad-entry", node.value[keys[0]].heading, message=message, fix=fix)
+        ceiling = sizes.read(node.find("budget"), plausible=PLAUSIBLE_BUDGET)
+        return replace(entry, ceiling=ceiling, top_k=node.get("top_k"), min_score=node.get("min_score"))
 
     def _read_entry(self, node: Node, source: EntrySource, *, position: str) -> Entry:
         """The entry as it is written, so that the value of a `file` is still its path."""

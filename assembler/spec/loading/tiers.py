@@ -21,7 +21,7 @@ def read_tiers(root: Node, *, entries: EntryReader, sizes: SizeReader, problems:
         node = root.find("tiers", name)
         if node is None:
             continue
-        content = entries.read_tier(name, node.children("content"))
+        content = entries.read_tier(name, node.children("content"), sizes)
         constraints, given_constraints = _read_rules(node, "constraints", entries, problems)
         invariants, given_invariants = _read_rules(node, "invariants", entries, problems)
         default_floor = int(sizes.whole * _DEFAULT_FLOORS.get(name, 0))
@@ -30,6 +30,7 @@ def read_tiers(root: Node, *, entries: EntryReader, sizes: SizeReader, problems:
             entries=(*content, *given_constraints, *given_invariants),
             constraints=constraints,
             invariants=invariants,
+            query=entries.read_query(node.find("query")),
             position=node.get("position"),
         )
     return tiers
