@@ -22,9 +22,10 @@ def call(path, task="Go.", **log):
 
 
 def test_each_call_that_sheds_emits_one_record_with_the_details(tmp_path, caplog):
+    caplog.set_level(logging.INFO, logger="assembler")
     context = call(tmp_path / "log.jsonl")
     [record] = caplog.records
-    assert (record.name, record.levelno, record.shed) == ("assembler", logging.WARNING, context.shed)
+    assert (record.name, record.levelno, record.shed) == ("assembler", logging.INFO, context.shed)
     assert SECRET not in record.getMessage()
 
 
@@ -68,6 +69,14 @@ def test_stats_counts_overflows_and_names_the_input_to_split(tmp_path):
     assert (summary["spec"], summary["calls"], summary["overflows"][0]["calls"]) == ("demo", 5, 4)
     assert summary["most_shed"][0]["id"] == "retrieved[*]"
     assert summary["advice"]["decompose"] == "task"
+
+
+def test_stats_gives_no_advice_when_only_documents_are_shed(tmp_path):
+    path = tmp_path / "log.jsonl"
+    for _ in range(4):
+        assert call(path).shed
+    [summary] = stats(path)["specs"]
+    assert summary["advice"] is None
 
 
 def test_a_log_from_a_later_release_or_of_something_else_is_refused(tmp_path):
