@@ -62,7 +62,7 @@ def _items(spec: Spec, offer: Offer, count: Count) -> Iterator[ItemReport]:
             tokens_before=planned.tokens_before,
             tokens=planned.tokens,
             uses=frozenset() if item.authored else spec.tiers[item.tier].entries[item.order].uses,
-            lacked_room=planned.shed is not None and planned.shed.code != "cited",
+            lacked_room=planned.shed is not None and planned.shed.code not in ("cited", "top-k", "min-score"),
         )
 
 

@@ -60,7 +60,7 @@ def offer(content: Content, plan: Plan, tool_planner: ToolPlanner) -> Offer:
     bound = content.bound
     return Offer(
         protected=bound.items["system"] + bound.items["task"],
-        items=[planned for tier in plan.tiers.values() for planned in tier],
+        items=[planned for tier in (*plan.tiers.values(), bound.left_out) for planned in tier],
         units=content.history.settled + content.history.units,
         tools=plan.tools,
         tool_planner=tool_planner,

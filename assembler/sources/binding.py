@@ -14,6 +14,7 @@ from assembler.sources.documents import Document, elements, read_document
 from assembler.sources.inputs import check_size, checked
 from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
+from assembler.values.layout import PlannedItem
 from assembler.values.shed import Cause, Shed
 from assembler.values.spec import Entry, Spec
 from assembler.values.text import as_text
@@ -25,6 +26,7 @@ class BoundInputs(NamedTuple):
     values: dict[str, Any]
     items: dict[str, list[Item]]  # for each tier but history, most relevant first
     shed: list[Shed]  # repeats and repairs
+    left_out: list[PlannedItem]  # the documents that missed their entry's cutoff
     excluded: list[str]  # the entries whose `when` was false
     memories: list[memory.Notes]
     store: memory.Store | None  # where notes live, if not in files
@@ -43,7 +45,9 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None, store: memory.Store | Non
     count = meter_for(spec.api, spec.model, spec.tokenizer).count
     values = checked(spec, inputs, count)
     cleaner = Cleaner(count)
-    bound = BoundInputs(values=values, items={}, shed=cleaner.shed, excluded=[], memories=[], store=store)
+    bound = BoundInputs(
+        values=values, items={}, shed=cleaner.shed, left_out=cleaner.left_out, excluded=[], memories=[], store=store
+    )
     for tier in _prepare(spec):
         left_out: list[tuple[Item, Cause]] = []
         items = _with_rules(spec, tier, _bind_tier(spec, tier, bound, left_out))

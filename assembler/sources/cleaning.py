@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from assembler.values.items import Item
+from assembler.values.layout import PlannedItem
 from assembler.values.plain import mend
 from assembler.values.shed import Cause, Code, Shed
 from assembler.values.text import Count
@@ -15,6 +16,7 @@ class Cleaner:
 
     def __init__(self, count: Count) -> None:
         self.shed: list[Shed] = []
+        self.left_out: list[PlannedItem] = []
         self._count = count
         self._ids: set[str] = set()
 
@@ -36,9 +38,13 @@ class Cleaner:
         return list(kept.values())
 
     def leave_out(self, item: Item, cause: Cause) -> None:
-        """Record an item that its entry does not take."""
-        item = item._replace(id=mend(item.id), whole=mend(item.whole))
-        self._drop(self._with_own_id(item), code=cause.code, reason=cause.reason)
+        """Record an item that its entry does not take. Its text can still be found and fetched."""
+        item = self._with_own_id(item)
+        if mend(item.whole) is not item.whole:
+            item = self._repair(item)
+        self._drop(item, code=cause.code, reason=cause.reason)
+        record = self.shed[-1]
+        self.left_out.append(PlannedItem(item, "", tokens=0, tokens_before=record.tokens_before, shed=record))
 
     def _with_own_id(self, item: Item) -> Item:
         if item.id in self._ids:

@@ -57,7 +57,10 @@ def test_cutoffs_are_recorded_as_normal_use(caplog):
     assert ids(context) == ["a1", "b0", "c0"]
     assert {shed.id: shed.code for shed in context.shed} == {"a0": "top-k", "b1": "min-score", "c1": "over-ceiling"}
     assert [record.levelname for record in caplog.records] == ["INFO"]
-    assert context.to_dict(content=True)["shed"]
+    [match] = context.find("b 1. Shelf").matches
+    assert (match.id, match.sent) == ("b1", False)
+    assert "min_score" in match.reason
+    assert "a 0. Shelf" in context.fetch("a0")
 
 
 def test_min_score_needs_scores():
