@@ -110,7 +110,7 @@ class Assembler:
             try:
                 context = yield from self._stages(spec, Source(self, inputs, request), labels=labels, loop=loop)
             except ContextOverflowError as error:
-                log.overflow(spec, inputs or {}, error, labels)
+                yield from log.overflow(spec, inputs or {}, error, labels, loop=loop)
                 raise
             if span:
                 tracing.describe(span, context)
@@ -160,7 +160,8 @@ class Assembler:
             _source=source,
             labels=labels,
         )
-        log.assembled(context, content.bound.values, is_news=history_note.is_news or account.is_news(content, plan))
+        is_news = history_note.is_news or account.is_news(content, plan)
+        yield from log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
         return context
 
     def _note(self, plan: Plan, planner: Planner, writer: RequestWriter, *, loop: object) -> Run[Note]:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import json
 import logging
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from assembler.debug.appending import append
 from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
 from assembler.providers.billing import meter_for
+from assembler.summaries import Run
+from assembler.summaries.flights import Wait
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
 
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("assembler")
 
-_LOCK_SECONDS = 10
-_LINE_BREAKS = ("\x85", "\u2028", "\u2029")  # valid inside JSON, but many readers would split a line at them
 _muted = ContextVar("muted", default=False)
 
 
@@ -44,7 +43,7 @@ def is_muted() -> bool:
     return _muted.get()
 
 
-def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool) -> None:
+def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool, *, loop: object) -> Run[None]:
     """Log a call that made a request. Its shedding is a warning only if it is news."""
     if _muted.get():
         return
@@ -52,12 +51,13 @@ def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool) -> Non
         _report_shedding(context, logging.WARNING if is_news else logging.INFO)
     spec = context.spec
     if spec.log:
-        _write_record(context.to_dict(content=spec.log_content), path=spec.log, spec=spec, inputs=inputs)
+        record = context.to_dict(content=spec.log_content)
+        yield from _write_record(record, path=spec.log, spec=spec, inputs=inputs, loop=loop)
 
 
 def overflow(
-    spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError, labels: Mapping[str, str | int]
-) -> None:
+    spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError, labels: Mapping[str, str | int], *, loop: object
+) -> Run[None]:
     """Log a call that made no request, because its protected content did not fit."""
     if _muted.get() or not spec.log:
         return
@@ -70,7 +70,7 @@ def overflow(
         "available": error.available,
         "largest": [{"id": name, "tokens": tokens} for name, tokens in error.largest],
     }
-    _write_record(record, path=spec.log, spec=spec, inputs=inputs)
+    yield from _write_record(record, path=spec.log, spec=spec, inputs=inputs, loop=loop)
 
 
 def _report_shedding(context: Context, level: int) -> None:
@@ -90,41 +90,29 @@ def _report_shedding(context: Context, level: int) -> None:
     logger.log(level, message, name, context.tokens, context.limit, summary, extra=details)
 
 
-def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str, Any]) -> None:
+def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str, Any], loop: object) -> Run[None]:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     # The version and the time come first, because the commands know a log by how it starts.
-    line = _json_line({"version": record["version"], "time": time, **record, "inputs": _input_sizes(spec, inputs)})
+    record = {"version": record["version"], "time": time, **record, "inputs": _input_sizes(spec, inputs)}
+    if loop is None:
+        _save(record, path=path, spec=spec)
+        return
+    # The wait for the lock gets a thread of its own, because the loop needs its default pool to look up hosts.
+    executor = ThreadPoolExecutor(max_workers=1)
+    saved = executor.submit(_save, record, path=path, spec=spec)
+    executor.shutdown(wait=False)
+    yield Wait(saved)
+
+
+def _save(record: Record, *, path: str, spec: Spec) -> None:
     # A new file of users' text is for its owner alone.
     permissions = 0o600 if spec.log_content else 0o666
     try:
-        _append(path, line, permissions=permissions)
+        append(path, record, permissions=permissions)
     except (OSError, ValueError) as error:
         # The request is worth more than its record, so the call goes on.
         message = "%s: the log %s could not be written (%s). Check its path and permissions."
         logger.error(message, spec.name, path, error)
-
-
-def _json_line(record: Record) -> bytes:
-    text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
-    for character in _LINE_BREAKS:
-        text = text.replace(character, f"\\u{ord(character):04x}")
-    return f"{text}\n".encode(errors="replace")
-
-
-def _append(path: str, line: bytes, *, permissions: int) -> None:
-    from filelock import FileLock
-
-    folder, name = os.path.split(path)
-    os.makedirs(folder, exist_ok=True)
-    lock = FileLock(os.path.join(folder, f".{name}.lock"))
-    opener = partial(os.open, mode=permissions)
-    with lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.002), open(path, "a+b", opener=opener) as file:
-        if file.tell() > 0:
-            file.seek(-1, os.SEEK_END)
-            if file.read(1) != b"\n":
-                # A writer was killed and left its line torn. This one must not be joined to it.
-                line = b"\n" + line
-        file.write(line)
 
 
 def _input_sizes(spec: Spec, inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

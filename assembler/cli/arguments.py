@@ -46,6 +46,22 @@ def add_overrides(parser: argparse.ArgumentParser, *, with_help: str) -> None:
     parser.add_argument("--with", action="append", default=[], dest="overrides", metavar="KEY=VALUE", help=with_help)
 
 
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    """Add --label, which chooses among the calls in a log."""
+    label_help = "read only the log's calls that have this label; repeat it to require several"
+    parser.add_argument("--label", action="append", default=[], dest="labels", metavar="NAME=VALUE", help=label_help)
+
+
+def labels_of(args: argparse.Namespace) -> dict[str, str]:
+    """The labels that the --label flags require."""
+    labels: dict[str, str] = {}
+    for flag in args.labels:
+        name, value = split_setting(flag, flag="--label", example="tenant=acme")
+        if labels.setdefault(name, value) != value:
+            raise Misuse(f"--label gives {name} two values, and no call has both. Give one.")
+    return labels
+
+
 def split_setting(setting: str, *, flag: str, example: str) -> tuple[str, str]:
     """The name and the value in NAME=VALUE."""
     name, equals, value = setting.partition("=")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.arguments import add_command
+from assembler.cli.arguments import add_command, add_labels, labels_of
 from assembler.cli.drawing import Piece, action_label, budget_label, counted, say, show, table, tier_bar, tier_colour
 from assembler.cli.terminal import print_json
 
@@ -21,13 +21,14 @@ def register(commands: Any) -> None:
         commands, "stats", summary="sum up a log: tier use, what is shed most, overflows", example="logs/support.jsonl"
     )
     parser.add_argument("log", metavar="LOG", help="the file that a spec's `log` writes")
+    add_labels(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> int:
     from assembler.debug.stats import stats
 
-    report = stats(args.log)
+    report = stats(args.log, labels=labels_of(args))
     if args.json:
         print_json(report)
         return 0

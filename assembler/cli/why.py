@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.arguments import add_call, add_command
+from assembler.cli.arguments import Misuse, add_call, add_command, add_labels, labels_of
 from assembler.cli.calls import named_log, preview
 from assembler.cli.drawing import MAX_ROWS, action_label, counted, say, show, tier_colour
 from assembler.cli.terminal import print_json
@@ -29,13 +29,16 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("text", metavar="TEXT", help="a word or a phrase; case and line breaks do not matter")
     add_call(parser, takes_logs=True)
+    add_labels(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> int:
     log = named_log(args)
+    if args.labels and not log:
+        raise Misuse(f"--label chooses among the calls in a log, and {args.spec} is not one. Name a log.")
     if log:
-        found_by_line = _search_log(log, args.text)
+        found_by_line = _search_log(log, args.text, labels_of(args))
         if args.json:
             print_json([{"line": line, **asdict(found)} for line, found in found_by_line.items()])
         else:
@@ -49,16 +52,19 @@ def _run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _search_log(log: Log, text: str) -> dict[int, Found]:
+def _search_log(log: Log, text: str, labels: dict[str, str]) -> dict[int, Found]:
     from assembler.debug.search import find
 
     found_by_line = {}
     overflow_lines = []
-    for line, record in log:
+    for line, record in log.labelled(labels):
         if "request" in record:
             found_by_line[line] = find(record, text)
         if "overflow" in record:
             overflow_lines.append(line)
+    if log.skipped:
+        note = f"{counted(len(log.skipped), 'line')} could not be read or searched, from line {log.skipped[0]} on."
+        print(note, file=sys.stderr)
     if overflow_lines:
         note = f"{counted(len(overflow_lines), 'call')} overflowed and sent nothing, from line {overflow_lines[0]} on."
         if not found_by_line:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 import os
+import sqlite3
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from typing import Any
 
+from assembler.debug.blocks import PACKED_VERSION, Block, unpack
 from assembler.debug.migration import migrate
-from assembler.debug.record import VERSION, Record
+from assembler.debug.record import Record
 from assembler.errors import InputError
 
 # What readers rely on. A key that ends in ? is optional, and * stands for any key.
 _HEADING = {"spec": str, "model": str, "api": str, "tokenizer": str, "window": int, "limit": int, "trigger": int}
 _SIZES = {"tokens": int, "tokens_before": int}
-_ANY_CALL = {**_HEADING, "time?": str, "inputs?": {"*": {"tier": str, "tokens": int}}}
+_ANY_CALL = {**_HEADING, "time?": str, "labels?": dict, "inputs?": {"*": {"tier": str, "tokens": int}}}
 _OVERFLOW = _ANY_CALL | {
     "overflow": {
         "what": str,
@@ -37,29 +40,79 @@ _REQUEST = _ANY_CALL | {
 }
 
 
+class _MissingBlock(Exception):
+    """A line names a block that no line so far has held."""
+
+
+class _Blocks:
+    """The blocks that a log has held so far. They spill to a temporary file, as a log may be larger than memory."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.execute("CREATE TABLE blocks (name TEXT PRIMARY KEY, entries TEXT)")
+
+    def add(self, blocks: Mapping[str, Block]) -> None:
+        rows = [(name, json.dumps(block)) for name, block in blocks.items()]
+        self._database.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?)", rows)
+
+    def get(self, name: str) -> Block:
+        row = self._database.execute("SELECT entries FROM blocks WHERE name = ?", [name]).fetchone()
+        if row is None:
+            raise _MissingBlock
+        block: Block = json.loads(row[0])
+        return block
+
+    def close(self) -> None:
+        self._database.close()
+
+
 class Log:
     """A log file. Iterating gives each line's number and record, and notes in `skipped` the lines that hold none."""
 
     def __init__(self, path: str | os.PathLike[str], line: int | None = None) -> None:
         self.path = os.fspath(path)
-        self.line = line  # If a line is named, it is the only one that is read.
+        self.line = line  # If a line is named, it is the only one that is given.
         self.skipped: list[int] = []
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
         self.skipped = []
         has_records = False
-        for number, line in self._lines():
-            record = self._parse(line, number)
-            if record is None:
-                self.skipped.append(number)
-            else:
-                has_records = True
-                yield number, record
+        remedy = "Name the file that a spec's `log` writes: UTF-8 JSON lines."
+        with closing(_Blocks()) as blocks:
+            for number, text in self._lines():
+                line = _parse(text)
+                if _conforms(line, {"blocks": {"*": list}}):
+                    blocks.add(line["blocks"])
+                if self.line not in (None, number):
+                    continue
+                try:
+                    record = self._record(line, number, blocks)
+                except _MissingBlock:
+                    record = None
+                    remedy = "Earlier lines that it builds on are missing. Name the whole log, from its first line."
+                if record is None:
+                    self.skipped.append(number)
+                else:
+                    has_records = True
+                    yield number, record
         if not has_records:
             where = self.path
             if self.line is not None:
                 where = f"Line {self.line} of {self.path}"
-            raise InputError(f"{where} holds no record. Name the file that a spec's `log` writes: UTF-8 JSON lines.")
+            raise InputError(f"{where} holds no record. {remedy}")
+
+    def labelled(self, labels: Mapping[str, str | int]) -> Iterator[tuple[int, Record]]:
+        """The calls that have all these labels. Values compare as text, which is all that a command line has."""
+        wanted = {name: str(value) for name, value in labels.items()}
+        has_matches = False
+        for number, record in self:
+            given = {name: str(value) for name, value in record.get("labels", {}).items()}
+            if wanted.items() <= given.items():
+                has_matches = True
+                yield number, record
+        if not has_matches:
+            listed = " and ".join(f"{name}={value}" for name, value in wanted.items())
+            raise InputError(f"No call in {self.path} is labelled {listed}. Check the `labels` that the calls pass.")
 
     def last(self) -> tuple[int, Record]:
         """The last record, after the number of its line."""
@@ -70,25 +123,36 @@ class Log:
         try:
             with open(self.path, "rb") as file:
                 for number, line in enumerate(file, start=1):
-                    if self.line in (None, number) and not line.isspace():
+                    if not line.isspace():
                         yield number, line
+                    if number == self.line:
+                        return
         except OSError as error:
             raise InputError(f"{self.path} cannot be read: {error.strerror}. Check the path.") from None
 
-    def _parse(self, line: bytes, number: int) -> Record | None:
-        try:
-            record: Record = json.loads(line.decode("utf-8-sig"))
-        except (ValueError, RecursionError):
-            return None
+    def _record(self, line: Any, number: int, blocks: _Blocks) -> Record | None:
+        record: Record = line
         if not _conforms(record, {"version": int, "spec": str}):
             return None
-        if record["version"] > VERSION:
+        if record["version"] > PACKED_VERSION:
             message = f"Line {number} of {self.path} is in version {record['version']} of the log's format."
             raise InputError(f"{message} Upgrade context-assembler to read it.")
+        if record["version"] == PACKED_VERSION:
+            try:
+                record = unpack(line, blocks.get)
+            except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+                return None  # The line is JSON, but not of the shape that is written.
         if not _is_well_formed(record):
             return None
         migrate(record)
         return record
+
+
+def _parse(line: bytes) -> Any:
+    try:
+        return json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _is_well_formed(record: Record) -> bool:

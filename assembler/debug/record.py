@@ -1,4 +1,4 @@
-"""The record of one call as plain JSON data. It is what `to_dict` gives, and what a log holds on each line."""
+"""The record of one call as plain JSON data. It is what `to_dict` gives, and what each line of a log is read as."""
 
 from __future__ import annotations
 

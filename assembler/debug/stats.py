@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assembler.debug.advice import Adviser
@@ -16,11 +16,14 @@ _MAX_SHED_ROWS = 10
 _POSITION = re.compile(r"\[\d+\](\.\d+)?$")
 
 
-def stats(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A summary of each spec in a log, as plain data. Lines that hold no record are listed under `skipped`."""
+def stats(path: str | os.PathLike[str], *, labels: Mapping[str, str | int] | None = None) -> dict[str, Any]:
+    """A summary of each spec in a log, as plain data. Lines that hold no record are listed under `skipped`.
+
+    With `labels`, only the calls that have all of them are counted.
+    """
     log = Log(path)
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    for _, record in log:
+    for _, record in log.labelled(labels or {}):
         tallies[record["spec"]].add(record)
     summaries = [{"spec": name, **tally.summary()} for name, tally in tallies.items()]
     return {"specs": summaries, "skipped": log.skipped}

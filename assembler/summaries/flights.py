@@ -10,7 +10,7 @@ _flights: dict[Hashable, Future[None]] = {}
 
 
 class Wait(NamedTuple):
-    """Another call is writing the same summary. Threads and tasks each wait for it in their own way."""
+    """Work elsewhere, such as another call writing the same summary. Threads and tasks wait in their own ways."""
 
     landed: Future[None]
 

@@ -80,7 +80,7 @@ def test_stats_gives_no_advice_when_only_documents_are_shed(tmp_path):
 
 
 def test_a_log_from_a_later_release_or_of_something_else_is_refused(tmp_path):
-    for text, remedy in (('{"version": 2, "spec": "demo"}', "Upgrade"), ("INFO started", "holds no record")):
+    for text, remedy in (('{"version": 3, "spec": "demo"}', "Upgrade"), ("INFO started", "holds no record")):
         (path := tmp_path / "log.jsonl").write_text(text)
         with pytest.raises(InputError, match=remedy):
             stats(path)
