@@ -23,7 +23,6 @@ from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.select.history.entries import is_command_output
-from assembler.sources import templates
 from assembler.values.items import PROTECTED, SHEDDABLE
 from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
 from assembler.values.messages import Unit
@@ -225,9 +224,8 @@ class Planner:
         items = self._content.bound.items
         if not (items["retrieved"] or items["background"]):
             return ""
-        template = self._spec.tiers["retrieved"].query
-        if template is not None:
-            return templates.render(template, self._content.bound.values)
+        if self._content.bound.query is not None:
+            return self._content.bound.query
         return default_query(self._content.history.units, self._frame.task)
 
     def _whole_tier(self, name: str) -> list[PlannedItem]:

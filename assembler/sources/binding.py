@@ -30,6 +30,7 @@ class BoundInputs(NamedTuple):
     excluded: list[str]  # the entries whose `when` was false
     memories: list[memory.Notes]
     store: memory.Store | None  # where notes live, if not in files
+    query: str | None = None  # what the documents were retrieved for, if the spec says
 
 
 class _PreparedTier(NamedTuple):
@@ -56,6 +57,10 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None, store: memory.Store | Non
         for item, cause in left_out:
             cleaner.leave_out(item, cause)
         bound.items[tier.name] = items
+
+    query = spec.tiers["retrieved"].query
+    if query is not None:
+        return bound._replace(query=templates.render(query, values))
     return bound
 
 

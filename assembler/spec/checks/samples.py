@@ -51,7 +51,8 @@ def sample_request(spec: Spec, segments: Mapping[str, list[Segment]], *, largest
         if name in PROTECTED:
             placeholders[name] = _placeholders(entries, segments)
         filled = tuple(_filled(entry, segments[entry.id], fillers) for entry in entries)
-        tiers[name] = replace(tier, entries=filled)
+        # A query is never sent, so it has no part in the proof.
+        tiers[name] = replace(tier, entries=filled, query=None)
     filled_spec = replace(spec, tiers=tiers, inputs={})
 
     items = bind(filled_spec, {}).items
