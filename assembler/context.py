@@ -85,7 +85,7 @@ class Context:
         blocks = [("tools", tools), ("system", self.layout.system)]
         for turn in self.layout.turns:
             if isinstance(turn, GeneratedTurn):
-                blocks.append(("user", turn.text))
+                blocks.append((turn.role, turn.text))
             else:
                 blocks.append((turn.message.role, str(turn.edited())))
         return SEPARATOR.join(f"[{role}]\n{text}" for role, text in blocks if text)

@@ -224,6 +224,8 @@ def _message(request: Request, outgoing: Outgoing) -> AnyMessage:
             return message
         return edited(message, outgoing.edit, outgoing.ids)
     if isinstance(outgoing, GeneratedTurn):
+        if outgoing.role == "assistant":
+            return AIMessage(outgoing.text)
         return HumanMessage(outgoing.text)
     return ToolMessage(NO_RESULT, tool_call_id=outgoing.call.id, name=outgoing.call.name, status="error")
 

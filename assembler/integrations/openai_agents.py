@@ -205,7 +205,9 @@ def _describe(item: Wire) -> Message:
 def _fitted_items(fitted: Fitted, items: list[Wire]) -> list[Any]:
     sent = []
     for outgoing in fitted.outgoing:
-        if isinstance(outgoing, GeneratedTurn):
+        if isinstance(outgoing, GeneratedTurn) and outgoing.role == "assistant":
+            sent.append(_ITEMS.reply(outgoing.text))
+        elif isinstance(outgoing, GeneratedTurn):
             sent.append(_ITEMS.say(outgoing.text))
         elif isinstance(outgoing, MissingResult):
             sent.append(_ITEMS.close(None, [outgoing.call]))

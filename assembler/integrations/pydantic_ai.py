@@ -336,6 +336,9 @@ def _fitted_messages(fitted: Fitted, given: Sequence[m.ModelMessage], *, caches:
             sent.append(
                 _SentPart(m.ToolReturnPart(outgoing.call.name, NO_RESULT, outgoing.call.id, outcome="interrupted"))
             )
+        elif outgoing.role == "assistant":
+            reply = m.TextPart(outgoing.text)
+            sent.append(_SentPart(reply, m.ModelResponse([reply])))
         elif index == after_mark:
             ttl: Any = spec.cache_ttl or _CACHE_POINT_TTL
             sent.append(_SentPart(m.UserPromptPart([m.CachePoint(ttl=ttl), outgoing.text])))

@@ -15,6 +15,7 @@ from assembler.values.text import SEPARATOR, free_tag
 
 _START = GeneratedTurn("opening", "[The conversation began here.]")
 _GAP = GeneratedTurn("opening", "[Some messages were left out here.]")
+EXAMPLES_END = GeneratedTurn("reference", "[The examples end here. The real conversation follows.]")
 _STATE_NOTE = "[The application supplies this with each request. The user did not write it, and it needs no reply.]"
 
 
@@ -75,7 +76,7 @@ def arrange(
     `recalled` is None if recall is off, and empty if it found nothing this time.
     """
     authored, supplied = _references(tiers)
-    head = _turn("reference", supplied)
+    head = _examples(tiers) + _turn("reference", supplied)
     tail: list[Turn] = []
     instructions, conversation = _split_leading_instructions(history)
     body: list[Turn] = list(conversation)
@@ -130,13 +131,24 @@ def _references(tiers: Mapping[str, Sequence[PlannedItem]]) -> tuple[list[str], 
     supplied = []
     for name in ("skills", "background"):
         for planned in sorted(tiers[name], key=lambda planned: planned.item.order):
-            if planned.item.last:
+            if planned.item.last or planned.item.kind == "example":
                 continue
             if planned.item.authored:
                 authored.append(planned.text)
             else:
                 supplied.append(planned.text)
     return authored, supplied
+
+
+def _examples(tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Turn]:
+    """A pair of turns for each example that stays, and then one that says where they end."""
+    turns: list[Turn] = []
+    for name in ("skills", "background"):
+        for planned in sorted(tiers[name], key=lambda planned: planned.item.order):
+            if planned.item.kind == "example" and planned.text:
+                turns.append(GeneratedTurn("example", planned.item.prompt))
+                turns.append(GeneratedTurn("example", planned.item.reply, role="assistant"))
+    return [*turns, EXAMPLES_END] if turns else []
 
 
 def _state(frame: Frame, tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Turn]:

@@ -15,7 +15,7 @@ from assembler.plan.history.media import MediaBudget
 from assembler.plan.history.note import Question, recalled
 from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
-from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
+from assembler.plan.layout import EXAMPLES_END, Frame, arrange, frame_of, framed_state, joined, task_is_last
 from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
 from assembler.plan.ranking import by_relevance, default_query, user_awaits_reply
 from assembler.plan.tiers import TierShrinker, planned_whole
@@ -169,6 +169,9 @@ class Planner:
         references = [planned.item for name in ("skills", "background") for planned in self._tiers[name]]
         if any(not (item.authored or item.last) for item in references):
             turns += 1
+        if any(item.kind == "example" for item in references):
+            turns += 1
+            tokens += self._count(EXAMPLES_END.text)
         if any(entry.last for tier in self._spec.tiers.values() for entry in tier.entries):
             turns += 1
             tokens += self._count(framed_state(""))

@@ -126,7 +126,7 @@ class TierShrinker(NamedTuple):
         """The item's most relevant passages, or else its title, or else nothing."""
         item = planned.item
         max_tokens = room - self._tokens(item.opening + item.closing) - _JOIN_TOKENS
-        if max_tokens >= _LEAST_EXCERPT and not item.cited:
+        if max_tokens >= _LEAST_EXCERPT and not item.cited and item.kind != "example":
             source = pointer(item.id, self.fetch)
             if item.kind == "memory":
                 body = newest_notes(item.text, max_tokens, self.count, source=source)

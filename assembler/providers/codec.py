@@ -104,6 +104,10 @@ class Codec(ABC):
         """A user turn of plain text, in its shortest form."""
         return user_turn(text)
 
+    def reply(self, text: str) -> Wire:
+        """An assistant turn of plain text."""
+        return self.say(text) | {"role": "assistant"}
+
     def role_probe(self, wire: Wire) -> Wire | None:
         """A message that has only the role of `wire` and a little text, to decode where `wire` cannot be."""
         if "role" not in wire:

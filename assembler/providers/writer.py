@@ -113,7 +113,9 @@ class _Draft:
         self._previous: Message | None = None
 
         for turn in layout.turns:
-            if not isinstance(turn, PlannedMessage):
+            if isinstance(turn, GeneratedTurn) and turn.role == "assistant":
+                self._add(Message("assistant"), writer.codec.reply(turn.text), tokens=None)
+            elif isinstance(turn, GeneratedTurn):
                 self._add(_GENERATED, writer.codec.say(turn.text), tokens=None)
             elif turn.message.role == "system":
                 self._waiting.append(turn)

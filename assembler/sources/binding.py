@@ -11,6 +11,7 @@ from assembler.sources import memory, relevance, templates
 from assembler.sources.chosen_files import read_chosen_file
 from assembler.sources.cleaning import Cleaner
 from assembler.sources.documents import Document, elements, read_document
+from assembler.sources.examples import example_items
 from assembler.sources.inputs import check_size, checked
 from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
@@ -107,6 +108,8 @@ def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs, left_out: li
             bound.excluded.append(entry.id)
         elif order in tier.fixed:
             items.append(tier.fixed[order])
+        elif entry.source == "examples":
+            items += example_items(tier.name, entry, bound.values, order=order)
         elif entry.heading:
             rules = _given_rules(spec, entry, bound.values)
             items.append(make_item(tier.name, entry, rules, order=order, fetch=spec.tools.fetch))

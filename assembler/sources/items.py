@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from assembler.errors import InputError
 from assembler.select.request import pointer
@@ -100,7 +100,7 @@ def given_rules(name: str, value: object) -> str:
     """The rules in an input, as they follow their opening."""
     if value is None:
         return ""
-    rules = value if isinstance(value, list | tuple) else [value]
+    rules: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
     for rule in rules:
         if not isinstance(rule, str):
             raise InputError(f"The input {name!r} has a rule {type_and_size(rule)}. Pass a text, or a list of texts.")

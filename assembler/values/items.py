@@ -15,7 +15,7 @@ SEARCH_TOOL = "search_tools"
 SKILL_FILE = "skill.md"  # in any case
 
 # What an item is framed as. Plain text has no frame.
-Kind = Literal["text", "skill", "memory", "document"]
+Kind = Literal["text", "skill", "memory", "document", "example"]
 
 
 class Item(NamedTuple):
@@ -39,5 +39,7 @@ class Item(NamedTuple):
     source: str = ""
     shown_id: str = ""  # the id in its opening, which chunks of one document may share
     kind: Kind = "text"
+    prompt: str = ""  # an example's user turn
+    reply: str = ""  # an example's assistant turn
     folder: str = ""  # of a skill's files, as the model is told it
     root: str = ""  # the same folder as an absolute path

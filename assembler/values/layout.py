@@ -40,10 +40,11 @@ class PlannedMessage(NamedTuple):
 
 
 class GeneratedTurn(NamedTuple):
-    """A user turn that the library writes."""
+    """A turn that the library writes."""
 
-    part: Literal["opening", "reference", "documents", "task", "summary", "recall", "state"]
+    part: Literal["opening", "reference", "documents", "task", "summary", "recall", "state", "example"]
     text: str
+    role: Literal["user", "assistant"] = "user"
 
 
 HISTORY_PARTS = ("summary", "recall")

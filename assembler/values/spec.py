@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 V = TypeVar("V")
 
-EntrySource = Literal["text", "template", "file", "skill", "input", "memory", "path"]
+EntrySource = Literal["text", "template", "file", "skill", "input", "memory", "path", "examples"]
 
 
 class ReadOnly(Mapping[str, V]):
@@ -54,6 +54,14 @@ class Budget:
 
 
 @dataclass(frozen=True, slots=True)
+class Example:
+    """One exchange that shows the model how to reply."""
+
+    user: str
+    assistant: str
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One piece of a tier's content. A glob becomes one entry for each file, in path order.
 
@@ -76,6 +84,7 @@ class Entry:
     min_score: float | None = None
     globbed: bool = False
     last: bool = False  # it is sent after the history, apart from the rest of its tier
+    pairs: tuple[Example, ...] = ()  # the `examples` that the spec writes out; else `value` names their input
     heading: str = ""  # of an input that holds constraints or invariants
     name: str = ""  # of a skill
     description: str = ""  # of a skill

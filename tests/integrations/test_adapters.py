@@ -63,6 +63,19 @@ def test_a_bad_fetch_is_answered_and_the_run_goes_on(framework, arguments, reaso
 
 
 @each_framework
+def test_examples_open_each_request_and_state_ends_it(framework):
+    examples = {"examples": [{"user": "Two and two?", "assistant": "Four."}]}
+    state = {"text": "It is noon.", "position": "last"}
+    done = run(framework, spec(tiers={"skills": {"content": [examples, state]}}), reading(2))
+    for body in done.bodies:
+        messages = body.get("messages") or body["input"]
+        assert [message["role"] for message in messages if "Four." in json.dumps(message)] == ["assistant"]
+        assert sent(body).index("Four.") < sent(body).index(TASK)
+        assert "It is noon." in json.dumps(messages[-1])
+        assert sent(body).count("It is noon.") == 1
+
+
+@each_framework
 def test_a_note_is_saved_and_reaches_the_next_request(framework, tmp_path):
     notes = tmp_path / "notes.md"
     source = spec(tools={"remember": True}, tiers={"skills": {"content": [{"memory": str(notes)}]}})

@@ -115,6 +115,10 @@ class GeminiCodec(Codec):
         """A user turn with one text part."""
         return user_turn(text)
 
+    def reply(self, text: str) -> Wire:
+        """Its name for the assistant is `model`."""
+        return self.say(text) | {"role": "model"}
+
     def text_block(self, text: str) -> Wire:
         """Its parts have no type."""
         return {"text": text}

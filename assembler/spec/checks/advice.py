@@ -153,7 +153,7 @@ def _instructions(spec: Spec, root: Node) -> Iterator[_Instruction]:
     """Each rule, each unconditional entry's text, and each sentence-like line of tiers 1 and 2."""
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
-            if entry.when or entry.source in ("input", "memory", "path"):
+            if entry.when or entry.source in ("input", "memory", "path", "examples"):
                 continue
             texts = [entry.value]
             if name in ("system", "task"):

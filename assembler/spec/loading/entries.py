@@ -18,9 +18,9 @@ from assembler.spec.loading.slips import check_ending, check_path
 from assembler.spec.problems import Problems
 from assembler.values import limits
 from assembler.values.items import PROTECTED
-from assembler.values.spec import Entry, EntrySource
+from assembler.values.spec import Entry, EntrySource, Example
 
-_SOURCE_KEYS = ("text", "template", "file", "input", "memory")
+_SOURCE_KEYS = ("text", "template", "file", "input", "memory", "examples")
 _EXPRESSION = re.compile(r"\{\{.*?\}\}")
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 
@@ -109,7 +109,12 @@ class EntryReader:
         default_id = position
         folder = ""
         uses: frozenset[str] = frozenset()
-        if source == "input":
+        text = value.value
+        pairs: tuple[Example, ...] = ()
+        if source == "examples" and isinstance(text, list):
+            text = ""
+            pairs = _read_pairs(value)
+        elif source in ("input", "examples"):
             default_id = value.value
             self._uses.add_named(value)
             uses = frozenset({value.value})
@@ -129,7 +134,8 @@ class EntryReader:
 
         return Entry(
             source=source,
-            value=value.value,
+            value=text,
+            pairs=pairs,
             id=node.get("id") or default_id,
             location=value.location,
             pin=node.get("pin", default=False),
@@ -225,6 +231,22 @@ def variable_pattern(name: str, expression: bool = False) -> str:
     return word + tag_closes_before_another_opens
 
 
+def _read_pairs(node: Node) -> tuple[Example, ...]:
+    """The examples that a spec writes out. The schema has reported any that lacks a side."""
+    return tuple(Example(user=pair.get("user") or "", assistant=pair.get("assistant") or "") for pair in node.value)
+
+
+def _check_examples(node: Node, tier: str, problems: Problems) -> None:
+    if tier not in ("skills", "background"):
+        message = f"`examples` does not work in the {tier} tier."
+        fix = "Move the entry to skills or background. `pin: true` protects it there."
+        problems.add("bad-entry", node.value["examples"].heading, message=message, fix=fix)
+    for key in ("cite", "position"):
+        if node.get(key):
+            message = f"Examples are sent whole and before the history, so `{key}` does not work on them."
+            problems.add("bad-entry", node.value[key].heading, message=message, fix="Remove it.")
+
+
 def _named_paths(nodes: list[Node]) -> set[str]:
     paths = set()
     for node in nodes:
@@ -252,6 +274,8 @@ def _read_source_key(node: Node, problems: Problems) -> EntrySource | None:
 
 
 def _check_keys_suit_tier(node: Node, tier: str, problems: Problems) -> None:
+    if "examples" in node.value:
+        _check_examples(node, tier, problems)
     if tier == "retrieved" and node.get("position"):
         message = "Documents are sent together, so one entry cannot have a `position`."
         problems.add("bad-entry", node.value["position"].heading, message=message, fix="Put it on the tier.")
