@@ -131,7 +131,7 @@ class Assembler:
                 break
         else:
             raise overflow.of_request(spec, content.bound, writer.meter.count, plan=plan, tokens=tokens)
-        if content.history.has_attachments:
+        if content.history.has_attachments or any(item.media for item in content.bound.items["retrieved"]):
             overflow.check_media(spec, layout, request, tokens=tokens)
 
         if planner.history:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
+from assembler.errors import InputError
 from assembler.integrations.transcript import Described, Transcript
 from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
 from assembler.values.messages import Call, Cut, Edit, is_attachment
@@ -60,6 +61,8 @@ def retrace(layout: Layout, transcript: Transcript) -> tuple[list[Outgoing], lis
     for source, turns in groupby(layout.turns, source_of):
         if source is None:
             for turn in turns:
+                if isinstance(turn, GeneratedTurn) and turn.files:
+                    raise InputError("An adapter sends documents only as text. Attach images and files to a message.")
                 if isinstance(turn, GeneratedTurn):
                     outgoing.append(turn)
                 else:

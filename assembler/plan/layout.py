@@ -84,7 +84,7 @@ def arrange(
         body = [GeneratedTurn("summary", note), *_with_gaps_marked(conversation)]
 
     recall = _turn("recall", [recalled or ""])
-    documents = _turn("documents", [planned.text for planned in tiers["retrieved"]])
+    documents = _documents_turn(tiers["retrieved"])
     state = _state(frame, tiers)
     # A reply that the model is to continue must stay at the end.
     ends_with_reply = bool(conversation) and conversation[-1].message.role == "assistant"
@@ -159,6 +159,13 @@ def _state(frame: Frame, tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Tur
         texts += [planned.text for planned in in_order if planned.item.last]
     text = SEPARATOR.join(filter(None, texts))
     return [GeneratedTurn("state", framed_state(text))] if text else []
+
+
+def _documents_turn(tier: Sequence[PlannedItem]) -> list[Turn]:
+    text = SEPARATOR.join([planned.text for planned in tier if planned.text])
+    whole = [planned.item for planned in tier if planned.text == planned.item.whole]
+    files = tuple([(item.id, item.media) for item in whole if item.media])
+    return [GeneratedTurn("documents", text, files=files)] if text else []
 
 
 def _turn(part: Literal["reference", "documents", "task", "recall"], texts: Sequence[str]) -> list[Turn]:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 from assembler.errors import ContextOverflowError
 from assembler.plan.history.limits import BYTES_A_TOKEN, limits_of
 from assembler.plan.ladder import Plan
-from assembler.providers.attachments import request_bytes
+from assembler.providers.attachments import attachments_of, request_bytes
+from assembler.providers.billing import meter_for
+from assembler.providers.writer import with_files
 from assembler.values.items import PROTECTED
-from assembler.values.layout import Layout, PlannedMessage
+from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec
 from assembler.values.text import Count
@@ -71,7 +73,11 @@ def of_request(spec: Spec, bound: BoundInputs, count: Count, *, plan: Plan, toke
 
 def check_media(spec: Spec, layout: Layout, request: Wire, *, tokens: int) -> None:
     """Raise if a request passes one of the provider's other limits, although the media that may go has gone."""
-    held = {turn.message.id: turn.attachments() for turn in layout.turns if isinstance(turn, PlannedMessage)}
+    held = {turn.message.id: list(turn.attachments()) for turn in layout.turns if isinstance(turn, PlannedMessage)}
+    count = meter_for(spec.api, spec.model, spec.tokenizer).count
+    for turn in layout.turns:
+        if isinstance(turn, GeneratedTurn) and turn.files:
+            held["documents"] = list(attachments_of(with_files(turn), {}, count))
     attachments = [attachment for own in held.values() for attachment in own]
     for limit in limits_of(spec.model):
         needed = limit.used(attachments)

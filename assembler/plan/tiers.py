@@ -33,6 +33,7 @@ def planned_whole(items: Sequence[Item], count: Counter) -> list[PlannedItem]:
     separator = count(SEPARATOR)
     tier = []
     for item, tokens in zip(items, count.many([item.whole for item in items]), strict=True):
+        tokens += item.media_tokens
         planned = PlannedItem(item, item.whole, tokens=tokens + separator, tokens_before=tokens + separator)
         if item.cited:
             planned = _changed(planned, "cited", _CITED, text=item.brief, tokens=count(item.brief) + separator)
@@ -125,6 +126,8 @@ class TierShrinker(NamedTuple):
     def _cut(self, planned: PlannedItem, cause: Cause, *, room: int) -> PlannedItem:
         """The item's most relevant passages, or else its title, or else nothing."""
         item = planned.item
+        if item.media:
+            return _dropped(planned, cause)
         max_tokens = room - self._tokens(item.opening + item.closing) - _JOIN_TOKENS
         if max_tokens >= _LEAST_EXCERPT and not item.cited and item.kind != "example":
             source = pointer(item.id, self.fetch)

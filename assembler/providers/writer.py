@@ -13,7 +13,7 @@ from assembler.providers.request import Body
 from assembler.providers.turns import join_contents, must_alternate
 from assembler.providers.wire import as_blocks
 from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
-from assembler.values.messages import Edit, Message, Wire
+from assembler.values.messages import Edit, Message, Part, Text, Wire
 from assembler.values.plain import duplicate
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
@@ -115,6 +115,8 @@ class _Draft:
         for turn in layout.turns:
             if isinstance(turn, GeneratedTurn) and turn.role == "assistant":
                 self._add(Message("assistant"), writer.codec.reply(turn.text), tokens=None)
+            elif isinstance(turn, GeneratedTurn) and turn.files:
+                self._add(_GENERATED, writer.codec.encode(with_files(turn))[0], tokens=None)
             elif isinstance(turn, GeneratedTurn):
                 self._add(_GENERATED, writer.codec.say(turn.text), tokens=None)
             elif turn.message.role == "system":
@@ -181,6 +183,14 @@ class _Draft:
         is_prefill = before.role == "assistant" and after is None
         precedes_results = after is not None and bool(after.results)
         return not (before.paused or is_prefill or precedes_results)
+
+
+def with_files(turn: GeneratedTurn) -> Message:
+    """A turn of ours as a message, with its files."""
+    parts: list[Part] = [Text(turn.text)]
+    for name, media in turn.files:
+        parts += [Text(f"[{name}]"), media]
+    return Message("user", tuple(parts))
 
 
 def _last_spoken(turns: Sequence[Turn]) -> Message | None:

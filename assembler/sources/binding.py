@@ -14,6 +14,7 @@ from assembler.sources.documents import Document, elements, read_document
 from assembler.sources.examples import example_items
 from assembler.sources.inputs import check_size, checked
 from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
+from assembler.sources.media_documents import with_media
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.layout import PlannedItem
 from assembler.values.shed import Cause, Shed
@@ -116,7 +117,7 @@ def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs, left_out: li
         else:
             documents = list(_documents(tier.name, entry, bound))
             relevance.check_scores(entry, documents)
-            found = [make_item(tier.name, entry, each, order=order, fetch=spec.tools.fetch) for each in documents]
+            found = [_item(spec, tier.name, entry, document, order=order) for document in documents]
             for rank, item in enumerate(relevance.by_score(found), start=1):
                 cause = relevance.cutoff(entry, item, rank=rank)
                 if cause:
@@ -124,6 +125,13 @@ def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs, left_out: li
                 else:
                     items.append(item)
     return relevance.fused(items, spec.tiers[tier.name].entries)
+
+
+def _item(spec: Spec, tier: str, entry: Entry, document: Document, *, order: int) -> Item:
+    item = make_item(tier, entry, document, order=order, fetch=spec.tools.fetch)
+    if document.block is None:
+        return item
+    return with_media(spec, item, document.block)
 
 
 def _documents(tier: str, entry: Entry, bound: BoundInputs) -> Iterator[Document]:

@@ -13,6 +13,7 @@ from assembler.errors import InputError
 from assembler.values.plain import plain, type_and_size
 
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "document", "file", "input_file")
+_OUR_KEYS = ("id", "score", "distance", "pin")
 _MEDIA_KEYS = ("source", "image_url", "file", "file_id", "file_data", "base64", "url")
 
 
@@ -26,6 +27,7 @@ class Document(NamedTuple):
     pin: bool = False
     score: float | None = None  # higher is better
     measure: str = ""  # the key that gave the score
+    block: dict[str, Any] | None = None  # an image or a file, in a provider's format
 
 
 def elements(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -54,11 +56,12 @@ def read_document(where: str, element: Any, *, rendered: str | None) -> Document
     text = rendered
     if text is None:
         text = fields.get("text")
-    if rendered is None and not text and _is_media(element, fields):
-        raise InputError(
-            f"{where} is an image or a file, and a document must be text. "
-            "Pass its text, or attach it to a message in the history."
-        )
+    block = None
+    if rendered is None and not text and _is_media_block(fields):
+        block = {key: value for key, value in fields.items() if key not in _OUR_KEYS}
+        text = f"[This document is the file that is attached below as {_label(where, fields.get('id')) or where}.]"
+    elif rendered is None and not text and _holds_media(element):
+        raise InputError(f"{where} is an image or a file. Pass it as a provider's block, or pass its text.")
     if not isinstance(text, str):
         raise InputError(
             f"{where} is {type_and_size(element)}, with no `text` string. "
@@ -71,7 +74,7 @@ def read_document(where: str, element: Any, *, rendered: str | None) -> Document
     if rendered is None or rendered.strip():
         if fields.get("title"):
             title = _label(where, fields["title"])
-        if fields.get("source"):
+        if fields.get("source") and block is None:
             source = _label(where, fields["source"])
 
     measure, score = _score(where, fields)
@@ -83,6 +86,7 @@ def read_document(where: str, element: Any, *, rendered: str | None) -> Document
         pin=bool(fields.get("pin")),
         score=score,
         measure=measure,
+        block=block,
     )
 
 
@@ -138,10 +142,12 @@ def _haystack_fields(document: Any) -> Mapping[str, Any]:
     return fields
 
 
-def _is_media(element: Any, fields: Mapping[str, Any]) -> bool:
-    """Whether it is a provider's block for an image or a file, or a framework's document that holds one."""
-    if fields.get("type") in _MEDIA_BLOCKS and any(key in fields for key in _MEDIA_KEYS):
-        return True
+def _is_media_block(fields: Mapping[str, Any]) -> bool:
+    return fields.get("type") in _MEDIA_BLOCKS and any(key in fields for key in _MEDIA_KEYS)
+
+
+def _holds_media(element: Any) -> bool:
+    """Whether it is a framework's document that holds an image or a file."""
     holder = getattr(element, "node", element)
     return any(getattr(holder, name, None) for name in ("blob", "image", "image_path", "image_url", "image_resource"))
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from assembler.values.messages import Media
+
 TIERS = ("system", "task", "skills", "retrieved", "history", "background")
 PROTECTED = ("system", "task")
 SHEDDABLE = ("skills", "retrieved", "background")
@@ -42,4 +44,6 @@ class Item(NamedTuple):
     prompt: str = ""  # an example's user turn
     reply: str = ""  # an example's assistant turn
     folder: str = ""  # of a skill's files, as the model is told it
+    media: Media | None = None  # an image or a file, for which the text only stands
+    media_tokens: int = 0
     root: str = ""  # the same folder as an absolute path

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from assembler.values.items import Item
-from assembler.values.messages import Attachment, Edit, Message
+from assembler.values.messages import Attachment, Edit, Media, Message
 from assembler.values.shed import Shed
 
 
@@ -45,6 +45,7 @@ class GeneratedTurn(NamedTuple):
     part: Literal["opening", "reference", "documents", "task", "summary", "recall", "state", "example"]
     text: str
     role: Literal["user", "assistant"] = "user"
+    files: tuple[tuple[str, Media], ...] = ()  # they follow the text, each after its id
 
 
 HISTORY_PARTS = ("summary", "recall")

@@ -130,9 +130,3 @@ def test_search_results():
     block = {"type": "search_result", "source": "g.md", "title": "Guide", "content": content}
     context = run(spec({"input": "a"}), a=[block])
     assert context.documents == (("a[0]", "Guide", "g.md", None, f"{FERRY}\n\n{PARKING}"),)
-
-
-@pytest.mark.parametrize("kind", ["image", "document"])
-def test_media_is_refused_with_a_remedy(kind):
-    with pytest.raises(InputError, match="attach it to a message"):
-        run(spec({"input": "a"}), a=[{"type": kind, "source": {"type": "base64", "data": "AAAA"}}])
