@@ -8,14 +8,13 @@ from typing import Literal, NamedTuple
 
 from assembler.plan.marks import cache_marks, has_results, latest
 from assembler.values.items import Item
-from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, PlannedMessage, Turn
+from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedItem, PlannedMessage, Turn
 from assembler.values.messages import Message, Unit
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR, free_tag
 
 _START = GeneratedTurn("opening", "[The conversation began here.]")
 _GAP = GeneratedTurn("opening", "[Some messages were left out here.]")
-EXAMPLES_END = GeneratedTurn("reference", "[The examples end here. The real conversation follows.]")
 _STATE_NOTE = "[The application supplies this with each request. The user did not write it, and it needs no reply.]"
 
 

@@ -12,7 +12,7 @@ from assembler.providers.registry import codec_for, provider_for
 from assembler.providers.request import Body
 from assembler.providers.turns import join_contents, must_alternate
 from assembler.providers.wire import as_blocks
-from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
+from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedMessage, Turn
 from assembler.values.messages import Edit, Message, Part, Text, Wire
 from assembler.values.plain import duplicate
 from assembler.values.spec import Spec
@@ -74,8 +74,13 @@ class RequestWriter:
     def check_ending(self, turns: Sequence[Turn], system: str) -> None:
         """Refuse a request that gives the model nothing to answer."""
         model = self.spec.model
-        last = _last_spoken(turns)
+        last = _last_spoken([turn for turn in turns if not _needs_no_reply(turn)])
         if last is None:
+            if any(map(_needs_no_reply, turns)):
+                raise InputError(
+                    f"There is nothing for {model.name} to answer: examples and entries with `position: last` ask "
+                    "for no reply. Give it a task without that key, or a history with a user message."
+                )
             if self.format.answers_system_alone and (system or turns):
                 return
             raise InputError(
@@ -191,6 +196,11 @@ def with_files(turn: GeneratedTurn) -> Message:
     for name, media in turn.files:
         parts += [Text(f"[{name}]"), media]
     return Message("user", tuple(parts))
+
+
+def _needs_no_reply(turn: Turn) -> bool:
+    """Examples and state tell the model that they are not the user's words."""
+    return isinstance(turn, GeneratedTurn) and (turn.part in ("example", "state") or turn == EXAMPLES_END)
 
 
 def _last_spoken(turns: Sequence[Turn]) -> Message | None:

@@ -48,6 +48,8 @@ class GeneratedTurn(NamedTuple):
     files: tuple[tuple[str, Media], ...] = ()  # they follow the text, each after its id
 
 
+EXAMPLES_END = GeneratedTurn("reference", "[The examples end here. The real conversation follows.]")
+
 HISTORY_PARTS = ("summary", "recall")
 """The generated turns that stand for shed history. Each is an item of that tier, with its part as its id."""
 

@@ -52,3 +52,9 @@ def test_half_an_example_is_refused():
 def test_the_fit_proof_counts_pinned_examples():
     with pytest.raises(Exception, match="Protected content"):
         few_shot([{"user": prose(9000), "assistant": "Yes."}], pin=True)
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-6", "gpt-4o", "gemini-2.5-flash"])
+def test_examples_alone_are_nothing_to_answer(model):
+    with pytest.raises(InputError, match=r"nothing for .* to answer"):
+        assemble(few_shot(PAIRS, model), {"messages": []})

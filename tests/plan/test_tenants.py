@@ -91,3 +91,15 @@ def test_an_input_chooses_a_file(tmp_path, monkeypatch):
         assemble(spec, {"messages": ASK, "tenant": "../acme"})
     with pytest.raises(SpecError, match="never run as a template"):
         chat(system={"content": [{"file": "{{ tenant }}.j2"}]})
+
+
+@pytest.mark.parametrize("tier", ["system", "skills", "background"])
+def test_state_alone_is_nothing_to_answer(tier):
+    with pytest.raises(InputError, match=r"nothing for .* to answer"):
+        assemble(with_state(tier), {"messages": [], "state": "It is noon."})
+
+
+def test_state_beside_a_task_needs_no_history():
+    context = assemble(with_state("task"), {"messages": [], "state": "It is noon."})
+    assert "Be brief." in context.text
+    assert "It is noon." in context.text
