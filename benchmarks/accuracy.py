@@ -3,12 +3,11 @@
 import statistics
 from collections import defaultdict
 
-from assembler.providers import PROVIDERS
 from assembler.tokens import counter_for, default_margin, find_model
 from benchmarks.timing import row, table
 from scripts import fit_framing
 
-METERS = {api: provider.meter for api, provider in PROVIDERS.items()}
+METERS = fit_framing.METERS
 MEDIA = {"image", "pdf", "document", "base64_text"}
 
 

@@ -22,7 +22,8 @@ from scipy.optimize import linprog
 from assembler.providers import PROVIDERS
 from assembler.tokens import counter_for, find_model
 
-METERS = {api: provider.meter for api, provider in PROVIDERS.items()}
+# Bedrock has no fees of its own, and no bills were recorded for it.
+METERS = {api: provider.meter for api, provider in PROVIDERS.items() if api != "bedrock"}
 SEALED = re.compile(r'(ignature|encrypted_content)": "[^"]{100}')
 PROBE = 1000  # large, so that rounding to whole tokens does not show
 PENALTY = {"format": 1e-4, "variant": 0.02}
