@@ -15,7 +15,7 @@ from assembler.plan.history.media import MediaBudget
 from assembler.plan.history.note import Question, recalled
 from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
-from assembler.plan.layout import EXAMPLES_END, Frame, arrange, frame_of, framed_state, joined, task_is_last
+from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
 from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
 from assembler.plan.ranking import by_relevance, default_query, user_awaits_reply
 from assembler.plan.tiers import TierShrinker, planned_whole
@@ -24,7 +24,7 @@ from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
 from assembler.select.history.entries import is_command_output
 from assembler.values.items import PROTECTED, SHEDDABLE
-from assembler.values.layout import GeneratedTurn, Layout, PlannedItem, Turn
+from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedItem, Turn
 from assembler.values.messages import Unit
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
