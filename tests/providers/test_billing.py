@@ -3,6 +3,7 @@ import functools
 import io
 import json
 import random
+import sys
 
 import pytest
 from hypothesis import given
@@ -14,6 +15,8 @@ from benchmarks import accuracy
 from scripts import fit_framing
 from tests.support import runs
 from tests.support.samples import HISTORY, MODELS, prose, spec, tool_round, user
+
+needs_ctok = pytest.mark.skipif(sys.version_info < (3, 12), reason="the fit uses ctok, which needs Python 3.12")
 
 each_api = pytest.mark.parametrize("api", MODELS)
 
@@ -56,6 +59,7 @@ def held_out_bills(data):
     ("api", "median", "tail"),
     [("anthropic", 0.03, 0.42), ("gemini", 0.05, 0.55), ("openai-responses", 0.02, 0.19), ("openai-chat", 0.003, 0.16)],
 )
+@needs_ctok
 def test_counts_match_bills_left_out_of_the_fit_and_the_margin_covers_the_large_ones(shared, api, median, tail):
     bills = [bill for bill in held_out_bills(shared) if bill["api"] == api and bill.get("peers")]
     median_error, tail_error = accuracy.errors((bill["ours"], bill["input_tokens"]) for bill in bills)
@@ -64,6 +68,7 @@ def test_counts_match_bills_left_out_of_the_fit_and_the_margin_covers_the_large_
     assert [bill["id"] for bill in bills if bill["input_tokens"] > 1000 and accuracy.short_of_the_margin(bill)] == []
 
 
+@needs_ctok
 def test_the_fees_that_ship_are_those_that_the_fit_gives(shared):
     bills = fit_framing.read_bills(shared)
     fitted = fit_framing.fit(bills, [fit_framing.equation(bill) for bill in bills])
