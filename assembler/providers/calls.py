@@ -34,6 +34,14 @@ def repair_arguments(call: Wire) -> list[str]:
     return [BAD_ARGUMENTS]
 
 
+def repair_input(call: Wire) -> list[str]:
+    """Make a call's `input` an object, and return the reason if that changed it."""
+    if isinstance(call.get("input"), dict):
+        return []
+    call["input"] = as_object(call.get("input"))
+    return [BAD_ARGUMENTS]
+
+
 def as_object(arguments: object) -> Wire:
     """Arguments of any type as an object that keeps all that the model wrote."""
     if isinstance(arguments, dict):

@@ -14,7 +14,7 @@ from assembler.providers.anthropic.blocks import (
     encode_result,
     referenced_tools,
 )
-from assembler.providers.calls import BAD_ARGUMENTS, as_object, repair_name
+from assembler.providers.calls import repair_input, repair_name
 from assembler.providers.codec import Codec, Links, unanswered
 from assembler.providers.openai_chat.codec import CHAT_KEYS
 from assembler.providers.wire import Malformed, as_blocks, blocks_of, field, with_text
@@ -79,9 +79,7 @@ class AnthropicCodec(Codec):
         for block in blocks_of_type(wire, "tool_use"):
             if not 0 < len(field(block, "name")) <= _LONGEST_CALL_NAME:
                 reasons += repair_name(block)
-            if not isinstance(block.get("input"), dict):
-                block["input"] = as_object(block.get("input"))
-                reasons.append(BAD_ARGUMENTS)
+            reasons += repair_input(block)
         return reasons
 
     def decode(self, wire: Wire) -> Message | None:

@@ -18,7 +18,7 @@ from assembler.providers.bedrock.blocks import (
 )
 from assembler.providers.bedrock.models import is_claude, is_nova
 from assembler.providers.bedrock.tools import BedrockTools
-from assembler.providers.calls import BAD_ARGUMENTS, as_object, repair_name
+from assembler.providers.calls import repair_input, repair_name
 from assembler.providers.codec import Codec, unanswered
 from assembler.providers.wire import Malformed, apply_cut, blocks_of, field
 from assembler.tokens import Model
@@ -72,9 +72,7 @@ class BedrockCodec(Codec):
         for call in bodies(wire, "toolUse"):
             if not BedrockTools.name_pattern.fullmatch(field(call, "name")):
                 reasons += repair_name(call)
-            if not isinstance(call.get("input"), dict):
-                call["input"] = as_object(call.get("input"))
-                reasons.append(BAD_ARGUMENTS)
+            reasons += repair_input(call)
         return reasons
 
     def decode(self, wire: Wire) -> Message | None:
