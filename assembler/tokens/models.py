@@ -29,6 +29,10 @@ class Model:
     input_limit: int | None = None
     output_limit: int | None = None
 
+    input_price: float | None = None  # US dollars per million tokens on the maker's own API, if the table has it
+    long_input: int | None = None  # a request of more tokens than this pays `long_input_price` for all of them
+    long_input_price: float | None = None
+
     cache_minimum: int = 1024
     cache_read: float = 1.0  # prices, as multiples of the price of plain input
     cache_write: float = 1.0
@@ -65,6 +69,12 @@ class Model:
     max_pages: int = 0  # of all the PDFs in a request
     max_file_pages: int = 0
 
+    def input_price_at(self, tokens: int) -> float | None:
+        """US dollars per million input tokens, in a request of this size."""
+        if self.long_input and tokens > self.long_input:
+            return self.long_input_price
+        return self.input_price
+
 
 @lru_cache(maxsize=256)
 def find_model(name: str) -> Model:
@@ -79,17 +89,13 @@ def find_model(name: str) -> Model:
         if match:
             version = _version(match, unversioned=entry.get("unversioned", 0))
             fields = _fields(entry["rules"], name=base_name[match.start() :], version=version)
-            return Model(name, family=family, version=version, **fields)
+            return Model(name, family=family, version=version, **fields, **_prices(name))
     return Model(name)
 
 
 def retirement(name: str) -> datetime.date | None:
     """The day on which a model's maker stops serving it, if that has been announced."""
-    dates: dict[str, datetime.date] = {
-        each: entry["on"] for entry in _table()["retirements"] for each in entry["names"]
-    }
-    name = _MAKER_PREFIX.sub("", name)
-    return dates.get(name) or dates.get(_DATE_SUFFIX.sub("", name))
+    return _listed("retirements", name).get("on")
 
 
 def table_date() -> datetime.date:
@@ -101,6 +107,17 @@ def table_date() -> datetime.date:
 def model_names() -> tuple[str, ...]:
     """Well-known names, to suggest in place of a misspelt one."""
     return tuple(_table()["names"])
+
+
+def _prices(name: str) -> dict[str, Any]:
+    return {key: value for key, value in _listed("prices", name).items() if key != "names"}
+
+
+def _listed(section: str, name: str) -> dict[str, Any]:
+    """The entry that lists this very model, by its whole name or else without its date. It is empty if none does."""
+    entries: dict[str, dict[str, Any]] = {each: entry for entry in _table()[section] for each in entry["names"]}
+    name = _MAKER_PREFIX.sub("", name)
+    return entries.get(name) or entries.get(_DATE_SUFFIX.sub("", name), {})
 
 
 def _version(match: re.Match[str], *, unversioned: float) -> float:
