@@ -153,6 +153,7 @@ class Assembler:
             tiers=tiers,
             shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *history_note.shed),
             step=plan.history.fold.step.number if plan.history.fold.step else 0,
+            step_reason=plan.step_reason,
             spec=spec,
             layout=layout,
             _offer=account.offer(content, plan, planner.tools),

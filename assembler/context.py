@@ -55,6 +55,8 @@ class Context:
     shed: tuple[Shed, ...]
     step: int
     """How many steps this history took to fold. Between steps, the cached prefix holds."""
+    step_reason: str
+    """A sentence for people that names the limit which forced the latest step, or no text if there was none."""
     spec: Spec
     layout: Layout
     _offer: Offer

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from assembler.plan.allowance import history_allowance, history_room
 from assembler.plan.history.planner import HistoryPlan, HistoryPlanner
+from assembler.plan.history.reason import Bound, step_reason
 from assembler.plan.tiers import TierShrinker, tier_tokens
 from assembler.values.layout import PlannedItem
 from assembler.values.shed import Cause
@@ -36,6 +37,7 @@ class Plan(NamedTuple):
     history: HistoryPlan
     goal: int  # the finished request must be no larger than this
     first_fold: bool = False  # at the last model call, history still fitted unfolded
+    step_reason: str = ""
 
 
 class Protected(NamedTuple):
@@ -99,6 +101,7 @@ class _Descent:
         self._peak = 0
         self._allowance = 0
         self._first_fold = False
+        self._halved_for: dict[int | None, Bound] = {}  # by the allowance that halving gave
         self._apply_tier_ceilings()
         if self._planner:
             self._apply_history_ceiling(self._planner, protected.steady_tokens)
@@ -111,7 +114,9 @@ class _Descent:
 
     def plan(self, *, goal: int) -> Plan:
         """The request as it now stands."""
-        return Plan(self._tools, dict(self._tiers), self._history_plan(), goal, first_fold=self._first_fold)
+        history = self._history_plan()
+        reason = step_reason(history.fold.step, self._spec, halved_for=self._halved_for.get(history.allowance))
+        return Plan(self._tools, dict(self._tiers), history, goal, first_fold=self._first_fold, step_reason=reason)
 
     def to_trigger(self, trigger: int) -> None:
         """Each tier gives way as far as its floor, until the request is under the trigger."""
@@ -135,6 +140,7 @@ class _Descent:
             room = limit - self._other_tokens
             # The extra token lets an allowance of zero be tried too.
             self._history = self._planner.halve(self._history_plan(), allowance=self._allowance + 1, room=room)
+            self._note_halving(self._history, "limit")
         self._shed("retrieved", self.excess(limit), cause)
         self._shed("skills", self.excess(limit), cause)
         if self._planner and self.excess(limit) > 0:
@@ -197,6 +203,7 @@ class _Descent:
         # If protected messages alone pass the ceiling, giving up the note would not help.
         if halved.kept_tokens <= ceiling:
             history = halved
+            self._note_halving(history, "ceiling")
         return planner.lower_cap(history, excess=history.tokens - ceiling)
 
     def _fold_history(self, planner: HistoryPlanner, trigger: int) -> None:
@@ -212,6 +219,11 @@ class _Descent:
             room = trigger - self._other_tokens
             floor = self._floor("history")
             self._history = planner.halve(self._history, allowance=self._allowance, room=room, floor=floor)
+            self._note_halving(self._history, "trigger")
+
+    def _note_halving(self, history: HistoryPlan, bound: Bound) -> None:
+        if history.allowance != self._allowance:
+            self._halved_for.setdefault(history.allowance, bound)
 
     def _shed(self, name: str, tokens: int, cause: Cause, *, to_floor: bool = False) -> None:
         """Take `tokens` from a tier, or as many as its pins and, if it applies, its floor allow."""

@@ -7,12 +7,13 @@ between steps with no state, and lets a later turn carry on from where an earlie
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from assembler.plan.history import instructions, step
 from assembler.plan.history.division import Division, divide
 from assembler.plan.history.editing import Editor, PlannedUnit, total_result_tokens, total_tokens
 from assembler.plan.history.instructions import Instruction, Withdrawal
+from assembler.plan.history.limits import Limit
 from assembler.plan.history.media import MediaBudget, shed_media
 from assembler.plan.history.step import Outcome
 from assembler.select.history.entries import is_command_output
@@ -21,6 +22,9 @@ from assembler.values.shed import Action, Cause, Shed
 
 _STEPS_REMEMBERED = 8
 _BOUND_REASONING = Cause("bound-reasoning", "thinking is off, and the model refuses thinking that follows an edit")
+
+Force = Literal["allowance", "turns", "results"] | Limit
+"""What makes history take a step."""
 
 
 class Policy(NamedTuple):
@@ -36,6 +40,7 @@ class Step(NamedTuple):
     """The history as the latest step left it."""
 
     number: int
+    forced_by: Force
     dropped: tuple[Unit, ...]  # by this step and all before it
     kept: tuple[PlannedUnit, ...]
     earlier_sizes: tuple[int, ...]  # how many of `dropped` had gone after each of the last few steps
@@ -173,13 +178,12 @@ class _Walk:
             if periodic or self.tokens > allowance:
                 self.turn_of_last_step = self.turns
                 division = self._division()
-                self._commit(
-                    step.step_down(self.kept, self.editor, division, periodic=periodic), division, periodic=periodic
-                )
+                outcome = step.step_down(self.kept, self.editor, division, periodic=periodic)
+                self._commit(outcome, division, "turns" if periodic else "allowance")
                 return
         if rules.results_budget is not None and self.result_tokens > rules.results_budget:
             division = self._division()
-            self._commit(step.clear_results(self.kept, self.editor, division), division, periodic=False)
+            self._commit(step.clear_results(self.kept, self.editor, division), division, "results")
 
     def _shed_media(self) -> None:
         """Take a step for each of the provider's limits that the media has passed."""
@@ -189,7 +193,7 @@ class _Walk:
             if budget.is_passed(limit, self.kept):
                 outcome = shed_media(self.kept, self.editor, budget, limit)
                 if outcome.kept != self.kept:
-                    self._take_step(outcome, self._division_after(outcome), limit.cause)
+                    self._take_step(outcome, self._division_after(outcome), limit)
                 self.media_is_over |= budget.is_passed(limit, self.kept)
         if self.policy.allowance is not None and self.tokens > self.policy.allowance:
             self._step_if_due()
@@ -214,26 +218,29 @@ class _Walk:
             self.policy.allowance, self.editor.rules, tool_share=tool_share, has_dialogue=self.mix.user_messages > 0
         )
 
-    def _commit(self, outcome: Outcome, division: Division, *, periodic: bool) -> None:
-        if outcome.kept == self.kept:
-            # Nothing could go, so this was no step.
-            return
-        rules = self.editor.rules
-        number = self.step.number + 1 if self.step else 1
-        if periodic:
-            cause = Cause("history-step", f"step {number}: {rules.every} turns had passed")
-        else:
-            cause = Cause("history-step", f"step {number}: history passed its {division.allowance or 0:,} tokens")
-        self._take_step(outcome, division, cause)
+    def _commit(self, outcome: Outcome, division: Division, force: Force) -> None:
+        # If nothing could go, this was no step.
+        if outcome.kept != self.kept:
+            self._take_step(outcome, division, force)
 
-    def _take_step(self, outcome: Outcome, division: Division, cause: Cause) -> None:
+    def _cause(self, number: int, division: Division, force: Force) -> Cause:
+        if isinstance(force, Limit):
+            return force.cause
+        if force == "turns":
+            return Cause("history-step", f"step {number}: {self.editor.rules.every} turns had passed")
+        return Cause("history-step", f"step {number}: history passed its {division.allowance or 0:,} tokens")
+
+    def _take_step(self, outcome: Outcome, division: Division, force: Force) -> None:
+        number = self.step.number + 1 if self.step else 1
+        cause = self._cause(number, division, force)
         for unit in outcome.dropped:
             self._record(unit, "summarised" if division.note_tokens else "dropped", cause)
 
         earlier = self.step.dropped if self.step else ()
         earlier_sizes = self.step.earlier_sizes if self.step else ()
         self.step = Step(
-            number=self.step.number + 1 if self.step else 1,
+            number=number,
+            forced_by=force,
             dropped=(*earlier, *outcome.dropped),
             kept=tuple(outcome.kept),
             earlier_sizes=(*earlier_sizes, len(earlier))[-_STEPS_REMEMBERED:],
