@@ -14,6 +14,7 @@ from assembler.errors import InputError
 
 if TYPE_CHECKING:
     from assembler.debug.logs import Log
+    from assembler.debug.recordings import Recording
 
 _LOG_START = re.compile(rb'^\W{0,3}\{"version": ?\d+, ?"time"')  # with room for a byte order mark
 
@@ -33,15 +34,26 @@ def read_text(path: str) -> str:
     """The text of a file, or of standard input if the path is a dash."""
     from assembler.spec.loading.parsing import clean
 
-    try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise Misuse(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    data = _read_bytes(path)
     try:
         return clean(data.decode())
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{display_name(path)} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
+
+
+def read_recording(path: str) -> Recording:
+    """The conversation in a file, or on standard input if the path is a dash."""
+    from assembler.debug.recordings import parse_recording
+
+    return parse_recording(_read_bytes(path), name=display_name(path))
+
+
+def _read_bytes(path: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise Misuse(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
 
 def display_name(path: str) -> str:

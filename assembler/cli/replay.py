@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from assembler.cli.arguments import add_command, add_settings
 from assembler.cli.calls import spec_of
 from assembler.cli.drawing import COLOURS, counted, progress, say, show, table, window_bar
-from assembler.cli.files import read, write_page
+from assembler.cli.files import read_recording, write_page
 from assembler.cli.inputs import inputs_of
 from assembler.cli.terminal import console, print_json
 
@@ -44,7 +44,7 @@ def register(commands: Any) -> None:
 def _run(args: argparse.Namespace) -> int:
     from assembler.debug.page import replay_page
 
-    transcript = read(args.transcript)
+    transcript = read_recording(args.transcript)
     replays = []
     page = ""
     with progress() as advance:

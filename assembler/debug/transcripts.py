@@ -7,14 +7,18 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from assembler.debug.prompts import decoded, history_keys
+from assembler.debug.recordings import recording_of
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect
 from assembler.providers.registry import tools_in
-from assembler.spec import compile_spec
-from assembler.values.messages import Message, Wire
+from assembler.values.messages import Media, Message, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
+
+_NOT_A_TRANSCRIPT = (
+    "This is not a transcript. Give a list of messages, an object with one under `messages`, or a Claude Code session."
+)
 
 
 class Script(NamedTuple):
@@ -33,32 +37,35 @@ class _Entry(NamedTuple):
 
 
 def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Script:
-    """`transcript` is a list of messages, or a mapping that holds one, such as a request or a set of inputs."""
+    """`transcript` is a file, a list of messages, or a mapping that holds one, such as a request or a set of inputs."""
     if spec.history is None:
         raise InputError(f"The spec {spec.name!r} has no history to replay. Give it `tiers.history.input`.")
-    recorded = dict(transcript) if isinstance(transcript, Mapping) else {spec.history.input: transcript}
+    recording = recording_of(transcript)
+    recorded = dict(recording.data) if isinstance(recording.data, Mapping) else {spec.history.input: recording.data}
     key = next((key for key in (spec.history.input, *history_keys()) if key in recorded), "")
     history = plain(recorded.pop(key, None), "The transcript")
     if not history or not isinstance(history, list) or not all(isinstance(wire, dict) for wire in history):
-        raise InputError("This is not a transcript. Give a list of messages, or an object with one under `messages`.")
+        raise InputError(_NOT_A_TRANSCRIPT)
     inputs = {name: value for name, value in recorded.items() if name in spec.inputs} | dict(given)
     inputs.pop(spec.history.input, None)
 
     api = next(filter(None, map(detect, history)), PROVIDERS[spec.api]).name
-    fitter = _Fitter(spec, inputs, [_Entry(wire, _read(wire, api)) for wire in history])
+    entries = [_Entry(wire, _read(wire, api)) for wire in history]
+    # Another program's log may pass for items that we cannot look into, but nobody speaks or acts in it.
+    if not any("role" in wire or message.text or message.calls for wire, message in entries):
+        raise InputError(_NOT_A_TRANSCRIPT)
+    fitter = _Fitter(spec, inputs, entries)
     fitter.take_system(recorded)
-    fitter.take_task()
+    fitter.take_task(api)
     fitter.take_tools(recorded)
     if api != spec.api:
-        note = f"The transcript is in the {api} format, so it is replayed through that API, not {spec.api}."
-        fitter.notes.append(note)
-        spec = compile_spec(spec, api=api, cache=spec.cache)  # A cache lifetime belongs to one API.
+        fitter.notes.append(f"The transcript is in the {api} format, and is converted for {spec.api}.")
     return Script(
         spec=spec,
         inputs=fitter.inputs,
         history=[entry.wire for entry in fitter.entries],
         turns=_turns([entry.message for entry in fitter.entries], has_task=bool(spec.tiers["task"].entries)),
-        notes=fitter.notes,
+        notes=[*recording.notes, *fitter.notes],
     )
 
 
@@ -88,17 +95,29 @@ class _Fitter:
         # A system entry with more than text, such as a list of further tools, is not replaced.
         self.entries[: len(leading)] = [entry for entry in leading if entry.message.opaque and not entry.message.text]
 
-    def take_task(self) -> None:
+    def take_task(self, api: str) -> None:
         name = self._only_missing_input("task")
-        roles = [entry.message.role for entry in self.entries]
-        if not name or "user" not in roles:
+        if not name:
             return
-        first = roles.index("user")
-        task = self.entries[first].message.text
-        if task:
-            self.inputs[name] = task
-            self.entries[: first + 1] = [entry for entry in self.entries[:first] if entry.message.role == "system"]
-            self.notes.append(f"The first user message is the input {name!r}, and history starts after it.")
+        before = list(takewhile(lambda entry: entry.message.role != "user", self.entries))
+        if any(entry.message.calls for entry in before):
+            raise InputError(f"This transcript starts after its task was set. Give the input {name!r} yourself.")
+        if len(before) == len(self.entries):
+            return
+        request = self.entries[len(before)].message
+        if not request.text:
+            return
+        self.inputs[name] = request.text
+        self.notes.append(f"The first user message is the input {name!r}, and history starts after it.")
+
+        kept = [entry for entry in before if entry.message.role == "system"]
+        if len(kept) < len(before):
+            self.notes.append("What the assistant said before the first user message is left out.")
+        files = Message("user", tuple(part for part in request.parts if isinstance(part, Media)))
+        if files.parts:
+            kept += [_Entry(wire, files) for wire in PROVIDERS[api].codec.encode(files)]
+            self.notes.append("The images and files in that message open the history.")
+        self.entries[: len(before) + 1] = kept
 
     def take_tools(self, recorded: Wire) -> None:
         name = self.spec.tools.input

@@ -1,0 +1,101 @@
+"""Reads a recorded conversation from a JSON, YAML or JSON Lines file, or takes it as data."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from assembler.debug.claude_code import is_claude_code, read_claude_code
+from assembler.debug.prompts import history_keys
+from assembler.errors import InputError
+from assembler.spec.loading.parsing import read_data
+from assembler.values.messages import Wire
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """A conversation as it was recorded, before it is fitted to a spec."""
+
+    data: Any  # a list of messages, or a mapping that holds one
+    notes: tuple[str, ...] = ()  # what was left out in reading it
+
+
+def recording_of(transcript: Any) -> Recording:
+    """The recording in a file, or in data such as a list of messages or the lines of a Claude Code transcript."""
+    if isinstance(transcript, Recording):
+        return transcript
+    if not isinstance(transcript, str | os.PathLike):
+        return _from_data(transcript)
+    path = Path(transcript)
+    try:
+        content = path.read_bytes()
+    except (OSError, ValueError) as error:
+        # The path is not quoted, as it may be a conversation's text that was passed by mistake.
+        cause = getattr(error, "strerror", error)
+        raise InputError(
+            f"The transcript's file cannot be read: {cause}. Give a path, or a list of messages."
+        ) from None
+    return parse_recording(content, name=str(path))
+
+
+def parse_recording(content: bytes, *, name: str) -> Recording:
+    """The recording in a file's bytes. `name` is what errors call the file."""
+    # Lines are decoded one by one, since a file that is still being written may end inside a character.
+    lines = enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), start=1)
+    filled = {number: line for number, line in lines if line.strip()}
+    opens_with_record = len(filled) > 1 and _record(filled[min(filled)]) is not None
+    if opens_with_record or name.lower().endswith(".jsonl"):
+        return _from_lines(filled, name=name)
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    return _from_data(read_data(text, name))
+
+
+def _from_lines(lines: dict[int, bytes], *, name: str) -> Recording:
+    records = []
+    torn = []
+    for number, line in lines.items():
+        record = _record(line)
+        if record is None:
+            torn.append(number)
+        else:
+            records.append(record)
+
+    # Claude Code writes on after a crash. In any other file, only the last line can have been cut short.
+    is_cut_short = bool(records) and torn == [max(lines)]
+    if torn and not (is_cut_short or is_claude_code(records)):
+        raise InputError(f"{name}: Line {torn[0]} is not a JSON object in UTF-8. Correct it, or remove it.")
+    recording = _from_data(_conversation(records, name=name))
+    notes = [f"Line {number} is cut short or damaged, so it is left out." for number in torn]
+    return Recording(recording.data, (*recording.notes, *notes))
+
+
+def _conversation(records: list[Wire], *, name: str) -> Any:
+    """A line may hold a whole conversation, as in a file of requests or of training examples."""
+    keys = history_keys()
+    if not records or not all(any(isinstance(record.get(key), list) for key in keys) for record in records):
+        return records
+    if len(records) > 1:
+        raise InputError(f"{name} holds {len(records):,} conversations. Give a file with one of its lines.")
+    return records[0]
+
+
+def _from_data(data: Any) -> Recording:
+    if isinstance(data, list) and all(isinstance(record, dict) for record in data) and is_claude_code(data):
+        messages, notes = read_claude_code(data)
+        return Recording(messages, tuple(notes))
+    return Recording(data)
+
+
+def _record(line: bytes) -> Wire | None:
+    try:
+        record = json.loads(line.decode())
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
