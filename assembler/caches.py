@@ -2,6 +2,9 @@
 
 The budget is split into pools. A cache that reserves a share has a pool to itself, so that nothing else can push its
 values out. All other caches share the rest, and there the least recently used value goes first.
+
+Only the latest conversation may stay beyond the budget. Its call held all of it anyway, and the next turn would
+otherwise read it again from its start.
 """
 
 from __future__ import annotations
@@ -12,7 +15,7 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable
 from operator import itemgetter
-from threading import Lock
+from threading import RLock
 from types import ModuleType
 from typing import Any, Generic, TypeVar, cast
 
@@ -33,7 +36,7 @@ _NUMBER_BYTES = 140
 
 
 def set_budget(size: int) -> None:
-    """Let the caches hold at most `size` bytes between them. With 0, nothing is remembered."""
+    """Let the caches hold `size` bytes, or the latest conversation if that is larger. With 0, they hold nothing."""
     global _budget
     if isinstance(size, bool) or not isinstance(size, int) or size < 0:
         raise AssemblerError(
@@ -42,6 +45,7 @@ def set_budget(size: int) -> None:
         )
     with _lock:
         _budget = size
+        _latest.clear()
         _divide_budget()
 
 
@@ -49,6 +53,7 @@ def clear() -> None:
     """Forget everything, including the summaries that have no store of their own."""
     with _lock:
         _common.clear()
+        _latest.clear()
         for pool in _shares:
             pool.clear()
 
@@ -56,7 +61,8 @@ def clear() -> None:
 def used() -> int:
     """The bytes that the caches hold."""
     with _lock:
-        return _common.used() + sum(pool.used() for pool in _shares)
+        beyond = [size for cache, (key, _, size) in _latest.items() if (cache, key) not in _common.entries]
+        return _common.used() + sum(pool.used() for pool in _shares) + sum(beyond)
 
 
 class Cache(Generic[V]):
@@ -90,6 +96,33 @@ class Cache(Generic[V]):
         """Remove a value and hand it over, so that one thread may change it."""
         with _lock:
             value: V | None = self._pool.entries.pop((self, key), _NO_ENTRY)[0]
+        return value
+
+
+class LatestCache(Cache[V]):
+    """A cache whose latest value stays until the next is put, even if the budget has no room for it."""
+
+    def get(self, key: Hashable) -> V | None:
+        """The value under a key, if it is still held."""
+        value = super().get(key)
+        latest = _latest.get(self)
+        if value is None and latest and latest[0] == key:
+            value = latest[1]
+        return value
+
+    def put(self, key: Hashable, value: V, size: int) -> V:
+        """Keep a value, where `size` is all the bytes that it and its key keep alive. Returns the value."""
+        with _lock:
+            if _budget:
+                _latest[self] = (key, value, size)
+            return super().put(key, value, size)
+
+    def take(self, key: Hashable) -> V | None:
+        """Remove a value and hand it over, so that one thread may change it."""
+        with _lock:
+            value = super().take(key)
+            if self in _latest and _latest[self][0] == key:
+                value = _latest.pop(self)[1]
         return value
 
 
@@ -239,7 +272,8 @@ def _divide_budget() -> None:
 
 _NO_ENTRY: tuple[Any, int] = (None, 0)
 
-_lock = Lock()
+_lock = RLock()
 _budget = DEFAULT_BUDGET
 _common = _Pool(DEFAULT_BUDGET)
+_latest: dict[LatestCache[Any], tuple[Hashable, Any, int]] = {}  # the key, the value and its size
 _shares: dict[_Pool | NumberCache, float] = {}

@@ -14,6 +14,7 @@ from scipy import optimize, sparse, special
 
 from assembler import compile_spec
 from assembler.select.history import features
+from assembler.select.history.actions import actions_of
 from assembler.select.history.entries import read_entries
 from assembler.sources import read_content
 
@@ -36,7 +37,7 @@ def examples(case, data):
     units = read_content(compile_spec(SPEC), {"messages": messages}).history.units
     history = [message for unit in units for message in unit.messages]
     entries = read_entries(history, shed=frozenset(message.id for message in history))
-    lines = features.described(entries)
+    lines = features.described(entries, actions_of(entries))
     texts = [squeezed(line.text or entries[line.place.entry].heading) for line in lines]
 
     labels = Counter()

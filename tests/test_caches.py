@@ -12,7 +12,7 @@ import pytest
 from assembler import AssemblerError, assemble, caches, compile_spec
 from assembler.tokens import counter_for
 from tests.support import runs
-from tests.support.samples import MODELS, chat, prose, spec
+from tests.support.samples import MODELS, chat, loop, prose, spec
 
 BUDGET = 2**19
 # Python's own free lists, regular expressions and interned strings are traced too, and are not ours to count.
@@ -135,6 +135,26 @@ def test_a_value_too_large_to_keep_does_not_leave_the_old_one_in_its_place():
     cache.put("key", "old", size=10)
     assert cache.put("key", "new", size=caches.DEFAULT_BUDGET) == "new"
     assert cache.get("key") is None
+
+
+@pytest.mark.parametrize("budget", [2**15, 2**17, 2**18, 2**19, 2**20, 2**21])
+def test_a_history_beyond_the_budget_is_still_read_only_once(budget):
+    caches.set_budget(budget)
+    compiled = compile_spec(spec(4000))
+    history = chat(300)
+    first = assemble(compiled, {"task": "Go.", "messages": history[:-20]})
+    for end in range(len(history) - 18, len(history), 2):
+        later = assemble(compiled, {"task": "Go.", "messages": history[:end]})
+        # A message that was read again would be a new object.
+        assert later._offer.units[0] is first._offer.units[0]
+
+
+def test_a_history_beyond_the_budget_is_counted_and_goes_with_the_next():
+    caches.set_budget(2**17)
+    assemble(spec(4000), {"task": "Go.", "messages": loop(300)})
+    assert caches.used() > 2**17
+    assemble(spec(4000), {"task": "Go.", "messages": loop(1)})
+    assert caches.used() <= 2**17
 
 
 def test_histories_do_not_push_summaries_out():

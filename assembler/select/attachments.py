@@ -14,7 +14,10 @@ _UPLOADS = ("image", "document", "file", "input_image", "input_file", "container
 
 def attachments(parts: Iterable[Part]) -> str:
     """The name and kind of each attachment among the parts, on one line."""
-    labels = Counter(filter(None, map(_label, parts)))
+    found = [label for label in map(_label, parts) if label]
+    if not found:
+        return ""
+    labels = Counter(found)
     named = []
     for label in list(labels)[:_MOST_NAMED]:
         times = labels.pop(label)

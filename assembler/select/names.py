@@ -27,5 +27,7 @@ def names_in(text: str) -> list[str]:
         for word in dict.fromkeys(spaced.split())
         if len(word) >= _SHORTEST and not (word.isalpha() and word[1:].islower())
     ]
+    if not unusual:
+        return []
     words = dict.fromkeys(_WORD.findall(b" ".join(unusual).decode()))
     return [word for word in words if len(word) <= _LONGEST and _SIGN_OF_A_NAME.search(word)]

@@ -20,6 +20,7 @@ _OPENS_WITH_ERROR = re.compile(
     r"""(?!["']?: ?(?:null|none|false|""|0|\[\]))["']?(?:[:>!]| to | while | executing | occurred|\s*$)""",
     re.IGNORECASE,
 )
+_RETURN_CODE = re.compile(r"return[ _-]?code")
 _TRACEBACK = "Traceback (most recent call last)"
 _ENDS = 300  # characters at each end of a result, where a status stands if it is the call's own
 _LAST_PART = 6000  # characters in which a traceback is the end of the output, rather than something that it quotes
@@ -28,7 +29,7 @@ _LAST_PART = 6000  # characters in which a traceback is the end of the output, r
 def failure_of(result: Result) -> str:
     """A few words that say that a call failed, or no text if nothing shows that it did."""
     text = result.text
-    status = EXIT_STATUS.search(text[:_ENDS]) or EXIT_STATUS.search(text, max(0, len(text) - _ENDS))
+    status = _exit_status(text)
     if status and int(status[1]):
         return f"failed with exit status {status[1]}"
     if result.failed or (not status and _OPENS_WITH_ERROR.match(text)):
@@ -38,3 +39,11 @@ def failure_of(result: Result) -> str:
     if traceback >= 0 and ERROR_LINE.search(text, max(traceback, len(text) - _ENDS)):
         return "ended on an error"
     return ""
+
+
+def _exit_status(text: str) -> re.Match[str] | None:
+    # Few results hold these words, and looking for them is many times faster than the pattern.
+    ends = (text[:_ENDS] + text[-_ENDS:]).lower()
+    if "exit" not in ends and not ("code" in ends and _RETURN_CODE.search(ends)):
+        return None
+    return EXIT_STATUS.search(text[:_ENDS]) or EXIT_STATUS.search(text, max(0, len(text) - _ENDS))

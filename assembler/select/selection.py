@@ -148,10 +148,11 @@ class Selection:
         return self._candidates[index].worth * self._novelty(index)
 
     def _heading_discount(self, index: int) -> float:
-        text, _, heading, _ = self._candidates[index]
-        if heading in self._headings or not text:
+        candidate = self._candidates[index]
+        length = len(candidate.text)
+        if candidate.heading in self._headings or not length:
             return 1.0
-        return len(text) / (len(text) + len(heading))
+        return length / (length + len(candidate.heading))
 
     def _novelty(self, index: int) -> float:
         """The share of a part that no later chosen part says again."""

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from assembler.caches import Cache
+from assembler.caches import Cache, LatestCache
 from assembler.plan.history.editing import Editor
 from assembler.plan.history.fold import Step
 from assembler.plan.plugins import Ranker
@@ -27,7 +27,7 @@ _RECALL_HEADING = "[Older messages that match the next one, quoted in part. Late
 _TAG_TOKENS = 14  # for a pair of tags, and what joining texts may add
 
 _texts: Cache[str] = Cache()
-_archives: Cache[Archive] = Cache()
+_archives: Cache[Archive] = LatestCache()
 
 
 class Note(NamedTuple):

@@ -113,6 +113,10 @@ class Meter(ABC):
         """The message that a bare string in a request's history stands for."""
         return user_turn(text)
 
+    def hides_estimate(self, reply: Wire) -> bool:
+        """Whether a reply may hold something to estimate that none of its parts shows, such as a signature."""
+        return True
+
     def lapsing(self, message: Wire) -> float:
         """The reasoning in a message that the server stops billing once the user speaks again."""
         return 0

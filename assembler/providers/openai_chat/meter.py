@@ -15,6 +15,7 @@ from assembler.tokens import Counter, Model
 from assembler.values.messages import Wire
 
 _PLAIN_KEYS = {"role", "content", "tool_call_id"}
+_CALLING_KEYS = {"role", "content", "tool_calls"}
 
 
 class ChatMeter(OpenAIMeter):
@@ -40,16 +41,23 @@ class ChatMeter(OpenAIMeter):
             return None
         return inclusive_usage(usage, total_key="prompt_tokens")
 
+    def hides_estimate(self, reply: Wire) -> bool:
+        """A recording does, and it has a key of its own."""
+        return not reply.keys() <= _CALLING_KEYS
+
     def _message(self, message: Wire) -> float:
         is_result = message.get("role") in ("tool", "function")
         tokens = self.fees["result" if is_result else "message"] + self._content(message.get("content"))
         if message.keys() <= _PLAIN_KEYS:
             return tokens
+        tokens += self._calls(message)
+        if message.keys() <= _CALLING_KEYS:
+            return tokens
         if message.get("name") and not is_result:
             tokens += self.fees["name"] + self._text(message["name"])
         if message.get("audio"):
             tokens += self._estimate(media.UNSEEN_RECORDING)
-        return tokens + self._text(message.get("refusal")) + self._reasoning(message) + self._calls(message)
+        return tokens + self._text(message.get("refusal")) + self._reasoning(message)
 
     def _reasoning(self, message: Wire) -> float:
         signed = signed_reasoning(message)

@@ -155,13 +155,6 @@ def _check_takes_tools(spec: Spec) -> None:
     raise refused(spec, "reasoning_effort", message=message, fix=fix)
 
 
-def _switch_reasoning_off(spec: Spec, request: Wire) -> None:
-    if spec.request.get("reasoning_effort") not in (None, "none"):
-        message = f"On this API, {spec.model.name} takes tools only with no reasoning."
-        raise refused(spec, "reasoning_effort", message=message, fix="Remove it, or set `api: openai-responses`.")
-    request["reasoning_effort"] = "none"
-
-
 def strict_schema(model: Any) -> Wire:
     """A pydantic class as a named schema, which the SDK makes strict."""
     from openai import pydantic_function_tool

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from assembler.select.history.entries import Entry
@@ -32,9 +33,18 @@ _LONG_RESULT = 12  # lines
 def command_of(entry: Entry) -> str:
     """What makes two calls the same: the tool and its arguments, less what only sets up a shell or pages its output."""
     assert entry.call
-    if any(section.lines for section in entry.sections[:-1]):
-        return f"{entry.call.name} {entry.call.arguments}"
-    return f"{entry.call.name} {_PLUMBING.sub('', entry.title)}"
+    for section in entry.sections[:-1]:
+        if section.lines:
+            return f"{entry.call.name} {entry.call.arguments}"
+    title = entry.title
+    if "2>" in title or "|" in title:
+        title = _PLUMBING.sub("", title)
+    return f"{entry.call.name} {title}"
+
+
+def actions_of(entries: Sequence[Entry]) -> list[Action | None]:
+    """What each entry's call does, or None where the entry is speech."""
+    return [action_of(entry) if entry.call else None for entry in entries]
 
 
 def action_of(entry: Entry) -> Action:

@@ -69,12 +69,14 @@ def read_entries(messages: Sequence[Message], *, shed: frozenset[str]) -> list[E
     call_ids: dict[Call, str] = {}
     previous = None
     for message in messages:
-        call_ids.update(dict.fromkeys(message.calls, message.id))
+        for call in message.calls:
+            call_ids[call] = message.id
         for slot, result in enumerate(message.results):
             result_id = message.result_id(slot)
-            entry = _call_entry(result, call_ids.get(result.call, result_id))
-            call_stays = entry.id not in shed
-            entries.append(entry._replace(in_request=call_stays and result_id not in shed, call_stays=call_stays))
+            entry_id = call_ids.get(result.call, result_id)
+            call_stays = entry_id not in shed
+            in_request = call_stays and result_id not in shed
+            entries.append(_call_entry(result, entry_id, in_request=in_request, call_stays=call_stays))
         if previous and is_command_output(message, previous):
             entries[-1:] = _text_command(previous, message, in_request=message.id not in shed, said=entries[-1])
         elif message.role in ("user", "assistant"):
@@ -85,22 +87,29 @@ def read_entries(messages: Sequence[Message], *, shed: frozenset[str]) -> list[E
 
 def _speech(message: Message, *, in_request: bool) -> list[Entry]:
     lines = _sentences(message.text)
-    attached = _attached(message.parts)
+    attached = _attached(message.parts) if message.opaque else ""
     if not lines and not attached:
         return []
     author: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
     speaker = _one_line(message.speaker, _LONGEST_SPEAKER)
     who = " ".join(filter(None, [author, speaker, attached]))
     documents = [_document(part) for part in message.parts if isinstance(part, Enclosure)]
-    sections = (Section("said", lines), *documents)
-    entry = Entry(message.id, author, f"{message.id} {who}:", sections, in_request=in_request, speaker=speaker)
-    return [entry._replace(has_attachments=bool(attached))]
+    entry = Entry(
+        id=message.id,
+        author=author,
+        heading=f"{message.id} {who}:",
+        sections=(Section("said", lines), *documents),
+        in_request=in_request,
+        speaker=speaker,
+        has_attachments=bool(attached),
+    )
+    return [entry]
 
 
 def _document(enclosure: Enclosure) -> Section:
     """Its lines carry its name, so that they are not taken for the words of whoever sent it."""
     label = _one_line(enclosure.name or enclosure.kind, _LONGEST_SPEAKER)
-    return _read_text(enclosure.text, "argument")._replace(label=label)
+    return _read_text(enclosure.text, "argument", label=label)
 
 
 def _sentences(text: str) -> list[str]:
@@ -119,16 +128,18 @@ def _text_command(reply: Message, output: Message, *, in_request: bool, said: En
     text = reply.text
     block = _CODE_BLOCK.match(text, max(0, text.rfind("```", 0, text.rfind("```"))))
     call = Call("", (block and block[1]) or "command", block[2] if block else "")
-    entry = _call_entry(Result("", output.text, call=call), reply.id)._replace(in_request=in_request)
+    entry = _call_entry(Result("", output.text, call=call), reply.id, in_request=in_request, call_stays=False)
     words = Section("said", _sentences(text[: block.start()] if block else text))
     return [said._replace(sections=(words,)), entry]
 
 
-def _call_entry(result: Result, message_id: str) -> Entry:
+def _call_entry(result: Result, message_id: str, *, in_request: bool, call_stays: bool) -> Entry:
     title, arguments = _read_arguments(result.call.arguments)
     # Titles are named in the heading. Among chosen lines, one might seem to head the lines of another document.
-    texts = [enclosure.text for enclosure in result.enclosures] or [result.text]
-    returned = _read_text("\n".join(filter(None, texts)), "returned")
+    text = result.text
+    if result.enclosures:
+        text = "\n".join([enclosure.text for enclosure in result.enclosures if enclosure.text])
+    returned = _read_text(text, "returned")
     heading = f"{message_id} {_one_line(result.call.name, _LONGEST_SPEAKER) or 'tool'}({title})"
     attached = _attached(result.attached)
     if attached:
@@ -137,8 +148,18 @@ def _call_entry(result: Result, message_id: str) -> Entry:
     if failure:
         # A call that is listed reads as one that worked, so its failure is part of its heading.
         heading += f" {failure}{_reason(returned.lines)}"
-    entry = Entry(message_id, "call", heading, (*arguments, returned), call=result.call, title=title)
-    return entry._replace(failed=bool(failure), has_attachments=bool(attached))
+    return Entry(
+        id=message_id,
+        author="call",
+        heading=heading,
+        sections=(*arguments, returned),
+        in_request=in_request,
+        call=result.call,
+        call_stays=call_stays,
+        title=title,
+        failed=bool(failure),
+        has_attachments=bool(attached),
+    )
 
 
 def _reason(lines: Sequence[str]) -> str:
@@ -172,22 +193,26 @@ def _read_arguments(arguments: str) -> tuple[str, list[Section]]:
     sections = []
     for name, value in values.items():
         label = _one_line(name, _LONGEST_SPEAKER)
-        text = value if isinstance(value, str) else _as_json(value)
+        text = _as_written(value)
         fits = len(text) <= _LONGEST_VALUE and sum(map(len, short)) < _LONGEST_TITLE
         if fits and len(text.splitlines()) <= 1:
             short.append(f"{label}={text.strip()}")
         else:
-            sections.append(_read_text(text, "argument")._replace(label=label))
+            sections.append(_read_text(text, "argument", label=label))
     return ", ".join(short), sections
 
 
-def _read_text(text: str, kind: Literal["argument", "returned"]) -> Section:
+def _as_written(value: Any) -> str:
+    # The encoder takes ten times as long to write a whole number.
+    return str(value) if type(value) in (str, int) else _as_json(value)
+
+
+def _read_text(text: str, kind: Literal["argument", "returned"], *, label: str = "") -> Section:
     value = parsed(text) if len(text) < _LARGEST_JSON else text
     if value is text:
-        return Section(kind, _lines(text))
-    return Section(
-        kind, [piece for line in _records(value, path="") for piece in pieces(line, 2 * _LONGEST_RECORD)], is_json=True
-    )
+        return Section(kind, _lines(text), label)
+    lines = [piece for line in _records(value, path="") for piece in pieces(line, 2 * _LONGEST_RECORD)]
+    return Section(kind, lines, label, is_json=True)
 
 
 def _records(value: Any, *, path: str, is_member: bool = False) -> Iterator[str]:
@@ -223,7 +248,7 @@ def _lines(text: str) -> list[str]:
         del lines[0]
     while lines and _WRAPPER.fullmatch(lines[-1]):
         del lines[-1]
-    if max(map(len, lines), default=0) > LONGEST:
+    if lines and len(max(lines, key=len)) > LONGEST:
         return _stripped(piece for line in lines for piece in sentences(line))
     return lines
 
@@ -243,5 +268,7 @@ def _on_one_line(text: str) -> str:
 
 
 def _one_line(text: str, longest: int) -> str:
+    if len(text) <= longest and text.isprintable():
+        return text.strip()
     text = _on_one_line(text[: 2 * longest]).strip()
     return text if len(text) <= longest else f"{pieces(text, longest)[0].rstrip()} …"

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from assembler.select.history.actions import Action, action_of, command_of
+from assembler.select.history.actions import Action, command_of
 from assembler.select.history.entries import Entry, Section
 from assembler.select.history.writing import HEADING, Place
 from assembler.select.outcome import ERROR_LINE
@@ -53,9 +53,8 @@ def chance(features: Sequence[str]) -> float:
     return 1 / (1 + math.exp(-sum([weights.get(feature, 0.0) for feature in features])))
 
 
-def described(entries: Sequence[Entry]) -> list[Described]:
+def described(entries: Sequence[Entry], actions: Sequence[Action | None]) -> list[Described]:
     """The agent's words, calls and results that are out of the request, less what is later repeated or replaced."""
-    actions = [action_of(entry) if entry.call else None for entry in entries]
     first_seen = _first_sightings(entries)
     later_lines: set[str] = set()
     later_commands: set[str] = set()
@@ -83,18 +82,21 @@ def described(entries: Sequence[Entry]) -> list[Described]:
             later_lines.update(line for section in entry.sections for line in section.lines)
         else:
             new = [line for line in lines if not line.text or line.text not in later_lines]
-            later_lines.update(line.text for line in new)
+            later_lines.update([line.text for line in new])
             found += reversed(new)
     return found[::-1]
 
 
 def _first_sightings(entries: Sequence[Entry]) -> dict[str, int]:
-    """The entry in which each line of a call or a result first occurs."""
+    """For each line of a call's arguments, the entry in which it first occurs, in a call or in a result."""
+    calls = {index: entry for index, entry in enumerate(entries) if entry.call}
+    unseen = {line for entry in calls.values() for section in entry.sections[:-1] for line in section.lines}
     first_seen: dict[str, int] = {}
-    for index in reversed(range(len(entries))):
-        if entries[index].call:
-            for section in entries[index].sections:
-                first_seen.update(dict.fromkeys(section.lines, index))
+    for index, entry in calls.items():
+        for section in entry.sections:
+            for line in unseen.intersection(section.lines):
+                first_seen[line] = index
+                unseen.remove(line)
     return first_seen
 
 

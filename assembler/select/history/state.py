@@ -61,14 +61,13 @@ def replaced_states(entries: Sequence[Entry]) -> set[int]:
     return replaced
 
 
-def latest_work(entries: Sequence[Entry]) -> list[int]:
+def latest_work(entries: Sequence[Entry], actions: Sequence[Action | None]) -> list[int]:
     """The latest few tests, runs and successful changes, by index, which say where the work stands."""
     wanted = dict(_LATEST)
     found = []
     for index in reversed(range(len(entries))):
-        entry = entries[index]
-        action = action_of(entry) if entry.call else "other"
-        if wanted.get(action) and not (action == "change" and entry.failed):
+        action = actions[index] or "other"
+        if wanted.get(action) and not (action == "change" and entries[index].failed):
             wanted[action] -= 1
             found.append(index)
     return found

@@ -11,8 +11,10 @@ The room is filled in passes, each with a share of it. What one pass leaves unus
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from assembler.select.history.actions import actions_of
 from assembler.select.history.entries import Entry
 from assembler.select.history.features import chance, described
 from assembler.select.history.state import lasting_calls, latest_work, replaced_states
@@ -71,6 +73,7 @@ class _Passes:
     ) -> None:
         self._entries = entries
         self._max_tokens = max_tokens
+        self._actions = actions_of(entries)
         lasting = lasting_calls(entries, read_only)
         self._states = [_places_of(entries, index) for index in lasting]
         told_elsewhere = {index for index, entry in enumerate(entries) if entry.id in summarised}
@@ -78,7 +81,7 @@ class _Passes:
         self._users = user_sentences(entries)
         self._story = {
             line.place: chance(line.features) / (len(line.text or entries[line.place.entry].heading) + _FIXED_LENGTH)
-            for line in described(entries)
+            for line in described(entries, self._actions)
             if line.place.entry not in told_elsewhere
         }
         self._working_set = WorkingSet(entries)
@@ -114,8 +117,10 @@ class _Passes:
         self._selection.fill(self._limit(_USERS_SHARE), among=sentences, weigh_headings=False)
 
     def keep_latest_work(self) -> None:
-        for entry in latest_work(self._entries):
-            lines = self._at(place for place in self._story if place.entry == entry)
+        for entry in latest_work(self._entries, self._actions):
+            start = bisect_left(self._places, Place(entry, HEADING))
+            end = bisect_left(self._places, Place(entry + 1, HEADING))
+            lines = [index for index in range(start, end) if self._places[index] in self._story]
             if lines and self._selection.take(lines[:1], self._max_tokens):
                 self._selection.fill(self._limit(_LATEST_SHARE), among=lines)
 

@@ -45,10 +45,12 @@ class WorkingSet:
         calls = [index for index, entry in enumerate(entries) if entry.call]
         for age, index in enumerate(reversed(calls[-_OLDEST:])):
             entry = entries[index]
-            is_replaced = command_of(entry) in commands
-            commands.add(command_of(entry))
+            command = command_of(entry)
+            is_replaced = command in commands
+            commands.add(command)
+            freshness = 0.5 ** (age / _HALF_LIFE)
             for place, text, worth in _sightings(entry, index, age):
-                is_new = self._note(text, worth * 0.5 ** (age / _HALF_LIFE))
+                is_new = self._note(text, worth * freshness)
                 is_result = place.section == len(entry.sections) - 1
                 if entry.in_request or (entry.call_stays and not is_result):
                     shown.append(text)
@@ -68,7 +70,9 @@ class WorkingSet:
     def cover(self, text: str) -> None:
         """Note that the model will see this text."""
         self._line_worths[text] = 0
-        for name in self._names.get(text) or names_in(text):
+        if text not in self._names:
+            self._names[text] = names_in(text)
+        for name in self._names[text]:
             self._name_worths[name] = 0
 
     def _note(self, text: str, worth: float) -> bool:

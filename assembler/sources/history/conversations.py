@@ -12,7 +12,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from assembler.caches import Cache
+from assembler.caches import Cache, LatestCache
 from assembler.sources.history.snapshots import snapshot
 
 T = TypeVar("T")
@@ -67,9 +67,9 @@ class ConversationCache(Generic[T]):
     """The readers of the conversations that were seen lately."""
 
     def __init__(self) -> None:
-        self._cache: Cache[_Conversation[T]] = Cache()
+        self._cache: Cache[_Conversation[T]] = LatestCache()
         # Knowing how conversations open spares a new one the search for each of its prefixes.
-        self._families: Cache[bool] = Cache()
+        self._families: Cache[bool] = LatestCache()
 
     def read(
         self,

@@ -235,8 +235,10 @@ class _HistoryReader:
     def _is_estimated(self, message: Message, wire: Wire, tokens: int) -> bool:
         if not self._meter.margin:
             return False
-        # A reply may hold a signature or a recording that none of its parts shows.
-        may_be = message.role == "assistant" or message.opaque or any(result.attached for result in message.results)
+        if message.role == "assistant":
+            may_be = message.opaque or self._meter.hides_estimate(wire)
+        else:
+            may_be = message.opaque or any(result.attached for result in message.results)
         return may_be and self._best_meter.message(wire) != tokens
 
     def _reasoning_tokens(self, message: Message, wire: Wire, tokens: int) -> int:

@@ -151,9 +151,10 @@ class Grouper:
     def _paired(self, given: Message, wire: Wire) -> Message:
         """The message with each result tied to its call, and with ids that the API accepts."""
         message = given
-        if message.results:
+        kinds = set(map(type, message.parts))
+        if Result in kinds:
             message = self._with_answered_calls(message)
-        if message.calls:
+        if Call in kinds:
             message = self._with_valid_ids(message)
         if message.repaired and _ids(message) != _ids(given):
             self._codec.set_ids(wire, message)
@@ -207,7 +208,7 @@ class Grouper:
                 self._used_ids.add(call.id)
             self._waiting.append(_Waiting(given.id, call, message.id))
             calls.append(call)
-        if calls == message.calls:
+        if pattern is None or calls == message.calls:
             return message
         return message.with_parts(Call, calls)._replace(repaired=True)
 
