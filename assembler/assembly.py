@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, MutableMapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from assembler import log, tracing
 from assembler.context import Context, Source
@@ -16,11 +16,12 @@ from assembler.plan.limits import limited
 from assembler.plan.planner import Planner
 from assembler.plan.plugins import Rank, Reduce
 from assembler.providers.writer import RequestWriter
-from assembler.sources import read_content
+from assembler.sources import Content, read_content
 from assembler.spec import current_spec
 from assembler.spec.per_call import with_request
 from assembler.summaries import Run, Summariser, Summarize, run_async, run_sync
-from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
+from assembler.values.layout import HISTORY_PARTS, Layout
+from assembler.values.messages import Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec, SpecSource
 
@@ -29,6 +30,16 @@ Request = Mapping[str, Any] | None
 Labels = Mapping[str, str | int] | None
 
 _SIGNATURES = {"summarize": "previous, messages, max_tokens", "rank": "query, texts", "reduce": "result, max_tokens"}
+
+
+class _Fitted(NamedTuple):
+    """A plan, and the request that was written from it."""
+
+    plan: Plan
+    note: Note
+    layout: Layout
+    request: Wire
+    tokens: int  # with the margin for what is estimated
 
 
 @dataclass(frozen=True)
@@ -120,8 +131,17 @@ class Assembler:
         content = read_content(spec, source.inputs, self.memory)
         writer = RequestWriter(spec, content.meter)
         planner = Planner(writer, content, rank=self.rank, reduce=self.reduce)
+        fitted = yield from self._fit(content, planner, writer, loop=loop)
+        planner.save_checkpoints()
 
-        # A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner.
+        context = _context(fitted, content, planner, writer, source=source, labels=labels)
+        is_news = fitted.note.is_news or account.is_news(content, fitted.plan)
+        yield from log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
+        return context
+
+    def _fit(self, content: Content, planner: Planner, writer: RequestWriter, *, loop: object) -> Run[_Fitted]:
+        """A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner."""
+        spec = writer.spec
         for plan in planner.plans():
             history_note = yield from self._note(plan, planner, writer, loop=loop)
             layout = planner.layout(plan, history_note.text)
@@ -133,37 +153,7 @@ class Assembler:
             raise overflow.of_request(spec, content.bound, writer.meter.count, plan=plan, tokens=tokens)
         if content.history.has_attachments or any(item.media for item in content.bound.items["retrieved"]):
             overflow.check_media(spec, layout, request, tokens=tokens)
-
-        if planner.history:
-            checkpoints = planner.history.checkpoints
-            content.history.save_checkpoints(checkpoints, sum([checkpoint.size for checkpoint in checkpoints.values()]))
-
-        generated_tokens = sum(
-            writer.meter.message(writer.codec.say(turn.text))
-            for turn in layout.turns
-            if isinstance(turn, GeneratedTurn) and turn.part in HISTORY_PARTS
-        )
-        tiers = account.tier_uses(
-            spec, content, plan, protected_tokens=planner.protected_tokens, generated_tokens=generated_tokens
-        )
-        best_estimate = writer.without_margin(layout, plan.tools, request=request, tokens=tokens)
-        context = Context(
-            request=request,
-            tokens=best_estimate,
-            tiers=tiers,
-            shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *history_note.shed),
-            step=plan.history.fold.step.number if plan.history.fold.step else 0,
-            step_reason=plan.step_reason,
-            spec=spec,
-            layout=layout,
-            _offer=account.offer(content, plan, planner.tools),
-            _margin=tokens - best_estimate,
-            _source=source,
-            labels=labels,
-        )
-        is_news = history_note.is_news or account.is_news(content, plan)
-        yield from log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
-        return context
+        return _Fitted(plan, history_note, layout, request, tokens)
 
     def _note(self, plan: Plan, planner: Planner, writer: RequestWriter, *, loop: object) -> Run[Note]:
         """The message that stands for the history that a plan sheds."""
@@ -182,6 +172,41 @@ class Assembler:
         summary = yield from summariser.summary(loop=loop)
         text = note(step, editor, history.note_room, summary=summary, read_only=planner.read_only)
         return Note(text, shed=summariser.records, is_news=summariser.has_news)
+
+
+def _context(
+    fitted: _Fitted,
+    content: Content,
+    planner: Planner,
+    writer: RequestWriter,
+    *,
+    source: Source,
+    labels: Mapping[str, str | int],
+) -> Context:
+    """A request that fits, with the account of what it holds and what it shed."""
+    plan = fitted.plan
+    tiers = account.tier_uses(
+        writer.spec,
+        content,
+        plan,
+        protected_tokens=planner.protected_tokens,
+        generated_tokens=writer.generated_tokens(fitted.layout, HISTORY_PARTS),
+    )
+    best_estimate = writer.without_margin(fitted.layout, plan.tools, request=fitted.request, tokens=fitted.tokens)
+    return Context(
+        request=fitted.request,
+        tokens=best_estimate,
+        tiers=tiers,
+        shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *fitted.note.shed),
+        step=plan.history.fold.step.number if plan.history.fold.step else 0,
+        step_reason=plan.step_reason,
+        spec=writer.spec,
+        layout=fitted.layout,
+        _offer=account.offer(content, plan, planner.tools),
+        _margin=fitted.tokens - best_estimate,
+        _source=source,
+        labels=labels,
+    )
 
 
 def _checked_labels(labels: Labels) -> Mapping[str, str | int]:

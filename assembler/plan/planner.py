@@ -98,6 +98,13 @@ class Planner:
         recalled = self._recalled(plan, note)
         return arrange(self._spec, self._frame, plan.tiers, history=plan.history.messages, note=note, recalled=recalled)
 
+    def save_checkpoints(self) -> None:
+        """Let the next turn carry on from where this one's folds stopped."""
+        if self.history:
+            checkpoints = self.history.checkpoints
+            size = sum([checkpoint.size for checkpoint in checkpoints.values()])
+            self._content.history.save_checkpoints(checkpoints, size)
+
     def _recalled(self, plan: Plan, note: str) -> str | None:
         step = plan.history.fold.step
         if not (step and plan.history.recall_room):

@@ -71,6 +71,11 @@ class RequestWriter:
             return self._best_meter.request(request, tools=tools.tokens)
         return tokens
 
+    def generated_tokens(self, layout: Layout, parts: Sequence[str]) -> int:
+        """The size of the turns that we wrote for these parts."""
+        texts = [turn.text for turn in layout.turns if type(turn) is GeneratedTurn and turn.part in parts]
+        return sum([self.meter.message(self.codec.say(text)) for text in texts])
+
     def check_ending(self, turns: Sequence[Turn], system: str) -> None:
         """Refuse a request that gives the model nothing to answer."""
         model = self.spec.model

@@ -52,6 +52,9 @@ def bind(spec: Spec, inputs: Mapping[str, Any] | None, store: memory.Store | Non
         values=values, items={}, shed=cleaner.shed, left_out=cleaner.left_out, excluded=[], memories=[], store=store
     )
     for tier in _prepare(spec):
+        if not spec.tiers[tier.name].entries and not tier.rules:
+            bound.items[tier.name] = []
+            continue
         left_out: list[tuple[Item, Cause]] = []
         items = _with_rules(spec, tier, _bind_tier(spec, tier, bound, left_out))
         if items:

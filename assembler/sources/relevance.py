@@ -31,6 +31,8 @@ def check_scores(entry: Entry, documents: Sequence[Document]) -> None:
 def by_score(items: list[Item]) -> list[Item]:
     """The items of one entry. Scored ones take one another's places, best first, and the others stay where they are."""
     scores = {index: item.score for index, item in enumerate(items) if item.score is not None}
+    if not scores:
+        return items
     best_first = sorted(scores, key=scores.__getitem__, reverse=True)
     return _rearranged(items, places=list(scores), order=best_first)
 
