@@ -1,15 +1,16 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # A coding agent with a declared split: 15% system, 15% tools, 40% conversation and 30% tool results.
 # These are ceilings. The threshold still holds the whole request to 80% of the window.
-#   assembler explain specs/agent.context.yaml specs/agent/inputs.yaml
+# The sample is short, so shrink the window to see it shed:
+#   assembler explain specs/agent.context.yaml specs/agent/inputs.yaml --with window=6k
 version: 1
 name: agent
 model: gpt-5.4
-window: 6000 # small, so that the sample sheds; the shares scale with any window
-reserve_output: 800
+window: 128k # less than the model takes, to bound the cost of a call; every share scales with it
+reserve_output: 12% # one reply may write a whole file
 
 inputs:
-  task: {type: string, max_tokens: 300}
+  task: {type: string, max_tokens: 20000} # an issue, with the logs that were pasted into it
   messages: {default: []}
 
 tools:
@@ -38,6 +39,6 @@ tiers:
     unanswered: close # after an interrupted run, a call with no result gets one that says so
     tool_results:
       budget: 30% # which leaves 40% for the conversation
-      cap: 600
-      caps: {run: 350} # command output is long, and its start and end say the most
+      cap: 10%
+      caps: {run: 6%} # command output is long, and a cut keeps its failures and totals
       exempt: [update_plan] # never cleared

@@ -1,16 +1,17 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
 # A code reviewer: one call for each pull request, with no history.
-#   assembler explain specs/review.context.yaml specs/review/inputs.yaml
+# The sample is short, so shrink the window to see it shed:
+#   assembler explain specs/review.context.yaml specs/review/inputs.yaml --with window=4k
 version: 1
 name: review
 model: gpt-5.4
-window: 4000 # small, so that the sample sheds; leave it out to use the model's own
-reserve_output: 700
+window: 128k # less than the model takes, to bound the cost of a call
+reserve_output: 15%
 
 inputs:
-  title: {type: string, max_tokens: 40}
-  description: {type: string, default: "", max_tokens: 200}
-  diff: {type: string, max_tokens: 1200} # a larger diff raises an error, and is never reviewed in part
+  title: {type: string, max_tokens: 300}
+  description: {type: string, default: "", max_tokens: 8000}
+  diff: {type: string, max_tokens: 60000} # a larger diff raises an error, and is never reviewed in part
   languages: {type: array, items: {type: string}}
   related_files: {type: array, default: []}
 

@@ -4,12 +4,12 @@
 version: 1
 name: support
 model: claude-sonnet-4-6
-window: 5000 # small, so that the sample sheds; leave it out to use the model's own
-reserve_output: 500
+window: 5000 # small, so that the sample sheds; in use, give it 32k or more, and every share scales with it
+reserve_output: 10%
 
 inputs:
   customer_id: {type: string, pattern: "^C-[0-9]+$", max_tokens: 10}
-  ticket: {type: string, max_tokens: 200} # a bound on the task lets `assembler validate` prove that it fits
+  ticket: {type: string, max_tokens: 1500} # a bound on the task lets `assembler validate` prove that it fits
   articles: {default: []}
   messages: {default: []}
 
@@ -50,8 +50,8 @@ tiers:
     budget: {min: 15%}
     keep_recent: 2
     tool_results:
-      cap: 400
-      caps: {track_parcel: 250}
+      cap: 8%
+      caps: {track_parcel: 5%}
 
   background: # 6: shed first
     content:

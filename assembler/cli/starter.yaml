@@ -2,12 +2,12 @@
 version: 1
 model: claude-sonnet-4-6 # gives the defaults for api, tokenizer and window
 window: 32k # less than the model takes, to bound the cost of a call
-reserve_output: 2000 # kept free for the reply
+reserve_output: 4000 # kept free for the reply
 threshold: 80% # above this share of the window, tiers 6 to 3 give way
 
 # With max_tokens on the inputs of tiers 1 and 2, `assembler validate` proves that those tiers fit.
 inputs:
-  goal: {type: string, max_tokens: 1000}
+  goal: {type: string, max_tokens: 8000}
   documents: {default: []}
   messages: {default: []}
 

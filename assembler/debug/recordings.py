@@ -44,11 +44,13 @@ def recording_of(transcript: Any) -> Recording:
 
 def parse_recording(content: bytes, *, name: str) -> Recording:
     """The recording in a file's bytes. `name` is what errors call the file."""
+    content = content.removeprefix(codecs.BOM_UTF8)
     # Lines are decoded one by one, since a file that is still being written may end inside a character.
-    lines = enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), start=1)
+    lines = enumerate(content.splitlines(), start=1)
     filled = {number: line for number, line in lines if line.strip()}
     opens_with_record = len(filled) > 1 and _record(filled[min(filled)]) is not None
-    if opens_with_record or name.lower().endswith(".jsonl"):
+    is_array = content.lstrip().startswith(b"[")
+    if opens_with_record or (name.lower().endswith(".jsonl") and not is_array):
         return _from_lines(filled, name=name)
     try:
         text = content.decode()

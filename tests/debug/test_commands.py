@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from assembler import assemble
+from assembler import assemble, compile_spec
 from assembler.cli import main
 from assembler.inspect import replay
 from tests.support import runs
@@ -34,8 +34,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("name", ["support", "review", "qa", "agent"])
 def test_each_example_sheds_and_renders_what_python_does(run, name):
-    call = f"specs/{name}.context.yaml specs/{name}/inputs.yaml"
-    context = assemble(call.split()[0], yaml.safe_load(Path(call.split()[1]).read_bytes()))
+    window = {"support": "5k", "review": "4k", "qa": "4k", "agent": "6k"}[name]
+    call = f"specs/{name}.context.yaml specs/{name}/inputs.yaml --with window={window}"
+    context = assemble(compile_spec(call.split()[0], window=window), yaml.safe_load(Path(call.split()[1]).read_bytes()))
     assert json.loads(run(f"render {call}")) == context.request
     assert run(f"render {call} --text") == context.text + "\n"
     shown = run(f"explain {call}")

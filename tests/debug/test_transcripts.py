@@ -294,8 +294,9 @@ def test_a_file_that_is_no_conversation_is_refused(tmp_path, content, error):
         replay(spec(), tmp_path / "run.jsonl")
 
 
-def test_one_line_may_hold_the_whole_conversation(tmp_path):
-    (tmp_path / "run.jsonl").write_bytes(WHOLE)
+@pytest.mark.parametrize("content", [WHOLE, b"[\n" + HELLO + b"]"])
+def test_a_whole_conversation_may_be_saved_under_the_same_suffix(tmp_path, content):
+    (tmp_path / "run.jsonl").write_bytes(content)
     assert replay(spec(), tmp_path / "run.jsonl").totals["turns"] == 1
 
 
