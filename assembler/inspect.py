@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from assembler.assembly import Assembler
@@ -21,18 +22,25 @@ def replay(
     transcript: Any,
     inputs: Mapping[str, Any] | None = None,
     *,
+    expect: str | Iterable[str] = (),
     name: str | None = None,
     progress: Progress | None = None,
 ) -> Replay:
     """Assemble the request before each recorded reply. No model or summariser is called, and nothing is logged.
 
     `transcript` is a list of messages, or a mapping with one under `messages`. `inputs` are the spec's other inputs.
+    `expect` gives texts that must be in every request from the turn at which they enter the inputs.
     `progress` is called with the number of turns done, and of all turns.
     """
     assembler = Assembler.of(spec)
 
+    @cache
+    def assembler_for(variant: Spec) -> Assembler:
+        return replace(assembler, spec=variant)
+
     def preview(variant: Spec, turn_inputs: Mapping[str, Any]) -> Context:
-        return replace(assembler, spec=variant).preview(turn_inputs)
+        return assembler_for(variant).preview(turn_inputs)
 
     script = read_transcript(assembler.compiled(), transcript, inputs or {})
-    return run_replay(script, preview, name=name or script.spec.name, progress=progress)
+    texts = [expect] if isinstance(expect, str) else list(expect)
+    return run_replay(script, preview, name=name or script.spec.name, expect=texts, progress=progress)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from assembler.debug.prompts import Prompt
 from assembler.providers.cache import Block
 from assembler.values.messages import Message
+from assembler.values.shed import Shed
 
 EXPLANATIONS = {
     "identical": "The two requests have the same prompt.",
@@ -20,6 +21,8 @@ EXPLANATIONS = {
     "tool-order": "The same tools came in another order. Sort them by name.",
     "tool-list": "Tools were added or removed, and they come first. Send the same tools on every turn.",
     "tool-definition": "A tool's definition changed, and tools come first. Keep changing values out of them.",
+    "tool-search": "The tools that are loaded changed, and tools come first. The prefix holds until the next load.",
+    "shed": "The budget changed what is sent ahead of the history.",
     "key-order": "The same JSON came with its keys in another order. Serialise it the same way each time.",
     "timestamp": "A date or time changed. Move it to the end of the prompt, or make it coarser.",
     "id": "A generated id changed. Leave it out, or move it to the end of the prompt.",
@@ -28,6 +31,9 @@ EXPLANATIONS = {
     "history-trimmed": "Older messages were dropped. Done on every turn, that misses every time: drop many at once.",
     "documents": "The retrieved documents changed or moved. Only what precedes them can be reused.",
     "recall": "The passages recalled for the user's latest message changed or moved. What precedes them can be reused.",
+    "state": "The entries with `position: last` changed or moved, as they are meant to. What precedes them is reused.",
+    "task": "The task follows the history, so it moves as the history grows. Only what precedes it can be reused.",
+    "history-cut": "Messages that were already sent were cut differently, to fit the budget.",
     "inserted": "Content was inserted before the end. Add new content last.",
     "system": "The system text changed. Move what varies to the end of the prompt.",
     "message": "A message changed. All that follows it is read afresh.",
@@ -41,6 +47,7 @@ _VOLATILE = {
     ),
 }
 _VOLATILE_REACH = 80  # A value is looked for within this many characters of the difference.
+_MOST_NAMED = 3  # An explanation names no more items than this.
 _RUN = 3  # This many blocks must line up again, as one alone may be a message that recurs, such as "ok".
 
 
@@ -70,10 +77,15 @@ class Break(NamedTuple):
         """The sections that the two blocks are in."""
         return {self.old.section, self.new.section}
 
+    @property
+    def parts(self) -> set[str]:
+        """Which of the library's own turns the two blocks hold."""
+        return self.earlier.parts_in(self.old) | self.later.parts_in(self.new)
+
 
 def cause_of(found: Break) -> str:
     """The key in EXPLANATIONS that fits a break best."""
-    for judge in (_setup, _formatting, _recall, _history_step, _documents, _moved, _volatile):
+    for judge in (_tools_shed, _setup, _formatting, _references_shed, _recall, _history, _served, _moved, _volatile):
         cause = judge(found)
         if cause:
             return cause
@@ -82,6 +94,61 @@ def cause_of(found: Break) -> str:
     if "system" in found.sections:
         return "system"
     return "message"
+
+
+def explanation_of(found: Break, cause: str) -> str:
+    """What happened, and what to do about it."""
+    if cause != "shed":
+        return EXPLANATIONS[cause]
+    changes = _changes_in(found, "tools") if "tools" in found.sections else _changes_in(found, "skills", "background")
+    named = [_describe(name, record) for name, record in changes.items()]
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED:] = [f"{len(named) - _MOST_NAMED:,} more changed."]
+    return " ".join([EXPLANATIONS[cause], *named])
+
+
+def _describe(name: str, record: Shed | None) -> str:
+    if record is None:
+        return f"{name} is now sent whole."
+    return f"{name} was {record.action}: {record.reason}."
+
+
+def _changes_in(found: Break, *tiers: str) -> dict[str, Shed | None]:
+    """The items of these tiers that the two calls shed differently, each with its later record if it has one."""
+    old = {record.id: record for record in found.earlier.shed if record.tier in tiers}
+    new = {record.id: record for record in found.later.shed if record.tier in tiers}
+    return {name: new.get(name) for name in old | new if _outcome(old.get(name)) != _outcome(new.get(name))}
+
+
+def _outcome(record: Shed | None) -> tuple[str, int] | None:
+    if record is None or record.action == "repaired":
+        return None
+    return record.action, record.tokens_after
+
+
+def _tools_shed(found: Break) -> str | None:
+    """The caller gave the same tools, and the library loaded or shortened others."""
+    if "tools" not in found.sections or found.earlier.step is None or found.later.step is None:
+        return None
+    if _offered_tools(found.earlier) != _offered_tools(found.later) or not _changes_in(found, "tools"):
+        return None
+    if set(_tool_names(found.earlier)) != set(_tool_names(found.later)):
+        return "tool-search"
+    return "shed"
+
+
+def _offered_tools(prompt: Prompt) -> set[str]:
+    return {*_tool_names(prompt), *(record.id for record in prompt.shed if record.tier == "tools")}
+
+
+def _references_shed(found: Break) -> str | None:
+    """Skills or background came or went. They are in the system text, or in turns before the history."""
+    if found.earlier.step is None or found.later.step is None or _volatile(found):
+        return None
+    is_there = "system" in found.sections or not found.parts.isdisjoint(("reference", "example"))
+    if is_there and _changes_in(found, "skills", "background"):
+        return "shed"
+    return None
 
 
 def _setup(found: Break) -> str | None:
@@ -123,23 +190,27 @@ def _recall(found: Break) -> str | None:
     return None
 
 
-def _history_step(found: Break) -> str | None:
+def _history(found: Break) -> str | None:
     """A step adds or renews the summary, or edits old turns. It never rewords what the user said."""
-    if found.sections != {"messages"} or "documents" in found.earlier.parts_in(found.old):
+    if found.sections != {"messages"} or not found.earlier.parts_in(found.old).isdisjoint(("documents", "state")):
         return None
     old = found.earlier.message_of(found.old)
     new = found.later.message_of(found.new)
     if old is None or new is None:
         return None
-
     if _changes_summary(found):
-        stepped = True
-    elif found.earlier.step is None or found.later.step is None:
-        stepped = _was_cleared(old, new) or (new.role == "user" and _replaces_messages(found))
-    else:
-        reworded = old.role == new.role == "user" and old.text != new.text
-        stepped = found.earlier.step != found.later.step and not reworded
-    return "history-step" if stepped else None
+        return "history-step"
+    if found.earlier.step is None or found.later.step is None:
+        if _was_cleared(old, new) or (new.role == "user" and _replaces_messages(found)):
+            return "history-step"
+        return None
+
+    reworded = old.role == new.role == "user" and old.text != new.text
+    if found.earlier.step != found.later.step and not reworded:
+        return "history-step"
+    if _same_but_for_results(old, new) and _changes_in(found, "history"):
+        return "history-cut"
+    return None
 
 
 def _changes_summary(found: Break) -> bool:
@@ -151,10 +222,15 @@ def _changes_summary(found: Break) -> bool:
 
 
 def _was_cleared(old: Message, new: Message) -> bool:
-    """Whether a message has kept its words and its ids, but lost some of its results or reasoning."""
+    """Whether a message has lost some of its results or reasoning."""
+    return _same_but_for_results(old, new) and len(str(new)) < len(str(old))
+
+
+def _same_but_for_results(old: Message, new: Message) -> bool:
+    """Whether a message has kept its words and its ids."""
     old_ids = [part.id for part in old.calls] + [part.id for part in old.results]
     new_ids = [part.id for part in new.calls] + [part.id for part in new.results]
-    return old_ids == new_ids and old.text == new.text and len(str(new)) < len(str(old))
+    return old_ids == new_ids and old.text == new.text
 
 
 def _replaces_messages(found: Break) -> bool:
@@ -170,9 +246,15 @@ def _replaces_messages(found: Break) -> bool:
     return _resumes(following, _from_message(found.earlier, found.old.position + 2))
 
 
-def _documents(found: Break) -> str | None:
-    if "documents" in found.earlier.parts_in(found.old) | found.later.parts_in(found.new):
+def _served(found: Break) -> str | None:
+    """A turn that the library places beside the latest request has changed, or has moved on with it."""
+    if "documents" in found.parts:
         return "documents"
+    old_parts = found.earlier.parts_in(found.old)
+    if "state" in old_parts:
+        return "state"
+    if "task" in old_parts and found.old == found.earlier.blocks[-1] and found.new != found.later.blocks[-1]:
+        return "task"
     return None
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from assembler.debug.causes import EXPLANATIONS, Break, cause_of
+from assembler.debug.causes import EXPLANATIONS, Break, cause_of, explanation_of
 from assembler.debug.prefix import PromptCache
 from assembler.debug.prompts import Prompt, read_record, read_request
 from assembler.providers.cache import Block
 
-__all__ = ["Diff", "Prompt", "cached", "diff", "read_record", "read_request"]
+__all__ = ["Diff", "Prompt", "cached", "diff", "read_record", "read_request", "why_broken"]
 
 _EXCERPT = 48  # This many characters are shown on each side of the difference.
 
@@ -41,8 +41,8 @@ class Diff:
 def cached(earlier: Prompt, later: Prompt) -> int:
     """The tokens that the later request should find in the cache."""
     cache = PromptCache(later.api, later.model)
-    cache.send(earlier.request, earlier.blocks)
-    read, _ = cache.send(later.request, later.blocks)
+    cache.send(earlier.request, earlier.blocks, earlier.tokens)
+    read, _ = cache.send(later.request, later.blocks, later.tokens)
     return read
 
 
@@ -58,7 +58,7 @@ def diff(earlier: Prompt, later: Prompt) -> Diff:
     common = found.new_text[: found.offset]
     return Diff(
         cause=cause,
-        explanation=EXPLANATIONS[cause],
+        explanation=_explanation(found, cause),
         tokens=(earlier.tokens, later.tokens),
         shared=shared,
         cached=min(cached(earlier, later), shared),
@@ -69,6 +69,33 @@ def diff(earlier: Prompt, later: Prompt) -> Diff:
         before=_start_of(found.old_text[found.offset :]),
         after=_start_of(found.new_text[found.offset :]),
     )
+
+
+def why_broken(earlier: Prompt, later: Prompt) -> tuple[str, str] | None:
+    """The cause and the explanation that `diff` gives, or None if neither request departs from the other."""
+    found = _first_break(earlier, later)
+    if found is None:
+        return None
+    cause = cause_of(found)
+    return cause, _explanation(found, cause)
+
+
+def _explanation(found: Break, cause: str) -> str:
+    """A break before the messages may hide one among them, which would be left once the first is mended."""
+    explanation = explanation_of(found, cause)
+    if found.sections == {"messages"} or cause == "model":
+        return explanation
+    hidden = _first_break(_messages_of(found.earlier), _messages_of(found.later))
+    if hidden is None:
+        return explanation
+    hidden_cause = cause_of(hidden)
+    if hidden_cause in (cause, "state"):
+        return explanation
+    return f"{explanation} Further on, there is a second break. {explanation_of(hidden, hidden_cause)}"
+
+
+def _messages_of(prompt: Prompt) -> Prompt:
+    return replace(prompt, blocks=[block for block in prompt.blocks if block.section == "messages"])
 
 
 def _unbroken(earlier: Prompt, later: Prompt) -> Diff:

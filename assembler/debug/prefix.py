@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import compress, count
+from operator import ne
 
 from assembler.providers import Provider, provider_for
 from assembler.providers.cache import Block
@@ -12,26 +14,58 @@ from assembler.providers.wire import listed
 from assembler.tokens import Model
 from assembler.values.messages import Wire
 
-Known = dict[int, tuple[Wire, list[Block]]]
-"""The message last seen at each position, and its blocks."""
+
+def blocks(request: Wire, api: str, meter: Meter, total: int) -> list[Block]:
+    """The blocks of a request, with its `total` tokens shared out among them."""
+    return scaled(BlockReader(api, meter).read(request), total)
 
 
-def blocks(request: Wire, api: str, meter: Meter, total: int, known: Known | None = None) -> list[Block]:
-    """The blocks of a request, with its `total` tokens shared out among them. A run of requests may share `known`."""
-    provider = provider_for(api)
-    history_key = provider.requests.history_key
-    if known is None:
-        known = {}
-    row = _before_history(request, provider, meter)
-    for position, entry in enumerate(listed(request.get(history_key))):
-        message = entry if isinstance(entry, dict) else meter.user_message(entry)
-        if position not in known or known[position][0] != message:
-            split = provider.cache.message_blocks(f"{history_key}[{position}]", message)
-            placed = [block._replace(position=position) for block in split]
-            known[position] = (message, _sized(placed, meter.message(message)))
-        row += known[position][1]
+def scaled(row: Sequence[Block], total: int) -> list[Block]:
+    """The blocks, with their sizes in the same proportions and adding up to `total`."""
     scale = total / (sum(block.tokens for block in row) or 1)
     return [block.with_tokens(block.tokens * scale) for block in row]
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many elements two sequences begin with in common."""
+    differences = compress(count(), map(ne, first, second))
+    return next(differences, min(len(first), len(second)))
+
+
+class BlockReader:
+    """Splits one request after another into blocks, and works only on what is new in each."""
+
+    def __init__(self, api: str, meter: Meter) -> None:
+        self._provider = provider_for(api)
+        self._meter = meter
+        self._options: Wire | None = None  # all of the last request but its history
+        self._history: list[Wire | str] = []
+        self._row: list[Block] = []
+        self._starts = [0]  # where each message starts in the row, and where the next one would
+
+    def read(self, request: Wire) -> list[Block]:
+        """The blocks of a request. Their sizes leave out the tokens that frame the request as a whole."""
+        history_key = self._provider.requests.history_key
+        history = list(listed(request.get(history_key)))
+        options = {key: value for key, value in request.items() if key != history_key}
+        if options != self._options:
+            self._options = options
+            self._history = []
+            self._row = _before_history(request, self._provider, self._meter)
+            self._starts = [len(self._row)]
+
+        unchanged = common_length(self._history, history)
+        del self._starts[unchanged + 1 :]
+        row = self._row[: self._starts[-1]]
+        for position, entry in enumerate(history[unchanged:], start=unchanged):
+            message = entry if isinstance(entry, dict) else self._meter.user_message(entry)
+            split = self._provider.cache.message_blocks(f"{history_key}[{position}]", message)
+            placed = [block._replace(position=position) for block in split]
+            row += _sized(placed, self._meter.message(message))
+            self._starts.append(len(row))
+        self._history = history
+        self._row = row
+        return row
 
 
 class PromptCache:
@@ -41,28 +75,47 @@ class PromptCache:
         self._rules = provider_for(api).cache
         self._model = model
         self._kept: set[int] = set()
+        self._row: Sequence[Block] = ()
+        self._prefixes: list[int] = []  # for each block of the last row, a hash of the prompt up to its end
+        self._ends: list[float] = []  # and the tokens up to its end
 
-    def send(self, request: Wire, row: Sequence[Block]) -> tuple[int, int]:
-        """How many tokens of this request are read from the cache, and how many are written to it."""
+    def send(self, request: Wire, row: Sequence[Block], tokens: int) -> tuple[int, int]:
+        """How many of this request's tokens are read from the cache, and how many are written to it."""
         if self._model.cache_read >= 1:
             return 0, 0
-        ends = list(accumulate(block.tokens for block in row))
+        self._follow(row)
+        scale = tokens / (self._ends[-1] or 1)
         marks = self._rules.marks(request, row, breakpoints=self._model.breakpoints)
-        marks = [index for index in marks if ends[index] >= self._model.cache_minimum]
+        too_short = bisect_left(self._ends, self._model.cache_minimum, key=lambda end: round(end * scale))
+        marks = marks[bisect_left(marks, too_short) :]
         if not marks:
             return 0, 0
 
-        prefixes = _prefix_hashes(row)
-        hits = [ends[index] for index in self._rules.searched(row, marks) if prefixes[index] in self._kept]
-        read = round(max(hits, default=0))
-        self._kept.update(prefixes[index] for index in marks)
-        return read, round(ends[marks[-1]]) - read
+        searched = sorted(self._rules.searched(row, marks), reverse=True)
+        hits = (self._ends[index] for index in searched if self._prefixes[index] in self._kept)
+        read = round(next(hits, 0) * scale)
+        self._kept.update([self._prefixes[index] for index in marks])
+        return read, round(self._ends[marks[-1]] * scale) - read
 
     def write_price(self, lifetime: str | None) -> float:
         """The price of writing an entry that lasts this long, as a multiple of the price of plain input."""
         if lifetime is None:
             return self._model.cache_write
         return self._rules.write_prices.get(lifetime, self._model.cache_write)
+
+    def _follow(self, row: Sequence[Block]) -> None:
+        """Bring the hashes and the sizes up to date, from where this row leaves the last."""
+        unchanged = common_length(self._row, row)
+        del self._prefixes[unchanged:]
+        del self._ends[unchanged:]
+        prefix = self._prefixes[-1] if unchanged else 0
+        end = self._ends[-1] if unchanged else 0.0
+        for block in row[unchanged:]:
+            prefix = hash((prefix, block.key))
+            end += block.tokens
+            self._prefixes.append(prefix)
+            self._ends.append(end)
+        self._row = row
 
 
 def _before_history(request: Wire, provider: Provider, meter: Meter) -> list[Block]:
@@ -87,13 +140,3 @@ def _sized(row: list[Block], tokens: int) -> list[Block]:
     lengths = [1 + sum(len(text) for _, text in block.fields) for block in row]
     rate = tokens / (sum(lengths) or 1)
     return [block.with_tokens(rate * length) for block, length in zip(row, lengths, strict=True)]
-
-
-def _prefix_hashes(row: Sequence[Block]) -> list[int]:
-    """For each block, a hash of the prompt up to its end."""
-    hashes = []
-    prefix = 0
-    for block in row:
-        prefix = hash((prefix, block.key))
-        hashes.append(prefix)
-    return hashes

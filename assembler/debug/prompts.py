@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assembler.debug.prefix import blocks
 from assembler.debug.record import Record, sent_text
@@ -18,6 +18,10 @@ from assembler.tokens import Model, find_model
 from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
+from assembler.values.shed import Shed
+
+if TYPE_CHECKING:
+    from assembler.context import Context
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,7 @@ class Prompt:
     blocks: Sequence[Block]
     step: int | None = None  # It is None for a request that we know only by its body.
     generated: Sequence[GeneratedTurn] = ()  # What the library wrote into the user's turns.
+    shed: Sequence[Shed] = ()
 
     def parts_in(self, block: Block) -> set[str]:
         """Which of the library's own turns a block holds. Neighbouring turns may have been merged into one."""
@@ -72,7 +77,23 @@ def read_record(record: Record) -> Prompt:
         elif text and item["tier"] == "history" and item["id"] in HISTORY_PARTS:
             generated.append(GeneratedTurn(item["id"], text))
     prompt = read_request(record["request"], api=record["api"])
-    return replace(prompt, step=record.get("step"), generated=generated)
+    # A version 1 log may be older than the records' codes, which no comparison needs.
+    shed = [Shed(*(entry.get(name, "") for name in Shed._fields)) for entry in record.get("shed", ())]
+    return replace(prompt, step=record.get("step"), generated=generated, shed=shed)
+
+
+def read_context(context: Context, row: Sequence[Block]) -> Prompt:
+    """The request of a context, given its blocks."""
+    return Prompt(
+        request=context.request,
+        api=context.spec.api,
+        model=context.spec.model,
+        tokens=context.tokens,
+        blocks=row,
+        step=context.step,
+        generated=[turn for turn in context.layout.turns if isinstance(turn, GeneratedTurn)],
+        shed=context.shed,
+    )
 
 
 def history_keys() -> list[str]:

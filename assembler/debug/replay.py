@@ -2,34 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from assembler.debug.prefix import Known, PromptCache, blocks
+from assembler.debug.bills import Account, Bill, Preview, everything_bills, inputs_with
+from assembler.debug.diff import why_broken
+from assembler.debug.expectations import Expectation, Watch
+from assembler.debug.loss import Conversation, Loss
+from assembler.debug.prefix import BlockReader, common_length
+from assembler.debug.prompts import read_context
 from assembler.debug.record import Record
+from assembler.debug.shown import Shown
 from assembler.debug.transcripts import Script
 from assembler.errors import ContextOverflowError, InputError
 from assembler.providers.billing import meter_for
+from assembler.providers.cache import Block
 from assembler.values.shed import Shed
-from assembler.values.spec import Budget, HistoryRules, Spec
+from assembler.values.spec import Spec
 
 if TYPE_CHECKING:
     from assembler.context import Context
 
-Preview = Callable[[Spec, Mapping[str, Any]], "Context"]  # assembles a spec's inputs, and logs nothing
 Progress = Callable[[int, int], None]  # takes the number of turns done, and of all turns
-
-_ENDLESS = 10**9
 
 
 @dataclass(frozen=True, slots=True)
-class Bill:
-    """What one request costs."""
+class Miss:
+    """Why a request did not repeat the one before, in the words of `diff`."""
 
-    tokens: int = 0
-    cached: int = 0
-    cost: float = 0.0  # in tokens at the plain input price
+    cause: str
+    explanation: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,17 +41,23 @@ class Turn:
 
     number: int
     messages: int  # how long the history was
-    sent: Bill = Bill()
-    everything: Bill = Bill()  # with nothing shed, in an endless window
+    sent: Bill = field(default_factory=Bill)
+    everything: Bill = field(default_factory=Bill)  # with nothing shed, in an endless window
     tiers: Mapping[str, int] = field(default_factory=dict)
     step: int = 0
     stepped: bool = False
+    step_reason: str = ""  # the limit that forced the step, on a turn that took one
     shed: tuple[Shed, ...] = ()  # only what the call before had not shed
+    miss: Miss | None = None
+    used: int = 0  # how many things the recorded reply took from the conversation
+    lost: tuple[Loss, ...] = ()  # those of them that this request no longer showed
     overflow: str = ""  # why there was no request
 
     def to_dict(self) -> dict[str, Any]:
         """The turn as plain JSON data."""
-        return {**asdict(self), "shed": [record._asdict() for record in self.shed]}
+        shed = [record._asdict() for record in self.shed]
+        lost = [asdict(loss) for loss in self.lost]
+        return {**asdict(replace(self, shed=(), lost=())), "shed": shed, "lost": lost}
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,6 +66,7 @@ class Replay:
 
     name: str
     turns: tuple[Turn, ...]
+    expectations: tuple[Expectation, ...]
     _script: Script
     _preview: Preview
 
@@ -71,12 +81,19 @@ class Replay:
         return tuple(self._script.notes)
 
     @property
+    def passed(self) -> bool:
+        """Whether every expected text was in every request that it had to be in."""
+        return all(expectation.lost_at is None for expectation in self.expectations)
+
+    @property
     def totals(self) -> dict[str, Any]:
-        """The figures to compare specs by. A turn that overflowed adds to neither cost."""
+        """The figures to compare specs by. A turn that overflowed adds to neither cost nor loss."""
         turns = self.turns
         tokens = sum(turn.sent.tokens for turn in turns)
         cached = sum(turn.sent.cached for turn in turns)
         items_shed = {(record.tier, record.id) for turn in turns for record in turn.shed}
+        used = sum(turn.used for turn in turns)
+        lost = sum(len(turn.lost) for turn in turns)
         return {
             "turns": len(turns),
             "overflows": sum(bool(turn.overflow) for turn in turns),
@@ -84,18 +101,29 @@ class Replay:
             "peak": max(turn.sent.tokens for turn in turns),
             "tokens": tokens,
             "cached_share": round(cached / max(1, tokens), 4),
+            "misses": sum(turn.miss is not None for turn in turns),
             "items_shed": len(items_shed),
+            "used": used,
+            "lost": lost,
+            "lost_share": round(lost / max(1, used), 4),
             "cost": round(sum(turn.sent.cost for turn in turns)),
             "everything_cost": round(sum(turn.everything.cost for turn in turns)),
             "everything_peak": max(turn.everything.tokens for turn in turns),
+            "dollars": self._dollars(turn.sent for turn in turns),
+            "everything_dollars": self._dollars(turn.everything for turn in turns),
         }
+
+    def _dollars(self, bills: Iterable[Bill]) -> float | None:
+        if self.spec.model.input_price is None:
+            return None
+        return round(sum(bill.dollars or 0 for bill in bills), 8)
 
     def context(self, number: int) -> Context:
         """The context of a turn, counted from 1. It is assembled again, so a replay holds no requests."""
         if not 1 <= number <= len(self.turns):
             raise InputError(f"There is no turn {number}. Choose one from 1 to {len(self.turns)}.")
         turn = self.turns[number - 1]
-        return self._preview(self.spec, _inputs(self._script, turn.messages))
+        return self._preview(self.spec, inputs_with(self._script, self._script.history[: turn.messages]))
 
     def records(self, progress: Progress | None = None) -> Iterator[Record | None]:
         """Each turn's `to_dict(content=True)`, one at a time, or None where it overflowed."""
@@ -118,6 +146,7 @@ class Replay:
             "trigger": self.spec.trigger,
             "notes": list(self.notes),
             "totals": self.totals,
+            "expectations": [asdict(expectation) for expectation in self.expectations],
             "turns": [turn.to_dict() for turn in self.turns],
         }
 
@@ -125,90 +154,100 @@ class Replay:
         return f"<Replay {self.name!r}: {len(self.turns)} turns>"
 
 
-def run_replay(script: Script, preview: Preview, *, name: str, progress: Progress | None = None) -> Replay:
-    """Assemble and bill each call of a script."""
-    player = _Player(script, preview)
+def run_replay(
+    script: Script, preview: Preview, *, name: str, expect: Sequence[str] = (), progress: Progress | None = None
+) -> Replay:
+    """Assemble and bill each call of a script, and see what its request no longer shows."""
+    player = _Player(script, preview, expect)
     turns = []
     for number, messages in enumerate(script.turns, start=1):
         turns.append(player.play(number, messages))
         if progress:
             progress(number, len(script.turns))
-    return Replay(name=name, turns=tuple(turns), _script=script, _preview=preview)
+    expectations = player.watch.results()
+
+    billed = [turn.messages for turn in turns if not turn.overflow]
+    bills = everything_bills(script, preview, billed, user_messages=player.conversation.user_messages)
+    everything = dict(zip(billed, bills, strict=True))
+    turns = [replace(turn, everything=everything.get(turn.messages, Bill())) for turn in turns]
+    return Replay(name=name, turns=tuple(turns), expectations=expectations, _script=script, _preview=preview)
+
+
+class _Request(NamedTuple):
+    """A request that was sent."""
+
+    context: Context
+    row: Sequence[Block]
+    was_cached: bool  # whether the cache holds any of it
 
 
 class _Player:
     """Plays turns in order, and remembers enough of the last request to tell what is new in the next."""
 
-    def __init__(self, script: Script, preview: Preview) -> None:
-        self.script = script
-        self.preview = preview
-        self.account = _Account(script.spec)
-        self.endless_account = _Account(_endless(script.spec))
-        self.step = 0
-        self.already_shed: set[tuple[str, str, str]] = set()
+    def __init__(self, script: Script, preview: Preview, expect: Sequence[str]) -> None:
+        spec = script.spec
+        self.conversation = Conversation(script.history, api=spec.api)
+        self.watch = Watch(expect, script.inputs)
+        self._script = script
+        self._preview = preview
+        self._reader = BlockReader(spec.api, meter_for(spec.api, spec.model, spec.tokenizer))
+        self._account = Account(spec)
+        self._shown = Shown()
+        self._last: _Request | None = None
 
     def play(self, number: int, messages: int) -> Turn:
-        spec = self.script.spec
-        inputs = _inputs(self.script, messages)
+        spec = self._script.spec
+        last_step = self._last.context.step if self._last else 0
         try:
-            context = self.preview(spec, inputs)
+            context = self._preview(spec, inputs_with(self._script, self._script.history[:messages]))
         except ContextOverflowError as error:
-            return Turn(number=number, messages=messages, step=self.step, overflow=str(error))
-        everything = self.preview(self.endless_account.spec, inputs)
+            self.watch.notice(self.conversation.advance(messages))
+            self.watch.overflowed(number)
+            return Turn(number=number, messages=messages, step=last_step, overflow=str(error))
 
-        newly_shed = tuple(record for record in context.shed if _shed_key(record) not in self.already_shed)
-        stepped = context.step != self.step or any(record.action == "summarised" for record in newly_shed)
-        self.step = context.step
-        self.already_shed = {_shed_key(record) for record in context.shed}
+        row = self._reader.read(context.request)
+        self._shown.follow(row)
+        self.watch.notice(self.conversation.advance(messages))
+        self.watch.check(number, context, self._shown)
+        used, lost = self.conversation.reply_uses(self._shown)
+
+        newly_shed = self._newly_shed(context)
+        stepped = context.step != last_step or any(record.action == "summarised" for record in newly_shed)
+        bill = self._account.bill(context.request, row, context.tokens)
+        miss = self._miss(context, row)
+        self._last = _Request(context, row, was_cached=self._account.holds_last)
         return Turn(
             number=number,
             messages=messages,
-            sent=self.account.bill(context),
-            everything=self.endless_account.bill(everything),
+            sent=bill,
             tiers={tier: context.tiers[tier].tokens for tier in ("tools", *spec.tiers)},
             step=context.step,
             stepped=stepped,
+            step_reason=context.step_reason if stepped else "",
             shed=newly_shed,
+            miss=miss,
+            used=used,
+            lost=lost,
         )
 
+    def _newly_shed(self, context: Context) -> tuple[Shed, ...]:
+        earlier = self._last.context.shed if self._last else ()
+        unchanged = common_length(earlier, context.shed)
+        known = {(record.tier, record.id, record.action) for record in earlier[unchanged:]}
+        return tuple(
+            record for record in context.shed[unchanged:] if (record.tier, record.id, record.action) not in known
+        )
 
-class _Account:
-    """What one spec's requests would be billed, one after another."""
-
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
-        self.cache = PromptCache(spec.api, spec.model)
-        self.meter = meter_for(spec.api, spec.model, spec.tokenizer)
-        self.known = Known()
-
-    def bill(self, context: Context) -> Bill:
-        row = blocks(context.request, self.spec.api, self.meter, context.tokens, self.known)
-        read, written = self.cache.send(context.request, row)
-        write_price = self.cache.write_price(self.spec.cache_ttl)
-        uncached = context.tokens - read - written
-        cost = uncached + read * self.spec.model.cache_read + written * write_price
-        return Bill(tokens=context.tokens, cached=read, cost=round(cost, 1))
-
-
-def _shed_key(record: Shed) -> tuple[str, str, str]:
-    return record.tier, record.id, record.action
-
-
-def _inputs(script: Script, messages: int) -> dict[str, Any]:
-    """The inputs of the call that was made when the history had this many messages."""
-    assert script.spec.history
-    return {**script.inputs, script.spec.history.input: script.history[:messages]}
-
-
-def _endless(spec: Spec) -> Spec:
-    """The same content and cache settings, with no reason to shed anything."""
-    assert spec.history
-    return replace(
-        spec,
-        window=_ENDLESS,
-        limit=_ENDLESS,
-        trigger=_ENDLESS,
-        tiers={name: replace(tier, budget=Budget()) for name, tier in spec.tiers.items()},
-        history=HistoryRules(spec.history.input, _ENDLESS, unanswered=spec.history.unanswered),
-        tools=replace(spec.tools, ceiling=None, fetch=False),
-    )
+    def _miss(self, context: Context, row: Sequence[Block]) -> Miss | None:
+        """Why this request cannot reuse all of the last. There is nothing to miss if none of that was cached."""
+        last = self._last
+        if last is None or not last.was_cached:
+            return None
+        # Blocks that differ only in their markers are the same to the cache.
+        unchanged = common_length(last.row, row)
+        if all(old.key == new.key for old, new in zip(last.row[unchanged:], row[unchanged:], strict=False)):
+            return None
+        found = why_broken(read_context(last.context, last.row), read_context(context, row))
+        if found is None or found[0] == "state":
+            return None  # State is placed last so that it can change on every turn.
+        return Miss(*found)

@@ -1,0 +1,158 @@
+"""What a run of requests costs, and what the same run would cost if nothing were ever shed.
+
+Building the request that sends everything on every turn takes time in the square of the run's length. But two such
+requests in a row differ only near their ends, so each turn assembles an abridged history and bills the difference.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from assembler.debug.prefix import BlockReader, PromptCache
+from assembler.debug.transcripts import Script
+from assembler.providers.billing import meter_for
+from assembler.providers.cache import Block
+from assembler.values.layout import GeneratedTurn
+from assembler.values.messages import Wire
+from assembler.values.spec import Budget, HistoryRules, Spec
+
+if TYPE_CHECKING:
+    from assembler.context import Context
+
+Preview = Callable[[Spec, Mapping[str, Any]], "Context"]  # assembles a spec's inputs, and logs nothing
+
+_ENDLESS = 10**9
+_STRIDE = 16  # An abridged history grows for this many turns before it is abridged afresh.
+_TOLERANCE = 0.005  # the share by which the last abridged turn may miss the size of the whole request
+
+
+@dataclass(frozen=True, slots=True)
+class Bill:
+    """What one request's input costs."""
+
+    tokens: int = 0
+    cached: int = 0
+    cost: float = 0.0  # in tokens at the plain input price
+    dollars: float | None = None  # None if the model's price is unknown
+
+
+class Account:
+    """What one spec's requests would be billed, one after another."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.holds_last = False
+        """Whether the cache holds any of the last request."""
+        self._model = spec.model
+        self._cache = PromptCache(spec.api, spec.model)
+        self._write_price = self._cache.write_price(spec.cache_ttl)
+
+    def bill(self, request: Wire, row: Sequence[Block], tokens: int) -> Bill:
+        """Send a request with these blocks, and of this size."""
+        read, written = self._cache.send(request, row, tokens)
+        self.holds_last = read + written > 0
+        cost = tokens - read - written + read * self._model.cache_read + written * self._write_price
+        price = self._model.input_price_at(tokens)
+        dollars = None if price is None else round(cost * price / 1e6, 8)
+        return Bill(tokens=tokens, cached=read, cost=round(cost, 1), dollars=dollars)
+
+
+def inputs_with(script: Script, history: Sequence[Wire]) -> dict[str, Any]:
+    """The inputs of a call that has this history."""
+    assert script.spec.history
+    return {**script.inputs, script.spec.history.input: history}
+
+
+def endless(spec: Spec) -> Spec:
+    """The same content and cache settings, with no reason to shed anything."""
+    assert spec.history
+    return replace(
+        spec,
+        window=_ENDLESS,
+        limit=_ENDLESS,
+        trigger=_ENDLESS,
+        tiers={name: replace(tier, budget=Budget()) for name, tier in spec.tiers.items()},
+        history=HistoryRules(spec.history.input, _ENDLESS, unanswered=spec.history.unanswered),
+        tools=replace(spec.tools, ceiling=None, fetch=False),
+    )
+
+
+def everything_bills(
+    script: Script, preview: Preview, lengths: Sequence[int], *, user_messages: Sequence[int]
+) -> list[Bill]:
+    """The bill for sending everything, at each of these lengths of history. The user speaks at `user_messages`."""
+    if not lengths:
+        return []
+    sender = _Sender(script, preview, lengths)
+    user_turns = sorted({bisect_right(lengths, index) for index in user_messages})
+    bills = sender.bills(lambda turn: _turns_that_matter(turn, user_turns))
+    whole = sender.assemble(range(len(lengths)))
+    if abs(bills[-1].tokens - whole.tokens) <= _TOLERANCE * whole.tokens:
+        return bills
+    # Something changed old messages, such as a server's compaction or a limit on images, so none can be left out.
+    return sender.bills(lambda turn: list(range(turn + 1)))
+
+
+def _turns_that_matter(turn: int, user_turns: Sequence[int]) -> list[int]:
+    """The turns whose new messages decide how a request differs from the one before.
+
+    The opening decides where the task goes, and the user's latest message where documents go. When the user speaks,
+    the documents move and reasoning lapses, so all since the user's previous message matters.
+    """
+    start = max(0, turn - 2) // _STRIDE * _STRIDE
+    earlier = bisect_left(user_turns, turn)
+    latest = user_turns[earlier - 1] if earlier else 0
+    if turn in user_turns[earlier : earlier + 1]:
+        start = min(start, latest)
+    return sorted({0, min(1, turn), latest, *range(start, turn + 1)})
+
+
+class _Sender:
+    """Assembles and bills requests with nothing shed, from the messages that chosen turns added."""
+
+    def __init__(self, script: Script, preview: Preview, lengths: Sequence[int]) -> None:
+        self._script = script
+        self._preview = preview
+        self._spec = endless(script.spec)
+        self._reader = BlockReader(self._spec.api, meter_for(self._spec.api, self._spec.model, self._spec.tokenizer))
+        self._added = [script.history[start:end] for start, end in zip([0, *lengths], lengths, strict=False)]
+
+    def assemble(self, turns: Sequence[int]) -> Context:
+        history = [message for turn in turns for message in self._added[turn]]
+        return self._preview(self._spec, inputs_with(self._script, history))
+
+    def bills(self, choose: Callable[[int], list[int]]) -> list[Bill]:
+        """Each turn's bill. `choose` gives the turns to assemble for it, which end with it and the one before."""
+        bills: list[Bill] = []
+        account = Account(self._spec)
+        left_out = 0
+        previous: list[int] = []
+        for turn in range(len(self._added)):
+            turns = choose(turn)
+            if turns[:-1] != previous:
+                # The cache is filled with the previous request, abridged as this one is.
+                account = Account(self._spec)
+                before = self.assemble(turns[:-1])
+                left_out = bills[-1].tokens - before.tokens
+                self._bill(account, before, left_out)
+            bills.append(self._bill(account, self.assemble(turns), left_out))
+            previous = turns
+        return bills
+
+    def _bill(self, account: Account, context: Context, left_out: int) -> Bill:
+        """The first block of the history stands for the tokens that were left out."""
+        row = list(self._reader.read(context.request))
+        if left_out:
+            first = _history_start(context, row)
+            row[first] = row[first].with_tokens(row[first].tokens + left_out)
+        return account.bill(context.request, row, context.tokens + left_out)
+
+
+def _history_start(context: Context, row: Sequence[Block]) -> int:
+    generated = [turn.text for turn in context.layout.turns if isinstance(turn, GeneratedTurn)]
+    for index, block in enumerate(row):
+        if block.section == "messages" and not any(text in block.text for text in generated):
+            return index
+    return len(row) - 1
