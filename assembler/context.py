@@ -95,7 +95,8 @@ class Context:
     @cached_property
     def items(self) -> tuple[ItemReport, ...]:
         """Everything that was offered, kept or shed, by tier."""
-        return tuple(item_reports(self.spec, self._offer, self.layout, shed=self.shed, count=self._meter.count))
+        inputs = self._source.inputs or {}
+        return tuple(item_reports(self.spec, self._offer, self.layout, shed=self.shed, inputs=inputs))
 
     @cached_property
     def documents(self) -> tuple[SentDocument, ...]:

@@ -63,9 +63,6 @@ class _Originals:
             for slot, result in enumerate(message.results):
                 for index, enclosure in enumerate(result.enclosures):
                     self._texts[enclosure_id(message.result_id(slot), index)] = enclosure.text
-        for record in shed:
-            if record.code == "duplicate" and record.refers_to in self._texts:
-                self._texts[record.id] = self._texts[record.refers_to]
 
     def text(self, item_id: str) -> str | None:
         messages = self._messages

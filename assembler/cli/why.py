@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
     parser = add_command(
         commands, "why", summary="say whether a text was sent, and if not, why", example="'30 days' qa.yaml inputs.yaml"
     )
-    parser.add_argument("text", metavar="TEXT", help="a word or a phrase; case and line breaks do not matter")
+    parser.add_argument("text", metavar="TEXT", help="a word or a phrase; case and white space do not matter")
     add_call(parser, takes_logs=True)
     add_labels(parser)
     parser.set_defaults(run=_run)
@@ -53,39 +53,49 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _search_log(log: Log, text: str, labels: dict[str, str]) -> dict[int, Found]:
-    from assembler.debug.search import find
+    from assembler.debug.search import CONTENT_REMEDY, find
 
     found_by_line = {}
     overflow_lines = []
+    bare_lines = []
     for line, record in log.labelled(labels):
         if "request" in record:
             found_by_line[line] = find(record, text)
-        if "overflow" in record:
+        elif "overflow" in record:
             overflow_lines.append(line)
+        else:
+            bare_lines.append(line)
     if log.skipped:
         note = f"{counted(len(log.skipped), 'line')} could not be read or searched, from line {log.skipped[0]} on."
         print(note, file=sys.stderr)
     if overflow_lines:
         note = f"{counted(len(overflow_lines), 'call')} overflowed and sent nothing, from line {overflow_lines[0]} on."
-        if not found_by_line:
+        if not (found_by_line or bare_lines):
             raise InputError(f"{note} No line holds content to search: that needs a request, and `log.content: true`.")
         print(note, file=sys.stderr)
     if not found_by_line:
-        raise InputError(f"{log.path} holds no content to search. Set `log: {{path: ..., content: true}}` in the spec.")
+        raise InputError(f"{log.path} holds no content, so there is no knowing whether it was sent. {CONTENT_REMEDY}")
+    if bare_lines:
+        calls = f"{counted(len(bare_lines), 'call')} logged no content, from line {bare_lines[0]} on"
+        print(f"{calls}, so there is no knowing whether it was sent there.", file=sys.stderr)
     return found_by_line
 
 
 def _show_calls(found_by_line: dict[int, Found]) -> None:
     """Neighbouring calls in which the text met the same fate share an answer."""
 
-    def outcome(line: int) -> list[tuple[str, bool, str]]:
-        return [(match.id, match.sent, match.action) for match in found_by_line[line].matches]
+    def outcome(line: int) -> tuple[str, list[tuple[str, bool, str]]]:
+        found = found_by_line[line]
+        return found.verdict, [(match.id, match.sent, match.action) for match in found.matches]
 
     for _, group in groupby(found_by_line, key=outcome):
         first, *later = group
         lead = f"Line {first}: "
-        if later:
+        if later and later[-1] - first == len(later):
             lead = f"Lines {first} to {later[-1]}: "
+        elif later:
+            # The lines between were not searched, so the answer must not seem to cover them.
+            lead = f"{len(later) + 1:,} of lines {first} to {later[-1]}: "
         show(*_answer(found_by_line[first], lead=lead), "")
 
 
@@ -103,6 +113,8 @@ def _answer(found: Found, *, lead: str = "") -> list[RenderableType]:
 
 
 def _fate(match: Match) -> RenderableType:
+    if match.tier == "request":
+        return say("  The request held it, outside any one item")
     line = say("  ", (match.id, tier_colour(match.tier)), (f" in {match.tier}", "dim"), " was ")
     line += action_label(match.action)
     if match.sent and match.action not in ("kept", "repaired"):

@@ -18,6 +18,7 @@ from assembler.errors import InputError
 # What readers rely on. A key that ends in ? is optional, and * stands for any key.
 _HEADING = {"spec": str, "model": str, "api": str, "tokenizer": str, "window": int, "limit": int, "trigger": int}
 _SIZES = {"tokens": int, "tokens_before": int}
+_ITEM_DETAILS = {"role?": str, "text?": str, "sent?": str, "shed?": [int], "score?": float, "files?": int}
 _ANY_CALL = {**_HEADING, "time?": str, "labels?": dict, "inputs?": {"*": {"tier": str, "tokens": int}}}
 _OVERFLOW = _ANY_CALL | {
     "overflow": {
@@ -36,7 +37,8 @@ _REQUEST = _ANY_CALL | {
     "request?": dict,
     "tiers": {"*": {**_SIZES, "budget": int | None}},
     "shed": [{"tier": str, "id": str, "action": str, "reason": str, "tokens_before": int, "tokens_after": int}],
-    "items": [{"tier": str, "id": str, **_SIZES, "role?": str, "text?": str, "sent?": str, "shed?": [int]}],
+    "step_reason?": str,
+    "items": [{"tier": str, "id": str, **_SIZES, **_ITEM_DETAILS}],
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -35,6 +36,8 @@ class ItemReport(NamedTuple):
     excluded: bool = False  # its entry's `when` was false
     lacked_room: bool = False  # content that was shed for want of room, not because the spec cites it
     shed: tuple[Shed, ...] = ()
+    score: float | None = None  # of a document; higher is better, so a distance is negated
+    files: int = 0  # the images and other files that were sent with it, which are not text
 
 
 class Fate(NamedTuple):
@@ -81,6 +84,10 @@ def _item(report: ItemReport, shed_indexes: dict[Shed, int], *, content: bool) -
         item["excluded"] = True
     if report.lacked_room:
         item["lacked_room"] = True
+    if report.score is not None and math.isfinite(report.score):
+        item["score"] = report.score
+    if report.files:
+        item["files"] = report.files
     if report.shed:
         item["shed"] = [shed_indexes[record] for record in report.shed]
     if content:
@@ -111,6 +118,17 @@ def fate(item: Record, record: Record) -> Fate:
         if shed["reason"] not in reasons:
             reasons.append(shed["reason"])
     return Fate(action, "; ".join(reasons))
+
+
+def framing(record: Record) -> dict[str, int]:
+    """For each tier, the tokens that its items do not account for, such as separators.
+
+    Tools are counted one by one as JSON, so theirs is negative where the API writes them more tightly.
+    """
+    rest = {name: int(tier["tokens"]) for name, tier in record["tiers"].items()}
+    for item in record["items"]:
+        rest[item["tier"]] = rest.get(item["tier"], 0) - item["tokens"]
+    return rest
 
 
 def counting_method(record: Record) -> str:

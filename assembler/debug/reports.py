@@ -3,37 +3,57 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
+from assembler.debug.readable import message_text
 from assembler.debug.record import ItemReport
+from assembler.errors import AssemblerError
 from assembler.plan.account import Offer
+from assembler.providers.billing import meter_for
+from assembler.providers.tools import describe
+from assembler.providers.wire import dumps
+from assembler.providers.writer import RequestWriter
 from assembler.values.items import TIERS
 from assembler.values.layout import HISTORY_PARTS, GeneratedTurn, Layout, PlannedItem, PlannedMessage
+from assembler.values.messages import Message
+from assembler.values.plain import plain
 from assembler.values.shed import Shed
-from assembler.values.spec import Spec
-from assembler.values.text import Count
+from assembler.values.spec import Entry, Spec
+from assembler.values.text import SEPARATOR, Count, as_text
 
 _ORDER = ("tools", *TIERS)
+_CHOSEN_CODES = ("cited", "top-k", "min-score", "duplicate")  # These are not for want of room.
 
 
-def item_reports(spec: Spec, offer: Offer, layout: Layout, *, shed: Sequence[Shed], count: Count) -> list[ItemReport]:
-    """A report for each tool, item and message, by tier."""
+def item_reports(
+    spec: Spec, offer: Offer, layout: Layout, *, shed: Sequence[Shed], inputs: Mapping[str, Any]
+) -> list[ItemReport]:
+    """A report for each tool, item and message, by tier. `inputs` has the text of what the planner never read."""
+    count = meter_for(spec.api, spec.model, spec.tokenizer).count
     records: dict[tuple[str, str], list[Shed]] = defaultdict(list)
     for record in shed:
         records[record.tier, _owner(record)].append(record)
+    unconverted = _unconverted(spec, offer, shed=shed, inputs=inputs)
 
     reports = []
     for report in (
         *_tools(offer),
         *_items(spec, offer, count),
-        *_excluded(spec, offer),
-        *_history(offer, layout, count),
+        *_excluded(spec, offer, inputs),
+        *_generated(layout, count),
+        *_messages(spec, offer, layout, unconverted),
     ):
-        reports.append(report._replace(shed=tuple(records.pop((report.tier, report.id), ()))))
-    # What is left are repeats and blanks, of which no text was kept.
+        own_records = records.pop((report.tier, report.id), None)
+        if own_records:
+            report = report._replace(shed=tuple(own_records))
+        reports.append(report)
+    # What is left are blanks, and messages of which nothing could be converted.
     for (tier, id), rest in records.items():
+        text = message_text(Message("assistant"), unconverted.get(id))
         before = rest[0].tokens_before
-        reports.append(ItemReport(tier, id, text="", sent="", tokens_before=before, tokens=0, shed=tuple(rest)))
+        reports.append(ItemReport(tier, id, text=text, sent="", tokens_before=before, tokens=0, shed=tuple(rest)))
     return sorted(reports, key=lambda report: _ORDER.index(report.tier))
 
 
@@ -46,8 +66,20 @@ def _owner(record: Shed) -> str:
 
 
 def _tools(offer: Offer) -> Iterator[ItemReport]:
-    for name, text, tokens, tokens_before in offer.tools.parts:
-        yield ItemReport("tools", name, text=text, sent=text, tokens_before=tokens_before, tokens=tokens)
+    functions = {function.name: function for function in offer.tool_planner.catalogue.functions}
+    shortened = {record.id for record in offer.tools.shed if record.action == "shortened"}
+    for name, sent, tokens, tokens_before in offer.tools.parts:
+        text = sent
+        if name in shortened and name in functions:
+            text = dumps(describe(functions[name]))
+        yield ItemReport("tools", name, text=text, sent=sent, tokens_before=tokens_before, tokens=tokens)
+
+    # The provider's search loads a tool into the history, which is where its tokens count.
+    loaded = {name for planned in offer.sent for name in planned.message.loads}
+    for record in offer.tools.deferred:
+        text = dumps(describe(functions[record.id]))
+        sent = text if record.id in loaded else ""
+        yield ItemReport("tools", record.id, text=text, sent=sent, tokens_before=record.tokens_before, tokens=0)
 
 
 def _items(spec: Spec, offer: Offer, count: Count) -> Iterator[ItemReport]:
@@ -62,19 +94,35 @@ def _items(spec: Spec, offer: Offer, count: Count) -> Iterator[ItemReport]:
             tokens_before=planned.tokens_before,
             tokens=planned.tokens,
             uses=frozenset() if item.authored else spec.tiers[item.tier].entries[item.order].uses,
-            lacked_room=planned.shed is not None and planned.shed.code not in ("cited", "top-k", "min-score"),
+            lacked_room=planned.shed is not None and planned.shed.code not in _CHOSEN_CODES,
+            score=item.score,
+            files=int(item.media is not None and planned.shed is None),
         )
 
 
-def _excluded(spec: Spec, offer: Offer) -> Iterator[ItemReport]:
+def _excluded(spec: Spec, offer: Offer, inputs: Mapping[str, Any]) -> Iterator[ItemReport]:
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
             if entry.id in offer.excluded:
-                text = "" if entry.source in ("input", "memory", "path") else entry.value
+                text = _makings(entry, inputs)
                 yield ItemReport(name, entry.id, text=text, sent="", tokens_before=0, tokens=0, excluded=True)
 
 
-def _history(offer: Offer, layout: Layout, count: Count) -> Iterator[ItemReport]:
+def _makings(entry: Entry, inputs: Mapping[str, Any]) -> str:
+    """What an entry would have been made of. Nothing is rendered and no file is read, as its condition forbids that."""
+    texts = [entry.description]
+    if entry.source in ("text", "file", "skill", "template"):
+        texts.append(entry.value)
+    for pair in entry.pairs:
+        texts += [pair.user, pair.assistant]
+    for name in sorted(entry.uses):
+        if inputs.get(name) is not None:
+            with suppress(AssemblerError):  # A template may take an object that has no JSON form.
+                texts.append(as_text(inputs[name]))
+    return SEPARATOR.join(filter(None, texts))
+
+
+def _generated(layout: Layout, count: Count) -> Iterator[ItemReport]:
     for turn in layout.turns:
         if isinstance(turn, GeneratedTurn) and turn.part in HISTORY_PARTS:
             text = turn.text
@@ -82,15 +130,46 @@ def _history(offer: Offer, layout: Layout, count: Count) -> Iterator[ItemReport]
                 "history", turn.part, text=text, sent=text, tokens_before=0, tokens=count(text), role="user"
             )
 
+
+def _messages(spec: Spec, offer: Offer, layout: Layout, unconverted: Mapping[str, Any]) -> Iterator[ItemReport]:
+    writer = RequestWriter(spec)
     kept = {turn.message.id: turn for turn in layout.turns if isinstance(turn, PlannedMessage)}
     for message in offer.messages():
         planned = kept.get(message.id)
+        text = message_text(message, message.native)
+        if planned is None:
+            sent = ""
+        elif planned.edit is None:
+            sent = text
+        else:
+            sent = message_text(planned.edited(), writer.wire(message, planned.edit))
+        if message.id in unconverted:
+            text = message_text(message, [message.native, unconverted[message.id]])
         yield ItemReport(
             "history",
             message.id,
-            text=str(message),
-            sent=str(planned.edited()) if planned else "",
+            text=text,
+            sent=sent,
             tokens_before=message.tokens,
             tokens=planned.tokens if planned else 0,
             role=message.role,
+            files=len(planned.attachments()) if planned and message.attachments else 0,
         )
+
+
+def _unconverted(spec: Spec, offer: Offer, *, shed: Sequence[Shed], inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """By the id of each message that lost a part on its way from another API, the caller's entries that made it."""
+    ids = {record.id for record in shed if record.code == "unconvertible"}
+    if not (ids and spec.history):
+        return {}
+    name = spec.history.input
+    starts = ids | {message.id for message in offer.messages()}
+    entries: dict[str, list[Any]] = defaultdict(list)
+    owner = ""
+    for position, given in enumerate(inputs.get(name) or ()):
+        if f"{name}[{position}]" in starts:
+            owner = f"{name}[{position}]"
+        if owner in ids:
+            with suppress(AssemblerError):  # A framework's message may hold an object that has no JSON form.
+                entries[owner].append(plain(given, owner))
+    return entries

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from assembler.debug.matching import pattern_for
+from assembler.debug.readable import request_texts
 from assembler.debug.record import Record, fate, sent_text
 from assembler.errors import InputError
 
+CONTENT_REMEDY = "Set `log: {path: ..., content: true}` in the spec."
+
 _AROUND = 60  # characters on each side of a match
-_GAP = r"(?:\s|\\[nrt])+"  # white space, as it is or as JSON escapes it
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,7 @@ class Found:
     text: str
     sent: bool
     matches: tuple[Match, ...]
+    unsearched_files: int = 0  # the images, PDFs and recordings that were sent, any of which may hold the text
 
     def __bool__(self) -> bool:
         return self.sent
@@ -44,6 +45,9 @@ class Found:
         """The answer in one sentence."""
         if self.sent:
             return "It was sent."
+        if self.unsearched_files:
+            files = "1 image or file" if self.unsearched_files == 1 else f"{self.unsearched_files:,} images or files"
+            return f"It was not sent as text. The request also held {files}, which cannot be searched."
         if self.matches:
             return "It was not sent."
         return "It was not sent, and no item held it."
@@ -59,19 +63,24 @@ class Found:
 
 
 def find(record: Record, text: str) -> Found:
-    """Look for a text in a record that holds content, whatever its case, line breaks and JSON escapes."""
+    """Look for a text in a record that holds content, however either of them spells it."""
     if not isinstance(text, str) or not text.strip():
         raise InputError("There is no text to look for. Give a word or a phrase.")
     if "request" not in record:
-        raise InputError("This log holds no content to search. Set `log: {path: ..., content: true}` in the spec.")
-    pattern = _pattern(text)
+        raise InputError(f"This record holds no content, so there is no knowing whether it was sent. {CONTENT_REMEDY}")
+    pattern = pattern_for(text)
     matches = list(_matches_in_items(record, pattern))
     if not any(match.sent for match in matches):
         # It may span two items, or be in a part of the request that is no item, such as a response schema.
         request_match = _match_in_request(record["request"], pattern)
         if request_match:
             matches.append(request_match)
-    return Found(text=text, sent=any(match.sent for match in matches), matches=tuple(matches))
+    return Found(
+        text=text,
+        sent=any(match.sent for match in matches),
+        matches=tuple(matches),
+        unsearched_files=sum(item.get("files", 0) for item in record["items"]),
+    )
 
 
 def _matches_in_items(record: Record, pattern: re.Pattern[str]) -> Iterator[Match]:
@@ -88,27 +97,11 @@ def _matches_in_items(record: Record, pattern: re.Pattern[str]) -> Iterator[Matc
 
 
 def _match_in_request(request: Record, pattern: re.Pattern[str]) -> Match | None:
-    for text in _texts(request):
+    for text in request_texts(request):
         hit = pattern.search(text)
         if hit:
             return Match(tier="request", id="request", sent=True, action="kept", reason="", excerpt=_excerpt(hit))
     return None
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    words = [_word_pattern(word) for word in text.split()]
-    return re.compile(_GAP.join(words), re.IGNORECASE)
-
-
-def _word_pattern(word: str) -> str:
-    """Matches a word with its accents composed or not, and as JSON would escape it."""
-    spellings = set()
-    for form in (word, unicodedata.normalize("NFC", word), unicodedata.normalize("NFD", word)):
-        spellings.add(form)
-        spellings.add(json.dumps(form, ensure_ascii=False)[1:-1])
-        spellings.add(json.dumps(form, ensure_ascii=True)[1:-1])
-    choices = "|".join(re.escape(spelling) for spelling in sorted(spellings))
-    return f"(?:{choices})"
 
 
 def _excerpt(hit: re.Match[str]) -> tuple[str, str, str]:
@@ -121,14 +114,3 @@ def _excerpt(hit: re.Match[str]) -> tuple[str, str, str]:
     if end + _AROUND < len(text):
         after = f"{after}…"
     return before, hit[0], after
-
-
-def _texts(value: Any) -> Iterator[str]:
-    """The strings that the model reads. A short word turns up by chance in ids, signatures and encoded media."""
-    if isinstance(value, str) and " " in value.strip():
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts(list(value.values()))
-    elif isinstance(value, list):
-        for child in value:
-            yield from _texts(child)

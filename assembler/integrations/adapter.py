@@ -63,7 +63,8 @@ class Fitted(NamedTuple):
                 names.add(record.id)
         if not names:
             return {}
-        return {item.id: json.loads(item.sent) for item in context.items if item.tier == "tools" and item.id in names}
+        tools = [item for item in context.items if item.tier == "tools" and item.id in names]
+        return {item.id: json.loads(item.sent or item.text) for item in tools}
 
     def withheld_tools(self) -> set[str]:
         """The names of the tools that the framework can run but must not send."""

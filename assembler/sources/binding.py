@@ -28,7 +28,7 @@ class BoundInputs(NamedTuple):
     values: dict[str, Any]
     items: dict[str, list[Item]]  # for each tier but history, most relevant first
     shed: list[Shed]  # repeats and repairs
-    left_out: list[PlannedItem]  # the documents that missed their entry's cutoff
+    left_out: list[PlannedItem]  # the repeats, and the documents that missed their entry's cutoff
     excluded: list[str]  # the entries whose `when` was false
     memories: list[memory.Notes]
     store: memory.Store | None  # where notes live, if not in files

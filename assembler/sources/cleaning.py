@@ -43,8 +43,6 @@ class Cleaner:
         if mend(item.whole) is not item.whole:
             item = self._repair(item)
         self._drop(item, code=cause.code, reason=cause.reason)
-        record = self.shed[-1]
-        self.left_out.append(PlannedItem(item, "", tokens=0, tokens_before=record.tokens_before, shed=record))
 
     def _with_own_id(self, item: Item) -> Item:
         if item.id in self._ids:
@@ -101,3 +99,5 @@ class Cleaner:
             refers_to=refers_to,
         )
         self.shed.append(record)
+        if code != "empty":
+            self.left_out.append(PlannedItem(item, "", tokens=0, tokens_before=record.tokens_before, shed=record))

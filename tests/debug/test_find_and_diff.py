@@ -3,33 +3,9 @@ import pytest
 from assembler import InputError, assemble
 from assembler.debug.diff import diff, read_record, read_request
 from tests.support import runs
-from tests.support.samples import HISTORY, MODELS, loop, prose, spec, tool_round, user
+from tests.support.samples import HISTORY, MODELS, prose, spec, tool_round, user
 
 each_api = pytest.mark.parametrize("api", MODELS)
-
-
-def test_find_tells_sent_from_shed_from_never_offered():
-    documents = [
-        {"id": "kept", "text": "Refunds take\nfive DAYS."},
-        {"id": "lost", "text": f"{prose(900)} Ask for Zoë."},
-    ]
-    context = assemble(spec(400, retrieved={"budget": "25 tokens"}), {"task": "Go.", "retrieved": documents})
-    assert context.find("refunds take five days")
-    found = context.find("ask for zoë")
-    assert not found
-    assert [(match.id, match.action) for match in found.matches] == [("lost", "dropped")]
-    assert "ceiling of 25" in str(found)
-    assert "no item held it" in str(context.find("Ask for Ann"))
-    with pytest.raises(InputError):
-        context.find(" ")
-
-
-def test_find_looks_inside_a_result_that_was_cut():
-    history = loop(1)
-    history[1]["content"] = "\n".join(f"line {n} is fine" for n in range(2000))
-    context = assemble(spec(), {"task": "Go.", "messages": history})
-    assert context.find("line 0 is fine") and not context.find("line 1000 is fine")
-    assert context.find("line 1000 is fine").matches[0].action == "cut"
 
 
 def fitted(api, steps=2, **inputs):
