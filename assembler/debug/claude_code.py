@@ -62,7 +62,7 @@ class _Reader:
         last = self._last_reply()
         branch = _branch(last)
         for line in branch:
-            if self._why_unwanted(line):
+            if line in self.used or self._why_unwanted(line):
                 continue
             if line.role == "assistant":
                 self._add_reply(line, is_last=line.reply_id == last.reply_id)
@@ -124,8 +124,6 @@ class _Reader:
         return ""
 
     def _add_reply(self, first: _Line, *, is_last: bool) -> None:
-        if first in self.used:
-            return
         blocks: list[Wire] = []
         for line in self.replies[first.reply_id]:
             self.used.add(line)
@@ -133,13 +131,14 @@ class _Reader:
         self.messages.append({"role": "assistant", "content": blocks})
 
         results = []
+        result_lines = []
         unanswered = []
         for call in _of_type(blocks, "tool_use"):
             waiting = self.results.get(str(call.get("id")))
             if waiting:
                 line, result = waiting.pop(0)
-                self.used.add(line)
                 results.append(result)
+                result_lines.append(line)
             else:
                 unanswered.append(Call(str(call.get("id")), str(call.get("name")), ""))
         if is_last and not results:
@@ -150,6 +149,10 @@ class _Reader:
             message = provider_for("anthropic").codec.close(message, unanswered)
         if message["content"]:
             self.messages.append(message)
+        # A result's line may also hold what the user said or pasted with it.
+        for line in dict.fromkeys(result_lines):
+            self.used.add(line)
+            self._add_user(line)
 
     def _add_user(self, line: _Line) -> None:
         """Results went in behind their calls. Neighbouring lines, such as a command and its text, are one message."""

@@ -122,6 +122,14 @@ def test_a_result_may_come_before_the_reply_has_ended(session):
     assert session.read()[0][1:] == [[call("a"), call("b")], [result("a"), result("b")]]
 
 
+def test_what_the_user_sent_with_a_result_is_kept_once(session):
+    first = session.reply("m1", call("a"))
+    session.reply("m1", call("b"))
+    session.user([result("b"), IMAGE])
+    session.user([result("a"), text("Mind the rounding.")], parentUuid=first)
+    assert session.read()[0][2:] == [[result("a"), result("b")], [text("Mind the rounding."), IMAGE]]
+
+
 def test_only_the_last_branch_is_replayed(session):
     fork = session.reply("m1", text("Which way?"))
     session.user("Round up.")
