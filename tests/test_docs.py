@@ -12,16 +12,31 @@ import pytest
 
 from assembler import compile_spec
 from tests.conftest import ROOT
+from tests.support.samples import prose
+from tests.support.server import KEY, Refusal, Reply, Server
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs(page, tmp_path, monkeypatch):
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A folder to run a page in, and a local server that its SDK clients talk to."""
     shutil.copytree(ROOT / "specs", tmp_path / "specs")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    with Server(strict=True) as local:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", local.url)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{local.url}/v1")
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield local
+    assert not [request.violations for request in local.received if request.violations]
+
+
+def run_page(page):
+    """Run each block of a page, and give the names that its Python defined."""
     names = {"__name__": "page"}
     for fence, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if file := re.fullmatch(r'\w+ title="(\S+\.\w+)"', fence):  # a file that later blocks use
@@ -37,12 +52,18 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
             for command in re.findall(r"^\$ (assembler (?:.*\\\n)*.*)", code, re.MULTILINE):
                 done = subprocess.run(command, shell=True, capture_output=True, text=True)
                 assert done.returncode == 0, f"{command}\n{done.stderr}"
+    return names
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_runs(page, server):
+    run_page(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
@@ -57,3 +78,78 @@ def test_the_spec_reference_has_the_schemas_keys_and_no_others():
 
     rows = re.findall(r"^\| `(?:\w+\.)?(\w+)` \|", (ROOT / "docs/spec.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert set(rows) == keys(json.loads((ROOT / "schemas/spec.schema.json").read_bytes()))
+
+
+@pytest.fixture
+def recipes(server):
+    names = run_page(ROOT / "docs/recipes.md")
+    server.received.clear()
+    return names
+
+
+def test_the_recipes_specs_draw_no_warning(recipes):
+    done = subprocess.run(["assembler", "validate", "--strict"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert "coder.context.yaml" in done.stdout
+
+
+def test_the_coding_recipe_cuts_long_output_and_fetches_it(recipes, server):
+    log = [f"Compiled module_{number}.py in {number % 97} ms" for number in range(6000)]
+    log[2999] = "ERROR: coupon.py is broken"
+    Path("build.log").write_text("\n".join(log))
+    fetch = ("fetch_context", {"id": "messages[1]", "range": "lines 1500-1501"})
+    replies = [Reply(calls=[("bash", {"command": "cat build.log"})]), Reply(calls=[fetch]), "Fixed."]
+    server.script = lambda body: replies.pop(0)
+    assert recipes["work"]("Fix the build.") == "Fixed."
+    *_, cut, _, fetched = server.received[-1].body["messages"]
+    assert len(str(cut)) < Path("build.log").stat().st_size / 5
+    assert "coupon.py is broken" in str(cut)
+    assert "module_1500.py" in str(fetched)
+
+
+def test_the_chat_recipe_remembers_an_early_fact(recipes, server):
+    history = []
+    recipes["chat"](history, "My booking code for the Vienna train is QX-7741.")
+    for seed in range(60):
+        history += [{"role": "user", "content": prose(30, seed)}, {"role": "assistant", "content": prose(400, seed)}]
+    recipes["chat"](history, "What was my booking code?")
+    messages = server.received[-1].body["messages"]
+    assert len(messages) < len(history) / 2
+    assert "QX-7741" in str(messages)
+    assert "Today is" in str(messages[-1])
+
+
+def test_the_rag_recipe_sends_the_best_hits(recipes, server):
+    hits = [{"id": f"page-{number}", "text": prose(500, number), "score": number} for number in range(40)]
+    _, sent = recipes["answer"]("What is covered?", hits)
+    assert "page-39" in sent
+    assert "page-0" not in sent
+    assert hits[-1]["text"] in str(server.received[-1].body)
+
+
+def test_the_tools_recipe_loads_what_the_model_searches_for(recipes, server):
+    replies = [Reply(calls=[("search_tools", {"query": "gate 488"})]), Reply(calls=[("open_gate_488", {})]), "Open."]
+    server.script = lambda body: replies.pop(0)
+    assert recipes["operate"]("Let the lorry in.", recipes["gates"], lambda name, _: f"Ran {name}.") == "Open."
+    first, *_, last = [request.body for request in server.received]
+    assert "open_gate_488" not in str(first["tools"])
+    assert "open_gate_488" in str(last["tools"])
+    assert last["messages"][-1]["content"] == "Ran open_gate_488."
+
+
+def test_the_fallback_recipe_refits_and_changes_provider(recipes, server):
+    history = []
+    for seed in range(30):
+        history += [{"role": "user", "content": prose(30, seed)}, {"role": "assistant", "content": prose(400, seed)}]
+    too_long = Refusal(400, "prompt is too long: 20000 tokens > 16000 maximum")
+    replies = [too_long, "Refitted.", Refusal(404, "The model is retired."), "From the backup.", "Back again."]
+    server.script = lambda body: replies.pop(0)
+    for _ in range(3):
+        history.append({"role": "user", "content": "Where is my tent?"})
+        history.append(recipes["ask"](history))
+
+    refused, refitted, _, backup, last = server.received
+    assert len(str(refitted.body)) < len(str(refused.body))
+    assert (backup.api, last.api) == ("openai-chat", "anthropic")
+    assert "Refitted." in str(backup.body)
+    assert "From the backup." in str(last.body)

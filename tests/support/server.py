@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from .replies import Reply, response
 from .rules import violations
 
-__all__ = ["Received", "Reply", "Server"]
+__all__ = ["Received", "Refusal", "Reply", "Server"]
 
 ROUTES = {
     "openai-chat": r"/v1/chat/completions",
@@ -37,8 +37,14 @@ class Received:
     violations: list[str]
 
 
+@dataclass(frozen=True)
+class Refusal:
+    status: int
+    message: str
+
+
 class Server:
-    """`script` maps a valid body to text or a `Reply`, and may be replaced between requests. Nothing is streamed."""
+    """`script` maps a valid body to text, a `Reply` or a `Refusal`, and may be replaced. Nothing is streamed."""
 
     def __init__(self, script=None, *, strict=False):
         self.script = script or (lambda body: "Done.")
@@ -124,6 +130,8 @@ class Server:
         if body.get("stream"):
             return _error(501, "streaming is not served")
         reply = self.script(body)
+        if isinstance(reply, Refusal):
+            return _error(reply.status, reply.message)
         return 200, response(api, body, Reply(reply) if isinstance(reply, str) else reply, number)
 
 
