@@ -28,7 +28,8 @@ def replay(
 ) -> Replay:
     """Assemble the request before each recorded reply. No model or summariser is called, and nothing is logged.
 
-    `transcript` is a list of messages, or a mapping with one under `messages`. `inputs` are the spec's other inputs.
+    `transcript` is a list of messages, a mapping with one under `messages`, or the path of a file that the command
+    reads, such as a Claude Code session. `inputs` are the spec's other inputs.
     `expect` gives texts that must be in every request from the turn at which they enter the inputs.
     `progress` is called with the number of turns done, and of all turns.
     """
