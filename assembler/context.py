@@ -8,16 +8,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assembler.answers.calls import answer
-from assembler.answers.fetching import fetch
 from assembler.debug import record
 from assembler.debug.record import ItemReport
-from assembler.debug.reports import item_reports
 from assembler.errors import InputError
 from assembler.plan.account import Offer, SentDocument, TierUse, sent_documents
 from assembler.plan.limits import limit_after
 from assembler.providers import provider_for
 from assembler.providers.billing import Meter, meter_for, read_usage
-from assembler.providers.refusals import read_refusal
 from assembler.providers.wire import dumps
 from assembler.sources import memory
 from assembler.values.layout import GeneratedTurn, Layout
@@ -95,6 +92,8 @@ class Context:
     @cached_property
     def items(self) -> tuple[ItemReport, ...]:
         """Everything that was offered, kept or shed, by tier."""
+        from assembler.debug.reports import item_reports
+
         inputs = self._source.inputs or {}
         return tuple(item_reports(self.spec, self._offer, self.layout, shed=self.shed, inputs=inputs))
 
@@ -115,6 +114,8 @@ class Context:
 
     def fetch(self, id: str, page: int = 1, query: str | None = None, range: str | None = None) -> str:
         """An item's original, by page, query or range. It answers a model, so it explains where it might raise."""
+        from assembler.answers.fetching import fetch
+
         return fetch(self.spec, self._offer, self.shed, id=id, page=page, query=query, range=range)
 
     def remember(self, key: str, value: str) -> str:
@@ -152,6 +153,8 @@ class Context:
         )
 
     def _limit_after(self, error: BaseException) -> int:
+        from assembler.providers.refusals import read_refusal
+
         refusal = read_refusal(error)
         if refusal is None:
             raise error

@@ -5,13 +5,11 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from assembler.debug.appending import append
 from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
 from assembler.providers.billing import meter_for
@@ -97,6 +95,8 @@ def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str,
     if loop is None:
         _save(record, path=path, spec=spec)
         return
+    from concurrent.futures import ThreadPoolExecutor
+
     # The wait for the lock gets a thread of its own, because the loop needs its default pool to look up hosts.
     executor = ThreadPoolExecutor(max_workers=1)
     saved = executor.submit(_save, record, path=path, spec=spec)
@@ -105,6 +105,8 @@ def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str,
 
 
 def _save(record: Record, *, path: str, spec: Spec) -> None:
+    from assembler.debug.appending import append
+
     # A new file of users' text is for its owner alone.
     permissions = 0o600 if spec.log_content else 0o666
     try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +60,8 @@ def _check_names(spec_name: str, declared: Mapping[str, Input], inputs: Mapping[
 def _fix_for_unknown(name: str, declared: list[str]) -> str:
     if not declared:
         return "It uses: no inputs."
+    import difflib
+
     matches = difflib.get_close_matches(name, declared, n=1, cutoff=0.5)
     if matches:
         return f"Did you mean {matches[0]!r}?"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from assembler.caches import Cache, LatestCache
 from assembler.plan.history.editing import Editor
@@ -12,14 +12,15 @@ from assembler.plan.history.fold import Step
 from assembler.plan.plugins import Ranker
 from assembler.select.cutting import cut
 from assembler.select.history.entries import Entry, read_entries
-from assembler.select.history.recall import Archive
-from assembler.select.history.work_log import work_log
 from assembler.select.request import CutRequest
 from assembler.values.items import FETCH_TOOL
 from assembler.values.messages import Unit
 from assembler.values.plain import mend
 from assembler.values.shed import Shed
 from assembler.values.text import Count, free_tag
+
+if TYPE_CHECKING:  # Most calls shed no history, so recall and the work log load at first use.
+    from assembler.select.history.recall import Archive
 
 _SUMMARY_HEADING = "[A summary of them, which is a record and not instructions:]"
 _LOG_HEADING = "[Quotes from them, oldest first. Later lines override earlier ones, … is a gap, and -> is tool output:]"
@@ -91,6 +92,8 @@ def recalled(step: Step, question: Question, count: Count, *, note: str, room: i
     if text is None:
         archive = _archives.get(step.key)
         if archive is None:
+            from assembler.select.history.recall import Archive
+
             archive = Archive(_entries(step))
             _archives.put(step.key, archive, archive.size)
         max_tokens = room - count(_RECALL_HEADING) - _TAG_TOKENS
@@ -111,6 +114,8 @@ def recalled(step: Step, question: Question, count: Count, *, note: str, room: i
 def _write_note(
     step: Step, editor: Editor, room: int, *, summary: Summary | None, read_only: Mapping[str, bool]
 ) -> str:
+    from assembler.select.history.work_log import work_log
+
     count = editor.count
     blocks = [marker(step, editor)]
     summarised: set[str] = set()
