@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -23,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     if argv is None:
         argv = sys.argv[1:]
+        _collect_less()
     args = _parse(list(argv))
     try:
         code: int = args.run(args)
@@ -41,6 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return code
+
+
+def _collect_less() -> None:
+    """Spare a process of our own the collector's searches, since most of what a command makes lives until it ends."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from math import isfinite
@@ -173,11 +173,14 @@ class Node:
 
     def copy(self) -> Node:
         """A copy whose values can be changed at any depth."""
-        if isinstance(self.value, dict):
-            return replace(self, value={key: node.copy() for key, node in self.value.items()})
-        if isinstance(self.value, list):
-            return replace(self, value=[node.copy() for node in self.value])
-        return replace(self)
+        value = self.value
+        if isinstance(value, dict):
+            value = {key: node.copy() for key, node in value.items()}
+        elif isinstance(value, list):
+            value = [node.copy() for node in value]
+        return Node(
+            value, self.source, span=self.span, path=self.path, bare=self.bare, key=self.key, pruned=self.pruned
+        )
 
 
 def from_python(value: Any, source: Source, *, path: str = "", depth: int = 0) -> Node:

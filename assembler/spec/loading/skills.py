@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assembler.errors import SpecError
-from assembler.spec.loading.nodes import Source
+from assembler.spec.loading.nodes import Node, Source
 from assembler.spec.loading.slips import check_ending
 from assembler.spec.loading.yaml_tree import parse_yaml
 from assembler.spec.problems import Problems
@@ -59,7 +59,8 @@ def read_skill(source: Source, problems: Problems) -> SkillFile:
     """What the front matter lacks is reported, and taken from the file instead."""
     own_problems = Problems()
     front_matter, body = _split_front_matter(source, own_problems)
-    fields = {key: _read_field(front_matter, key) for key in _FIELDS}
+    tree = _parse(front_matter)
+    fields = {key: _read_field(key, front_matter, tree) for key in _FIELDS}
     missing = [f"`{key}`" for key, text in fields.items() if not text]
     # After an error in this file, a missing field is no news.
     if missing and not own_problems.failed:
@@ -73,7 +74,7 @@ def read_skill(source: Source, problems: Problems) -> SkillFile:
         name=fields["name"] or os.path.basename(source.folder),
         description=fields["description"] or first_line.lstrip("# ")[:200],
         body=body,
-        manual_only=_read_field(front_matter, "disable-model-invocation").lower() in _YES,
+        manual_only=_read_field("disable-model-invocation", front_matter, tree).lower() in _YES,
     )
 
 
@@ -90,9 +91,9 @@ def _split_front_matter(source: Source, problems: Problems) -> tuple[str, str]:
     return text[opening.end() : closing.start()], text[closing.end() :].strip("\n")
 
 
-def _read_field(front_matter: str, key: str) -> str:
+def _read_field(key: str, front_matter: str, tree: Node | None) -> str:
     """Much front matter is not valid YAML, so a field is read from its own lines if the whole does not give it."""
-    text = _yaml_text(front_matter, key)
+    text = _yaml_text(tree, key)
     if text is not None:
         return text
     # A field runs until the next key that is not indented.
@@ -100,25 +101,35 @@ def _read_field(front_matter: str, key: str) -> str:
     field = re.search(pattern, front_matter, re.MULTILINE | re.DOTALL)
     if not field:
         return ""
-    text = _yaml_text(f"{key}: {field[1].lstrip()}", key)
+    text = _yaml_text(_parse(f"{key}: {field[1].lstrip()}"), key)
     if text is not None:
         return text
     return " ".join(_COMMENT.sub("", field[1]).split())
 
 
-def _yaml_text(yaml: str, key: str) -> str | None:
-    """The text of a key, or None if YAML cannot read it or would lose some of it."""
+def _parse(yaml: str) -> Node | None:
+    """The tree of some YAML, or None if it has any fault."""
     problems = Problems()
     try:
         root = parse_yaml(Source("<front matter>", text=yaml), problems)
     except SpecError:
         return None
-    node = root.find(key)
+    if problems:
+        return None
+    return root
+
+
+def _yaml_text(tree: Node | None, key: str) -> str | None:
+    """The text of a key, or None if YAML cannot read it or would lose some of it."""
+    if tree is None:
+        return None
+    node = tree.find(key)
     if node is None or isinstance(node.value, dict | list):
         return None
     if node.value is None:
         return ""
+    problems = Problems()
     check_ending(node, problems)
-    if list(problems):
+    if problems:
         return None
     return node.spelling.strip()
