@@ -1,6 +1,8 @@
 """Our time beside the peers', on the same inputs in the same run."""
 
+import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +14,16 @@ from benchmarks.workloads import SYSTEM, TASK
 
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).resolve().parent.parent
 OPENING = peers.opening(SYSTEM, TASK)
+OUR_SMALL_CALL = """
+from assembler import assemble
+spec = {"version": 1, "model": "gpt-5.4", "tiers": {"history": {"input": "messages"}}}
+assemble(spec, {"messages": [{"role": "user", "content": "Hello."}]})
+"""
+THEIR_SMALL_CALL = """
+from langchain_core.messages import trim_messages
+from langchain_core.messages.utils import count_tokens_approximately
+trim_messages([{"role": "user", "content": "Hello."}], max_tokens=1000, token_counter=count_tokens_approximately)
+"""
 
 
 def compare(work, ours, theirs):
@@ -92,8 +104,19 @@ def validation():
             file.write_text(f"{file.read_text(encoding='utf-8')}\n# {file}\n", encoding="utf-8")  # no two are equal
         specs = sorted(Path(folder).glob("*/*.context.yaml"))
         theirs = process(BIN / "check-jsonschema", "--schemafile", ROOT / "schemas/spec.schema.json", *specs)
-        ours = process(BIN / "assembler", "validate", *specs)
-    compare(f"`validate` on {len(specs)} specs", ours, {"check-jsonschema": theirs})
+
+        def validate(cache):
+            environment = os.environ | {"ASSEMBLER_CACHE_DIR": cache}
+            subprocess.run([BIN / "assembler", "validate", *specs], check=True, capture_output=True, env=environment)
+
+        def empty_cache():
+            return tempfile.mkdtemp(dir=folder)
+
+        kept_cache = empty_cache()
+        first = fresh(validate, empty_cache, 7)
+        second = fresh(validate, lambda: kept_cache, 7)
+    compare(f"`validate` on {len(specs)} specs, first run", first, {"check-jsonschema": theirs})
+    compare("The same, second run", second, {"check-jsonschema": theirs})
 
 
 def start_up():
@@ -103,6 +126,9 @@ def start_up():
     theirs = process(sys.executable, "-c", "from langchain_core.messages import trim_messages")
     ours = process(sys.executable, "-c", "from assembler import assemble")
     compare("`from assembler import assemble`", ours, {"importing `trim_messages`": theirs})
+    theirs = process(sys.executable, "-c", THEIR_SMALL_CALL)
+    ours = process(sys.executable, "-c", OUR_SMALL_CALL)
+    compare("The import and one small call", ours, {"LangChain, character estimate": theirs})
 
 
 def main(recorded):

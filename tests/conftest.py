@@ -9,6 +9,14 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parent.parent
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    """Keeps the verdicts of `validate` out of the real home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASSEMBLER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public recordings, which lives beside the repository."""

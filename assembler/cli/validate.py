@@ -16,7 +16,7 @@ from assembler.cli.terminal import print_json
 
 if TYPE_CHECKING:
     from assembler.errors import Diagnostic
-    from assembler.spec import Report
+    from assembler.spec.discovery import Result
 
 _FORMATS = {"full": diagnostics.full, "concise": diagnostics.concise, "github": diagnostics.github}
 _VERDICT_COLOURS = {"fits": "green", "may-overflow": "yellow", "never-fits": "red", "unprovable": ""}
@@ -34,6 +34,7 @@ def register(commands: Any) -> None:
     format_help = "the default is full, or github under GitHub Actions"
     parser.add_argument("--format", choices=[*_FORMATS, "json"], default=default_format, help=format_help)
     parser.add_argument("--json", action="store_const", dest="format", const="json", help="the same as --format json")
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache of verdicts")
     parser.set_defaults(run=_validate)
 
     parser = commands.add_parser("schema", help="print the JSON Schema of specs")
@@ -47,7 +48,6 @@ def register(commands: Any) -> None:
 
 
 def _validate(args: argparse.Namespace) -> int:
-    from assembler.spec.discovery import check_all
     from assembler.spec.problems import WARNINGS, suggest
 
     ignored = {code.strip() for codes in args.ignore for code in codes.split(",")}
@@ -58,51 +58,64 @@ def _validate(args: argparse.Namespace) -> int:
     for path in args.paths:
         if not os.path.exists(path):
             return _misuse(f"{path} does not exist. Name a spec file, or a folder to search.")
-    reports = check_all(args.paths)
-    if not reports:
+    results = _check(args.paths, use_cache=not args.no_cache)
+    if not results:
         return _misuse(
             "No specs were found in specs/*.yaml, specs/*.yml or **/*.context.yaml. "
             "Name a file, or write one with `assembler init`."
         )
 
-    problems = _problems(reports, ignored)
+    problems = _problems(results, ignored)
     passed = not any(args.strict or problem.severity == "error" for problem in problems)
     if args.format == "json":
-        _print_json(reports, problems, passed=passed)
+        _print_json(results, problems, passed=passed)
     else:
-        _print_text(reports, problems, format_name=args.format)
+        _print_text(results, problems, format_name=args.format)
     if passed:
         return 0
     return 1
 
 
-def _problems(reports: dict[str, Report], ignored: set[str]) -> list[Diagnostic]:
+def _check(paths: list[str], *, use_cache: bool) -> dict[str, Result]:
+    from assembler.spec.discovery import check_all
+    from assembler.spec.verdicts import VerdictCache, cache_file
+
+    file = None
+    if use_cache:
+        file = cache_file()
+    cache = VerdictCache(file)
+    results = check_all(paths, cache)
+    cache.save()
+    return results
+
+
+def _problems(results: dict[str, Result], ignored: set[str]) -> list[Diagnostic]:
     """A fault in a file that several specs share is listed once."""
     problems: list[Diagnostic] = []
-    for report in reports.values():
-        problems += [problem for problem in report.diagnostics if problem.code not in ignored]
+    for result in results.values():
+        problems += [problem for problem in result.diagnostics if problem.code not in ignored]
     return list(dict.fromkeys(problems))
 
 
-def _print_json(reports: dict[str, Report], problems: list[Diagnostic], *, passed: bool) -> None:
+def _print_json(results: dict[str, Result], problems: list[Diagnostic], *, passed: bool) -> None:
     specs = []
-    for path, report in reports.items():
+    for path, result in results.items():
         fit = None
-        if report.fit:
-            fit = report.fit._asdict()
+        if result.fit:
+            fit = result.fit._asdict()
         specs.append({"file": path, "fit": fit})
     print_json({"ok": passed, "diagnostics": [diagnostics.as_data(problem) for problem in problems], "specs": specs})
 
 
-def _print_text(reports: dict[str, Report], problems: list[Diagnostic], *, format_name: str) -> None:
+def _print_text(results: dict[str, Result], problems: list[Diagnostic], *, format_name: str) -> None:
     styled = _FORMATS[format_name]
     for problem in problems:
         diagnostics.write(styled(problem), sys.stdout)
-    for path, report in reports.items():
-        if report.fit:
-            verdict = (one_line(report.fit.message), _VERDICT_COLOURS[report.fit.verdict])
+    for path, result in results.items():
+        if result.fit:
+            verdict = (one_line(result.fit.message), _VERDICT_COLOURS[result.fit.verdict])
             diagnostics.write([(f"{one_line(path)}: ", "bold"), verdict], sys.stdout)
-    print(f"Checked {counted(len(reports), 'spec')}: {_tally(problems)}.")
+    print(f"Checked {counted(len(results), 'spec')}: {_tally(problems)}.")
 
 
 def _tally(problems: list[Diagnostic]) -> str:

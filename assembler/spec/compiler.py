@@ -50,7 +50,11 @@ def compile_spec(spec: SpecSource, /, **overrides: Any) -> Spec:
 
 def check_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None, *, warn: bool = True) -> Report:
     """Everything that can be said of a spec. Without `warn`, the checks that only warn or prove are skipped."""
-    draft = load_spec(source, **(overrides or {}))
+    return check_draft(load_spec(source, **(overrides or {})), warn=warn)
+
+
+def check_draft(draft: Draft, *, warn: bool = True) -> Report:
+    """Run the checks on a spec that has been read."""
     outcome = _Outcome()
     spec = draft.spec
     if spec is not None:

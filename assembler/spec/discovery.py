@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from assembler.spec.compiler import Report, check_spec
+from assembler.errors import Diagnostic
+from assembler.spec.checks.fit import Fit
+from assembler.spec.compiler import check_draft
 from assembler.spec.loading.files import absolute, portable, shown, working_folder
-from assembler.spec.loading.loader import Draft
+from assembler.spec.loading.loader import Draft, load_spec
+from assembler.spec.verdicts import VerdictCache
 
 _SPEC_SUFFIXES = (".context.yaml", ".context.yml")
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -15,8 +19,15 @@ _REQUIRED_KEYS = frozenset({"version", "model", "tiers"})
 _SKIPPED_FOLDERS = {"node_modules", "site-packages", "__pycache__", ".git", ".hg", ".tox", ".nox", ".cache"}
 
 
-def check_all(paths: Sequence[str]) -> dict[str, Report]:
-    """A report on each file in `paths`, and on the specs in each folder. With no paths, on those in the working one."""
+class Result(NamedTuple):
+    """What `validate` says of one spec."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    fit: Fit | None
+
+
+def check_all(paths: Sequence[str], cache: VerdictCache) -> dict[str, Result]:
+    """Check each file in `paths`, and the specs in each folder. With no paths, check those in the working one."""
     named = set()
     found: set[str] = set()
     for path in paths:
@@ -28,15 +39,24 @@ def check_all(paths: Sequence[str]) -> dict[str, Report]:
     if not paths:
         found.update(_search(os.curdir, is_specs_folder=False))
 
-    reports = {path: check_spec(path) for path in sorted(named | found)}
+    results = {}
+    drafts = {}
     included: set[str] = set()
-    for path, report in reports.items():
-        included.update(report.draft.files.texts.keys() - {path})
-    return {
-        shown(path): report
-        for path, report in reports.items()
-        if _is_spec(path, report.draft, named=path in named, included=path in included)
-    }
+    for path in sorted(named | found):
+        entry = cache.get(path)
+        if entry is None:
+            drafts[path] = load_spec(path)
+            included.update(drafts[path].files.texts.keys() - {path})
+        else:
+            results[path] = Result(diagnostics=(), fit=entry.fit)
+            included.update(set(entry.files) - {path})
+
+    for path, draft in drafts.items():
+        if _is_spec(path, draft, named=path in named, included=path in included):
+            report = check_draft(draft)
+            cache.put(path, report)
+            results[path] = Result(diagnostics=report.diagnostics, fit=report.fit)
+    return {shown(path): results[path] for path in sorted(results)}
 
 
 def _is_spec(path: str, draft: Draft, *, named: bool, included: bool) -> bool:
