@@ -29,24 +29,35 @@ def register(commands: Any) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     from assembler.spec import check_spec
-    from assembler.spec.resolved import resolved
+    from assembler.spec.resolved import resolved, without_unset
 
     data = resolved(check_spec(args.spec, changes_of(args.overrides)))
     if args.json:
-        print_json(data)
+        print_json(without_unset(data))
     else:
         print(_as_yaml(data), end="")
     return 0
 
 
 def _as_yaml(data: dict[str, Any]) -> str:
+    import uuid
+
     import yaml
+
+    from assembler.spec.resolved import Unset
 
     class Dumper(yaml.SafeDumper):
         """Keeps our way of writing text out of PyYAML's shared class."""
 
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    # PyYAML cannot write comments, so a line that is to become one gets a mark that no spec holds.
+    mark = f"unset-{uuid.uuid4().hex} "
+    Dumper.add_representer(Unset, lambda dumper, unset: dumper.represent_str(mark + unset.meaning))
     Dumper.add_representer(str, _represent_text)
     text = yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    text = re.sub(rf"(?m)^( *)(\w+: ){mark}", r"\1# \2", text)
     # Whatever this escapes is in double quotes, where the escape means the same character.
     return plain(text)
 

@@ -61,7 +61,7 @@ def test_show_states_defaults_and_moves_inherited_paths(run):
     assert shown["threshold"] == "80%"
     assert shown["log"] == {"path": "specs/calls.jsonl", "content": False}
     assert shown["tiers"]["history"]["budget"] == {"min": 800}
-    assert shown["tiers"]["history"]["tool_results"] == {"cap": 1000}
+    assert shown["tiers"]["history"]["tool_results"] == {"cap": 1000, "caps": {}, "exempt": []}
     assert shown["tiers"]["background"]["content"][0]["memory"] == "specs/notes/{{ user }}.md"
 
 
