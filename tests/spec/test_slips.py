@@ -97,3 +97,43 @@ def test_other_names_that_would_fail_in_silence_are_refused(key, value):
 def test_a_file_with_nul_bytes_is_refused(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     assert errors("tiers.skills.content", [{"file": tmp_path / name}]) == ["unreadable-file"]
+
+
+def from_yaml(tmp_path, text):
+    path = tmp_path / "a.yaml"
+    path.write_text(f"version: 1\nmodel: azure/gpt-4o\n{text}\n", encoding="utf-8")
+    return check_spec(path)
+
+
+@pytest.mark.parametrize(("word", "is_on"), [("Off", False), ("NO", False), ("Yes", True), ("ON", True)])
+def test_a_switch_that_may_also_be_text_is_read_in_any_case(tmp_path, word, is_on):
+    spec = from_yaml(tmp_path, f"cache: {word}\ntiers: {{history: {{input: m, recall: {word}}}}}").spec()
+    assert spec.cache is is_on
+    assert (spec.history.recall != 0) is is_on
+
+
+@pytest.mark.parametrize(
+    ("key", "blames_quotes"),
+    [('keep_recent: "4"', True), ('recall: "false"', True), ('keep_recent: "0"', False), ("keep_recent: four", False)],
+)
+def test_quotes_are_blamed_when_they_are_the_cause(tmp_path, key, blames_quotes):
+    (problem,) = from_yaml(tmp_path, f"tiers: {{history: {{input: m, {key}}}}}").diagnostics
+    assert ("Remove the quotes" in problem.fix) is blames_quotes
+
+
+def test_a_markdown_fence_is_named(tmp_path):
+    path = tmp_path / "a.yaml"
+    path.write_text("```yaml\nversion: 1\n```\n")
+    (problem,) = check_spec(path).diagnostics
+    assert "backticks" in problem.fix
+
+
+@pytest.mark.parametrize("names", ["look refund", "look; refund", "look,refund"])
+def test_tools_that_are_always_sent_need_commas_between_them(names):
+    assert errors("tools", {"input": "tools", "search": True, "always": [names]}) == ["bad-name"]
+    assert errors("tools", {"input": "tools", "search": True, "always": ["look", "shop.refund"]}) == []
+
+
+@pytest.mark.parametrize(("query", "codes"), [("ask", ["bad-template"]), ("{{ ask }}", []), ("refunds", [])])
+def test_a_query_is_not_the_bare_name_of_an_input(query, codes):
+    assert errors("tiers", {"task": {"content": [{"input": "ask"}]}, "retrieved": {"query": query}}) == codes

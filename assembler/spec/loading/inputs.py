@@ -57,7 +57,15 @@ def read_inputs(root: Node, *, uses: InputUses, sizes: SizeReader, problems: Pro
         )
     for name in uses.first_use:
         inputs.setdefault(name, Input())
+    _check_query(root.find("tiers", "retrieved", "query"), inputs, problems)
     return inputs
+
+
+def _check_query(query: Node | None, inputs: dict[str, Input], problems: Problems) -> None:
+    """Report an input's bare name, which would rank the documents by that very word."""
+    if query and query.value in inputs:
+        message = f"`query` is a template, so this is the word `{query.value}` and not the input."
+        problems.add("bad-template", query.location, message=message, fix=f'Write "{{{{ {query.value} }}}}".')
 
 
 def _compare_with_uses(root: Node, uses: InputUses, problems: Problems) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.sources.schemas import validator_for
 from assembler.spec.loading.nodes import Node
+from assembler.spec.loading.yaml_tree import unquoted_value
 from assembler.spec.problems import Problems, suggest
 from assembler.values.text import nearest
 
@@ -63,14 +64,15 @@ def coerce_and_validate(root: Node, validator: Validator) -> list[ValidationErro
     changed = False
     for error in errors:
         node = root.closest(*error.absolute_path)
-        if error.validator != "type" or not node.bare:
+        if error.validator not in ("type", "pattern") or not node.bare:
             continue
-        wanted = str(error.validator_value)
+        schema: Any = error.schema
+        wanted = str(schema.get("type"))
         switch = read_switch(node)
         if "boolean" in wanted and switch is not None:
             node.value = switch
             changed = True
-        elif "string" in wanted and "integer" not in wanted and "number" not in wanted:
+        elif error.validator == "type" and "string" in wanted and "integer" not in wanted and "number" not in wanted:
             node.value = node.bare
             changed = True
     if changed:
@@ -131,12 +133,22 @@ def _report_bad_value(node: Node, *, path: KeyPath, schema: Mapping[str, Any], p
         fix = suggest(value, choices)
     elif path == ["threshold"] and isinstance(value, int | float) and 1 < value <= 100:
         fix = f"It is a share of the window: write {value}% or {value / 100:g}."
+    elif _is_quoted_by_mistake(node, schema):
+        fix = "Remove the quotes, which make it text."
     else:
         fix = schema["description"]
     location = node.location
     if isinstance(value, dict | list):
         location = node.heading
     problems.add("bad-value", location, message=f"{_label(path)} cannot be {_describe(value)}.", fix=fix)
+
+
+def _is_quoted_by_mistake(node: Node, schema: Mapping[str, Any]) -> bool:
+    """Whether a text would be a right number or boolean without its quotes."""
+    if not isinstance(node.value, str) or node.bare is not None:
+        return False
+    value = unquoted_value(node.value)
+    return isinstance(value, int | float) and validator_for(schema).is_valid(value)
 
 
 def _describe(value: Any) -> str:

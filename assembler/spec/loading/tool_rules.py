@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -60,7 +61,10 @@ def _read_always(tools: Node, problems: Problems) -> frozenset[str]:
         message = "`always` has no effect, since every tool is sent."
         problems.add("bad-value", always.heading, message=message, fix="Remove it, or add `search: true`.")
     for name in tools.children("always"):
-        check_name(name, problems)
+        if check_name(name, problems) and re.search(r"[\s,;]", name.value):
+            message = f"`{name.value}` is read as the name of one tool."
+            fix = "Put a comma between names, outside any quotes: `[first, second]`."
+            problems.add("bad-name", name.location, message=message, fix=fix)
     return frozenset(tools.get("always", default=()))
 
 

@@ -56,6 +56,8 @@ def _syntax_error(error: MarkedYAMLError, source: Source) -> SpecError:
         fix = "Use single quotes, in which a backslash is an ordinary character."
     elif any("\N{NO-BREAK SPACE}" in line for line in last_two_lines):
         fix = "This line or the one above holds a no-break space. If it stands for a plain one, replace it."
+    elif location.source.startswith("```"):
+        fix = "Remove the lines of backticks, which are Markdown."
     elif re.match(r" *\t", location.source):
         fix = "Indent with spaces, not tabs."
     else:
@@ -106,7 +108,7 @@ class _TreeBuilder:
             node.value = event.value
         else:
             node.bare = event.value
-            node.value = _unquoted_value(event.value)
+            node.value = unquoted_value(event.value)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
@@ -187,7 +189,8 @@ def _too_deep(location: Location) -> SpecError:
     return refusal("too-large", location, message=f"This is nested more than {limits.NESTING} deep.", fix="Flatten it.")
 
 
-def _unquoted_value(text: str) -> Any:
+def unquoted_value(text: str) -> Any:
+    """What a scalar stands for when it has no quotes."""
     if _INTEGER.fullmatch(text):
         return int(text)
     if _DECIMAL.fullmatch(text):
