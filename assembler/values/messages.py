@@ -201,7 +201,7 @@ class Message(NamedTuple):
 
     def result_id(self, slot: int) -> str:
         """The id of one of its results. It has a suffix unless the result is all that the message holds."""
-        if self.role == "tool" and len(self.results) == 1:
+        if self.role == "tool" and slot == 0 and len(self.results) == 1:
             return self.id
         return f"{self.id}.{slot + 1}"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from assembler.plan.plugins import Reducer
@@ -36,9 +36,12 @@ class Clearing(NamedTuple):
     reasoning: Cause | None = None
     media: tuple[Removal, ...] = ()
 
-    def media_of(self, message: Message) -> dict[int | None, Cause]:
-        """Why media went from a message, by slot."""
-        return {removal.slot: removal.cause for removal in self.media if removal.message_id == message.id}
+    def media_by_message(self) -> dict[str, dict[int | None, Cause]]:
+        """Why media went, by the id of its message and then by slot."""
+        causes: dict[str, dict[int | None, Cause]] = {}
+        for message_id, slot, cause in self.media:
+            causes.setdefault(message_id, {})[slot] = cause
+        return causes
 
 
 NOTHING_CLEARED = Clearing()
@@ -51,6 +54,7 @@ class PlannedUnit(NamedTuple):
     cleared: Clearing
     tokens: int
     result_tokens: int
+    reasoning_tokens: int
     attachments: tuple[tuple[str, Attachment], ...] = ()  # those still sent, each with its message's id
 
 
@@ -80,24 +84,41 @@ class Editor(NamedTuple):
         """Size up the edits to a unit without making them."""
         tokens = unit.tokens
         result_tokens = 0
+        reasoning_tokens = 0
+        round_cap = self._round_cap(unit)
         for message in unit.messages:
+            reasoning_tokens += message.reasoning_tokens
             for result in message.results:
-                size = self._planned_size(result, message, unit, cleared)
-                tokens -= result.tokens + result.media_tokens - size
+                whole = result.tokens + result.media_tokens
+                size = whole
+                if result.editable and not unit.pinned:
+                    size = self._planned_size(result, message, cleared, round_cap=round_cap)
+                tokens -= whole - size
                 result_tokens += size
-            if cleared.reasoning:
-                tokens -= message.reasoning_tokens
-        planned = PlannedUnit(unit, cleared, tokens, result_tokens)
+        if cleared.reasoning:
+            tokens -= reasoning_tokens
+            reasoning_tokens = 0
+        planned = PlannedUnit(unit, cleared, tokens, result_tokens, reasoning_tokens)
         if unit.has_attachments:
             return self._plan_media(planned)
         return planned
 
     def edit(self, planned: PlannedUnit, *, lowered_cap: int | None = None) -> EditedUnit:
         """Make the edits. `lowered_cap` is for when nothing else is left to shed, and at zero it clears results."""
+        round_cap = self._round_cap(planned.unit)
+        removed = planned.cleared.media_by_message()
         messages = []
         shed: list[Shed] = []
         for message in planned.unit.messages:
-            edit, records = self._edit_message(message, planned, lowered_cap)
+            edit, records = self._edit_results(message, planned, round_cap=round_cap, lowered_cap=lowered_cap)
+            if message.id in removed:
+                edit, media_records = self._remove_media(message, removed[message.id], edit)
+                records += media_records
+            if planned.cleared.reasoning and message.reasoning_tokens:
+                edit = edit._replace(without_reasoning=True)
+                cause = planned.cleared.reasoning
+                records.append(cause.record("history", message.id, "cleared", before=message.reasoning_tokens, after=0))
+
             if records:
                 messages.append(PlannedMessage(message, self.measure(message, edit), edit))
             else:
@@ -109,13 +130,14 @@ class Editor(NamedTuple):
         """Allow for the media that has been removed, and list what is left."""
         tokens = planned.tokens
         result_tokens = planned.result_tokens
+        causes = planned.cleared.media_by_message()
         sent = []
         for message in planned.unit.messages:
             results = message.results
             stale = {slot for slot, result in enumerate(results) if self._is_stale(result, planned)}
-            removed = planned.cleared.media_of(message)
-            for slot, cause in removed.items():
-                marker_tokens = self.count(_media_marker(message, slot, cause))
+            removed = causes.get(message.id, {})
+            for slot, marker in _media_markers(message, removed).items():
+                marker_tokens = self.count(marker)
                 if slot is None:
                     tokens -= message.media_tokens - marker_tokens
                 elif slot not in stale:
@@ -130,33 +152,22 @@ class Editor(NamedTuple):
     def _is_stale(self, result: Result, planned: PlannedUnit) -> bool:
         return bool(planned.cleared.results) and result.editable and result.call.name not in self.rules.exempt
 
-    def _planned_size(self, result: Result, message: Message, unit: Unit, cleared: Clearing) -> int:
-        if unit.pinned or not result.editable:
-            return result.tokens + result.media_tokens
-        size = min(result.tokens, self._cap(result, unit)) + result.media_tokens
+    def _planned_size(self, result: Result, message: Message, cleared: Clearing, *, round_cap: int | None) -> int:
+        size = min(result.tokens, self._cap(result, round_cap)) + result.media_tokens
         if cleared.results and result.call.name not in self.rules.exempt:
             return min(size, self.count(self._cleared_marker(result, message.id)))
         return size
 
-    def _edit_message(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
-        edit, records = self._edit_results(message, planned, lowered_cap)
-        if planned.cleared.media:
-            edit, media_records = self._remove_media(message, planned.cleared, edit)
-            records += media_records
-        if planned.cleared.reasoning and message.reasoning_tokens:
-            edit = edit._replace(without_reasoning=True)
-            cause = planned.cleared.reasoning
-            records.append(cause.record("history", message.id, "cleared", before=message.reasoning_tokens, after=0))
-        return edit, records
-
-    def _remove_media(self, message: Message, cleared: Clearing, edit: Edit) -> tuple[Edit, list[Shed]]:
+    def _remove_media(
+        self, message: Message, causes: Mapping[int | None, Cause], edit: Edit
+    ) -> tuple[Edit, list[Shed]]:
         """Add the removal of media to an edit. A result keeps its text, as the edit has cut it."""
         results = message.results
         shortened = dict(edit.cut)
         replaced = dict(edit.cleared)
         records = []
-        for slot, cause in cleared.media_of(message).items():
-            marker = _media_marker(message, slot, cause)
+        for slot, marker in _media_markers(message, causes).items():
+            cause = causes[slot]
             after = self.count(marker)
             if slot is None:
                 edit = edit._replace(media_marker=marker)
@@ -168,7 +179,9 @@ class Editor(NamedTuple):
                 records.append(cause.record("history", message.result_id(slot), "cleared", before=before, after=after))
         return edit._replace(cut=tuple(shortened.items()), cleared=tuple(replaced.items())), records
 
-    def _edit_results(self, message: Message, planned: PlannedUnit, lowered_cap: int | None) -> tuple[Edit, list[Shed]]:
+    def _edit_results(
+        self, message: Message, planned: PlannedUnit, *, round_cap: int | None, lowered_cap: int | None
+    ) -> tuple[Edit, list[Shed]]:
         shortened = []
         cleared = []
         records = []
@@ -177,7 +190,7 @@ class Editor(NamedTuple):
                 continue
             result_id = message.result_id(slot)
             before = result.tokens + result.media_tokens
-            cap = self._cap(result, planned.unit)
+            cap = self._cap(result, round_cap)
             cause = Cause("over-cap", f"the result was over its cap of {cap:,} tokens")
             if lowered_cap is not None and lowered_cap < cap:
                 cap = lowered_cap
@@ -217,7 +230,7 @@ class Editor(NamedTuple):
                 return enclosures, failure
         return (cut(text, request) or "…") + marker, failure
 
-    def _cap(self, result: Result, unit: Unit) -> int:
+    def _cap(self, result: Result, round_cap: int | None) -> int:
         rules = self.rules
         if result.call.name == FETCH_TOOL:
             # A fetched page is already the size of a cap.
@@ -225,11 +238,14 @@ class Editor(NamedTuple):
         cap = rules.cap
         if rules.caps:
             cap = dict(rules.caps).get(result.call.name, cap)
-        if rules.results_budget is None or unit.tokens <= rules.results_budget:
-            return cap
-        # No step may clear the newest results, so those of one round must fit the budget together.
-        sizes = [sibling.tokens for message in unit.messages for sibling in message.results]
-        return min(cap, highest_cap(sizes, rules.results_budget))
+        return cap if round_cap is None else min(cap, round_cap)
+
+    def _round_cap(self, unit: Unit) -> int | None:
+        """No step may clear the newest results, so those of one round must fit the budget together."""
+        budget = self.rules.results_budget
+        if budget is None or unit.tokens <= budget:
+            return None
+        return highest_cap([result.tokens for message in unit.messages for result in message.results], budget)
 
     def _cleared_marker(self, result: Result, result_id: str) -> str:
         # The call stays in view, and without its result it would read as one that worked.
@@ -243,14 +259,21 @@ class Editor(NamedTuple):
         return f"[This result {cleared}; {pointer(result_id, self.fetch)}]"
 
 
-def _media_marker(message: Message, slot: int | None, cause: Cause) -> str:
-    """It names no way to fetch them, since the fetch tool returns only text."""
-    are_images = [attachment.is_image for attachment in message.attachments if attachment.slot == slot]
-    counts = {"image": are_images.count(True), "file": are_images.count(False)}
-    if slot is not None:
-        counts["other block"] = len(message.results[slot].media) - len(are_images)
-    names = [f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count]
-    return f"[{' and '.join(names)} removed from here: {cause.reason}.]"
+def _media_markers(message: Message, causes: Mapping[int | None, Cause]) -> dict[int | None, str]:
+    """The marker for each slot. It names no way to fetch the media, since the fetch tool returns only text."""
+    results = message.results
+    are_images: dict[int | None, list[bool]] = {}
+    for attachment in message.attachments:
+        are_images.setdefault(attachment.slot, []).append(attachment.is_image)
+
+    markers = {}
+    for slot, cause in causes.items():
+        counts = {"image": are_images[slot].count(True), "file": are_images[slot].count(False)}
+        if slot is not None:
+            counts["other block"] = len(results[slot].media) - len(are_images[slot])
+        names = [f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count]
+        markers[slot] = f"[{' and '.join(names)} removed from here: {cause.reason}.]"
+    return markers
 
 
 def highest_cap(sizes: Sequence[int], total: int) -> int:
@@ -261,13 +284,3 @@ def highest_cap(sizes: Sequence[int], total: int) -> int:
             return max(0, total // remaining)
         total -= size
     return max(sizes, default=0)
-
-
-def total_tokens(units: Sequence[PlannedUnit]) -> int:
-    """The estimated size of some units."""
-    return sum([planned.tokens for planned in units])
-
-
-def total_result_tokens(units: Sequence[PlannedUnit]) -> int:
-    """The estimated size of the tool results in some units."""
-    return sum([planned.result_tokens for planned in units])

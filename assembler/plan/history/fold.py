@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from assembler.plan.history import instructions, step
 from assembler.plan.history.division import Division, divide
-from assembler.plan.history.editing import Editor, PlannedUnit, total_result_tokens, total_tokens
-from assembler.plan.history.instructions import Instruction, Withdrawal
+from assembler.plan.history.editing import Editor, PlannedUnit
+from assembler.plan.history.instructions import Instructions, Withdrawal
+from assembler.plan.history.kept import Kept, before
 from assembler.plan.history.limits import Limit
 from assembler.plan.history.media import MediaBudget, shed_media
-from assembler.plan.history.step import Outcome
+from assembler.plan.history.step import clear_results, step_down
 from assembler.select.history.entries import is_command_output
 from assembler.values.messages import Unit
 from assembler.values.shed import Action, Cause, Shed
@@ -42,6 +42,7 @@ class Step(NamedTuple):
     number: int
     forced_by: Force
     dropped: tuple[Unit, ...]  # by this step and all before it
+    dropped_tokens: int
     kept: tuple[PlannedUnit, ...]
     earlier_sizes: tuple[int, ...]  # how many of `dropped` had gone after each of the last few steps
     division: Division
@@ -68,9 +69,9 @@ class Mix(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """The state of the walk after some units."""
+    """The state of the walk after some units. Nothing in it is changed once it is made."""
 
-    kept: tuple[PlannedUnit, ...] = ()
+    kept: Kept = Kept()
     step: Step | None = None
     shed: tuple[Shed, ...] = ()  # the records of the messages that left
     peak: int = 0  # the largest that it has been
@@ -81,7 +82,7 @@ class Fold(NamedTuple):
     last_unit: Unit | None = None
     turns: int = 0
     turn_of_last_step: int = 0
-    instructions: tuple[Instruction, ...] = ()
+    instructions: Instructions = Instructions()
     mix: Mix = Mix()
     media_is_over: bool = False  # what is protected for now holds it over a limit
 
@@ -104,15 +105,57 @@ def fold(units: Sequence[Unit], editor: Editor, policy: Policy, *, start: Fold =
     return walk.result()
 
 
+class _Steps:
+    """The steps of a walk. Only the latest is ever asked for, so a Step is made when the walk ends."""
+
+    def __init__(self, earlier: Step | None) -> None:
+        self.number = earlier.number if earlier else 0
+        self.division = earlier.division if earlier else Division(None)
+        self.dropped = list(earlier.dropped) if earlier else []
+        self.dropped_tokens = earlier.dropped_tokens if earlier else 0
+        self.withdrawn: dict[int, PlannedUnit] = {}  # the system messages that have left since the latest step
+        self._earlier = earlier
+        self._sizes = list(earlier.earlier_sizes) if earlier else []
+        self._forced_by: Force | None = None  # None until this walk takes a step
+        self._seen = 0
+
+    def add(self, dropped: Sequence[Unit], division: Division, force: Force, *, seen: int) -> None:
+        self.number += 1
+        self.division = division
+        self._sizes.append(len(self.dropped))
+        self.dropped += dropped
+        self.dropped_tokens += sum([unit.tokens for unit in dropped])
+        self.withdrawn = {}
+        self._forced_by = force
+        self._seen = seen
+
+    def latest(self, kept: Kept) -> Step | None:
+        if self._forced_by is None:
+            return self._earlier and self._earlier._replace(division=self.division)
+        units = {place: kept[place] for place in kept.places} | self.withdrawn
+        return Step(
+            number=self.number,
+            forced_by=self._forced_by,
+            dropped=tuple(self.dropped),
+            dropped_tokens=self.dropped_tokens,
+            kept=tuple([units[place] for place in before(sorted(units), self._seen)]),
+            earlier_sizes=tuple(self._sizes[-_STEPS_REMEMBERED:]),
+            division=self.division,
+            key=object(),
+        )
+
+
 class _Walk:
     """A fold while it is being made. It works on its own copies, so the fold that it starts from never changes."""
 
     def __init__(self, start: Fold, editor: Editor, policy: Policy) -> None:
         self.editor = editor
         self.policy = policy
+        self.kept = start.kept.copy() if start.seen else Kept(policy.media.limits, editor.rules.exempt)
+        self.steps = _Steps(start.step)
+        self.instructions = start.instructions.copy()
         self.earlier_shed = start.shed
         self.shed: list[Shed] = []
-        self.step = start.step
         self.peak = start.peak
         self.last_change = start.last_change
         self.seen = start.seen
@@ -121,15 +164,15 @@ class _Walk:
         self.media_is_over = start.media_is_over
         self.turns = start.turns
         self.turn_of_last_step = start.turn_of_last_step
-        self.instructions = list(start.instructions)
-        self._keep(list(start.kept))
+
+    @property
+    def tokens(self) -> int:
+        return self.kept.tokens + self.steps.division.reserved
 
     def add(self, unit: Unit) -> None:
         """Append a unit, and shed whatever its coming calls for."""
-        planned = self.editor.plan(unit)
-        self.kept.append(planned)
-        self.tokens += planned.tokens
-        self.result_tokens += planned.result_tokens
+        place = self.seen
+        self.kept.append(place, self.editor.plan(unit))
         self.seen += 1
         self.mix = self.mix.plus(unit, self.last_unit)
         self.last_unit = unit
@@ -138,7 +181,7 @@ class _Walk:
 
         if unit.has_user:
             self._make_room_for_recall()
-        self._tidy_instructions(unit)
+        self._tidy_instructions(unit, place)
         if self.policy.strips_reasoning:
             self._strip_finished_reasoning(newest=unit)
         self._step_if_due()
@@ -148,8 +191,8 @@ class _Walk:
 
     def result(self) -> Fold:
         return Fold(
-            kept=tuple(self.kept),
-            step=self.step,
+            kept=self.kept,
+            step=self.steps.latest(self.kept),
             shed=self.earlier_shed + tuple(self.shed),
             peak=self.peak,
             last_change=self.last_change,
@@ -157,33 +200,36 @@ class _Walk:
             last_unit=self.last_unit,
             turns=self.turns,
             turn_of_last_step=self.turn_of_last_step,
-            instructions=tuple(self.instructions),
+            instructions=self.instructions,
             mix=self.mix,
             media_is_over=self.media_is_over,
         )
 
     def _make_room_for_recall(self) -> None:
         """A long run on one task reserves nothing for recall, until the user's first follow-up needs it."""
-        if self.step is None or self.step.division.recall_tokens:
-            return
-        division = self.step.division._replace(recall_tokens=self._division().recall_tokens)
-        self.step = self.step._replace(division=division)
-        self._keep(self.kept)
+        steps = self.steps
+        if steps.number and not steps.division.recall_tokens:
+            steps.division = steps.division._replace(recall_tokens=self._division().recall_tokens)
 
     def _step_if_due(self) -> None:
         rules = self.editor.rules
         allowance = self.policy.allowance
+        changes = self.kept.changes
         if allowance is not None:
             periodic = rules.every is not None and self.turns - self.turn_of_last_step >= rules.every
             if periodic or self.tokens > allowance:
                 self.turn_of_last_step = self.turns
                 division = self._division()
-                outcome = step.step_down(self.kept, self.editor, division, periodic=periodic)
-                self._commit(outcome, division, "turns" if periodic else "allowance")
+                dropped = step_down(self.kept, self.editor, division, periodic=periodic)
+                # If nothing could go, this was no step.
+                if self.kept.changes > changes:
+                    self._record_step(dropped, division, "turns" if periodic else "allowance")
                 return
-        if rules.results_budget is not None and self.result_tokens > rules.results_budget:
+        if rules.results_budget is not None and self.kept.result_tokens > rules.results_budget:
             division = self._division()
-            self._commit(step.clear_results(self.kept, self.editor, division), division, "results")
+            dropped = clear_results(self.kept, self.editor, division)
+            if self.kept.changes > changes:
+                self._record_step(dropped, division, "results")
 
     def _shed_media(self) -> None:
         """Take a step for each of the provider's limits that the media has passed."""
@@ -191,102 +237,76 @@ class _Walk:
         self.media_is_over = False
         for limit in budget.limits:
             if budget.is_passed(limit, self.kept):
-                outcome = shed_media(self.kept, self.editor, budget, limit)
-                if outcome.kept != self.kept:
-                    self._take_step(outcome, self._division_after(outcome), limit)
+                changes = self.kept.changes
+                dropped = shed_media(self.kept, self.editor, budget, limit)
+                if self.kept.changes > changes:
+                    self._record_step(dropped, self._division_after(dropped), limit)
                 self.media_is_over |= budget.is_passed(limit, self.kept)
         if self.policy.allowance is not None and self.tokens > self.policy.allowance:
             self._step_if_due()
 
-    def _division_after(self, outcome: Outcome) -> Division:
+    def _division_after(self, dropped: Sequence[Unit]) -> Division:
         """A step for media needs room for a note only if units leave."""
-        if not outcome.dropped:
-            return self.step.division if self.step else Division(None)
+        if not dropped:
+            return self.steps.division
         if self.policy.allowance is not None:
             return self._division()
         # With no allowance to take a share of, the note is sized by what it stands for.
-        earlier = self.step.dropped if self.step else ()
-        tokens = sum([unit.tokens for unit in (*earlier, *outcome.dropped)])
+        tokens = self.steps.dropped_tokens + sum([unit.tokens for unit in dropped])
         note_tokens = divide(tokens, self.editor.rules, tool_share=1, has_dialogue=False).note_tokens
         return Division(None, note_tokens=note_tokens)
 
     def _division(self) -> Division:
-        if self.policy.allowance is None and self.step:
-            return self.step.division
+        if self.policy.allowance is None:
+            return self.steps.division
         tool_share = self.mix.tool_tokens / max(1, self.mix.tokens)
         return divide(
             self.policy.allowance, self.editor.rules, tool_share=tool_share, has_dialogue=self.mix.user_messages > 0
         )
 
-    def _commit(self, outcome: Outcome, division: Division, force: Force) -> None:
-        # If nothing could go, this was no step.
-        if outcome.kept != self.kept:
-            self._take_step(outcome, division, force)
-
-    def _cause(self, number: int, division: Division, force: Force) -> Cause:
-        if isinstance(force, Limit):
-            return force.cause
-        if force == "turns":
-            return Cause("history-step", f"step {number}: {self.editor.rules.every} turns had passed")
-        return Cause("history-step", f"step {number}: history passed its {division.allowance or 0:,} tokens")
-
-    def _take_step(self, outcome: Outcome, division: Division, force: Force) -> None:
-        number = self.step.number + 1 if self.step else 1
-        cause = self._cause(number, division, force)
-        for unit in outcome.dropped:
+    def _record_step(self, dropped: Sequence[Unit], division: Division, force: Force) -> None:
+        self.steps.add(dropped, division, force, seen=self.seen)
+        self.last_change = self.seen
+        cause = self._cause(force)
+        for unit in dropped:
             self._record(unit, "summarised" if division.note_tokens else "dropped", cause)
 
-        earlier = self.step.dropped if self.step else ()
-        earlier_sizes = self.step.earlier_sizes if self.step else ()
-        self.step = Step(
-            number=number,
-            forced_by=force,
-            dropped=(*earlier, *outcome.dropped),
-            kept=tuple(outcome.kept),
-            earlier_sizes=(*earlier_sizes, len(earlier))[-_STEPS_REMEMBERED:],
-            division=division,
-            key=object(),
-        )
-        self._change(outcome.kept)
+    def _cause(self, force: Force) -> Cause:
+        if isinstance(force, Limit):
+            return force.cause
+        number = self.steps.number
+        if force == "turns":
+            return Cause("history-step", f"step {number}: {self.editor.rules.every} turns had passed")
+        return Cause("history-step", f"step {number}: history passed its {self.policy.allowance or 0:,} tokens")
 
-    def _tidy_instructions(self, unit: Unit) -> None:
+    def _tidy_instructions(self, unit: Unit, place: int) -> None:
         lifetime = self.editor.rules.expire_system_after
         if unit.role == "system":
-            standing = self.policy.standing
-            repeats = instructions.repeated(unit, self.instructions, standing=standing, expires=bool(lifetime))
-            self.instructions.append(Instruction(unit, self.turns))
+            repeats = self.instructions.add(
+                unit, place=place, turn=self.turns, standing=self.policy.standing, expires=lifetime is not None
+            )
             self._withdraw(repeats)
         if lifetime is not None:
-            self._withdraw(instructions.expired(self.instructions, turn=self.turns, lifetime=lifetime))
+            self._withdraw(self.instructions.expire(turn=self.turns, lifetime=lifetime))
 
     def _withdraw(self, withdrawals: Sequence[Withdrawal]) -> None:
-        for unit, cause, refers_to in withdrawals:
-            self.instructions = [instruction for instruction in self.instructions if instruction.unit is not unit]
-            self._record(unit, "dropped", cause, refers_to=refers_to)
-            self._change([planned for planned in self.kept if planned.unit is not unit])
+        for place, cause, refers_to in withdrawals:
+            planned = self.kept.remove(place)
+            self.steps.withdrawn[place] = planned
+            self._record(planned.unit, "dropped", cause, refers_to=refers_to)
+            self.last_change = self.seen
 
     def _strip_finished_reasoning(self, *, newest: Unit) -> None:
         """Only the newest two units can have been finished by the one just added."""
-        for index in range(max(0, len(self.kept) - 2), len(self.kept)):
-            unit, cleared, *_ = self.kept[index]
-            is_open_round = unit is newest and unit.messages[-1].role != "assistant"
-            has_reasoning = any(message.reasoning_tokens for message in unit.messages)
-            if has_reasoning and not is_open_round and not cleared.reasoning:
-                self.kept[index] = self.editor.plan(unit, cleared._replace(reasoning=_BOUND_REASONING))
-                self._change(self.kept)
+        for place in self.kept.places[-2:]:
+            planned = self.kept[place]
+            is_open_round = planned.unit is newest and newest.messages[-1].role != "assistant"
+            if planned.reasoning_tokens and not is_open_round:
+                cleared = planned.cleared._replace(reasoning=_BOUND_REASONING)
+                self.kept.replace(place, self.editor.plan(planned.unit, cleared))
+                self.last_change = self.seen
 
     def _record(self, unit: Unit, action: Action, cause: Cause, *, refers_to: str = "") -> None:
         for message in unit.messages:
             record = cause.record("history", message.id, action, before=message.tokens, after=0, refers_to=refers_to)
             self.shed.append(record)
-
-    def _change(self, kept: list[PlannedUnit]) -> None:
-        self.last_change = self.seen
-        self._keep(kept)
-
-    def _keep(self, kept: list[PlannedUnit]) -> None:
-        self.kept = kept
-        self.result_tokens = total_result_tokens(kept)
-        self.tokens = total_tokens(kept)
-        if self.step:
-            self.tokens += self.step.division.reserved

@@ -29,6 +29,12 @@ class Limit(NamedTuple):
         """The limit in words, for the log and for the model."""
         return Cause("media-limit", f"the provider takes at most {self.most:,} {self.unit} {self.where}")
 
+    def binds(self, attachment: Attachment) -> bool:
+        """Whether this attachment makes the limit one that a request can pass."""
+        if self.of_each:
+            return self.amount(attachment) > self.most
+        return self.lifted_without is None or self.lifted_without(attachment)
+
     def used(self, attachments: Sequence[Attachment]) -> int:
         """How much of it these take."""
         if self.lifted_without and not any(map(self.lifted_without, attachments)):

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from assembler.plan.history.editing import Editor, PlannedUnit, Removal, total_tokens
+from assembler.plan.history.editing import Editor, Removal
+from assembler.plan.history.kept import Kept
 from assembler.plan.history.limits import BYTES_A_TOKEN, Limit
-from assembler.plan.history.step import STEP_TO, Outcome, protected_units
-from assembler.values.messages import Attachment
+from assembler.plan.history.step import STEP_TO
+from assembler.values.messages import Attachment, Unit
 from assembler.values.shed import Cause
 
 
@@ -27,41 +28,40 @@ class MediaBudget(NamedTuple):
             return max(limit.most // 2, limit.most - BYTES_A_TOKEN * self.max_tokens)
         return limit.most
 
-    def is_passed(self, limit: Limit, units: list[PlannedUnit]) -> bool:
-        """Whether the units' media takes more than its room."""
-        return limit.used(_attachments(units)) > self.room(limit)
+    def is_passed(self, limit: Limit, kept: Kept) -> bool:
+        """Whether the kept media takes more than its room."""
+        return kept.binding_attachments[limit] > 0 and kept.media_amounts[limit] > self.room(limit)
 
 
 class _Holder(NamedTuple):
     """What goes at one stroke: the media of one result, or a message's own, or all of a unit's."""
 
-    unit_index: int
-    place: tuple[str, int | None] | None  # a message's id and a slot, or None if the whole unit must leave
+    place: int  # of its unit
+    part: tuple[str, int | None] | None  # a message's id and a slot, or None if the whole unit must leave
     attachments: list[Attachment]
     is_new: bool  # the model has yet to see it
 
 
-def shed_media(units: list[PlannedUnit], editor: Editor, budget: MediaBudget, limit: Limit) -> Outcome:
-    """Bring the units' media well under one limit, as far as protected content allows."""
-    holders = _holders(units)
-    attachments = _attachments(units)
+def shed_media(kept: Kept, editor: Editor, budget: MediaBudget, limit: Limit) -> list[Unit]:
+    """Bring the kept media well under a limit that it has passed, as far as protected content allows."""
+    holders = _holders(kept)
     if limit.of_each:
-        chosen = [holder for holder in holders if limit.used(holder.attachments) > limit.most]
-        return _without(units, chosen, editor, limit.cause)
+        chosen = [holder for holder in holders if any(map(limit.binds, holder.attachments))]
+        return _remove(kept, chosen, editor, limit.cause)
 
     if limit.lifted_without:
         # If only old images are large, the limit is lifted once they have gone.
         chosen = [holder for holder in holders if not holder.is_new and limit.used(holder.attachments)]
-        large = [file for holder in chosen for file in holder.attachments if limit.lifted_without(file)]
-        if len(large) == sum(map(limit.lifted_without, attachments)):
-            return _without(units, chosen, editor, limit.cause)
+        large = [file for holder in chosen for file in holder.attachments if limit.binds(file)]
+        if len(large) == kept.binding_attachments[limit]:
+            return _remove(kept, chosen, editor, limit.cause)
 
     # What the model has just asked for goes only if the provider would refuse it.
     most = limit.most
     if limit.counts_text:
-        most -= BYTES_A_TOKEN * total_tokens(units)
+        most -= BYTES_A_TOKEN * kept.tokens
     target = int(budget.room(limit) * STEP_TO)
-    used = limit.used(attachments)
+    used = kept.media_amounts[limit]
     chosen = []
     for holder in holders:
         if used <= (most if holder.is_new else target):
@@ -70,52 +70,44 @@ def shed_media(units: list[PlannedUnit], editor: Editor, budget: MediaBudget, li
         if amount:
             chosen.append(holder)
             used -= amount
-    return _without(units, chosen, editor, limit.cause)
+    return _remove(kept, chosen, editor, limit.cause)
 
 
-def _attachments(units: list[PlannedUnit]) -> list[Attachment]:
-    return [attachment for planned in units for _, attachment in planned.attachments]
-
-
-def _holders(units: list[PlannedUnit]) -> list[_Holder]:
+def _holders(kept: Kept) -> list[_Holder]:
     """All the media that may go, oldest first."""
-    protected = protected_units(units)
-    latest_reply = max([index for index, planned in enumerate(units) if planned.unit.role == "assistant"], default=0)
-    user_messages = [message.id for planned in units for message in planned.unit.messages if message.role == "user"]
-    latest_words = [(message_id, None) for message_id in user_messages[-1:]]
-
     holders = []
-    for index, planned in enumerate(units):
-        if planned.unit.pinned or not planned.attachments:
+    for place in kept.with_media:
+        planned = kept[place]
+        is_new = place >= kept.latest_reply
+        is_protected = planned.unit.role == "system" or place in (kept.latest_reply, kept.latest_user)
+        attachments = [attachment for _, attachment in planned.attachments]
+        if not is_protected and not all(attachment.removable for attachment in attachments):
+            holders.append(_Holder(place, None, attachments, is_new))
             continue
-        is_new = index >= latest_reply
-        attachments = _attachments([planned])
-        if index not in protected and not all(attachment.removable for attachment in attachments):
-            holders.append(_Holder(index, None, attachments, is_new))
-            continue
-        places: dict[tuple[str, int | None], list[Attachment]] = {}
+
+        latest_words = None
+        if place == kept.latest_user:
+            user_ids = [message.id for message in planned.unit.messages if message.role == "user"]
+            latest_words = user_ids[-1], None
+        parts: dict[tuple[str, int | None], list[Attachment]] = {}
         for message_id, attachment in planned.attachments:
-            place = message_id, attachment.slot
-            if attachment.removable and place not in latest_words:
-                places.setdefault(place, []).append(attachment)
-        holders += [_Holder(index, place, held, is_new) for place, held in places.items()]
+            part = message_id, attachment.slot
+            if attachment.removable and part != latest_words:
+                parts.setdefault(part, []).append(attachment)
+        holders += [_Holder(place, part, held, is_new) for part, held in parts.items()]
     return holders
 
 
-def _without(units: list[PlannedUnit], holders: list[_Holder], editor: Editor, cause: Cause) -> Outcome:
-    leaving = set()
+def _remove(kept: Kept, holders: list[_Holder], editor: Editor, cause: Cause) -> list[Unit]:
+    leaving = []
     removals: dict[int, list[Removal]] = {}
     for holder in holders:
-        if holder.place is None:
-            leaving.add(holder.unit_index)
+        if holder.part is None:
+            leaving.append(holder.place)
         else:
-            removals.setdefault(holder.unit_index, []).append(Removal(*holder.place, cause))
+            removals.setdefault(holder.place, []).append(Removal(*holder.part, cause))
 
-    units = list(units)
-    for index, added in removals.items():
-        cleared = units[index].cleared
-        units[index] = editor.plan(units[index].unit, cleared._replace(media=(*cleared.media, *added)))
-    return Outcome(
-        kept=[planned for index, planned in enumerate(units) if index not in leaving],
-        dropped=[units[index].unit for index in sorted(leaving)],
-    )
+    for place, added in removals.items():
+        cleared = kept[place].cleared
+        kept.replace(place, editor.plan(kept[place].unit, cleared._replace(media=(*cleared.media, *added))))
+    return [kept.remove(place).unit for place in leaving]

@@ -9,10 +9,12 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import NamedTuple
 
 from assembler.plan.history.division import Division
-from assembler.plan.history.editing import Editor, PlannedUnit, total_result_tokens, total_tokens
+from assembler.plan.history.editing import Editor
+from assembler.plan.history.kept import START, Kept, before, following
 from assembler.plan.history.staleness import OLD, stalest_first
 from assembler.values.messages import Unit
 from assembler.values.shed import Cause
@@ -26,180 +28,180 @@ EXEMPT_SHARE = 0.5  # of the room for messages; more would make every turn a ste
 _OLD_REASONING = Cause("old-reasoning", "its reasoning was old")
 
 
-class Outcome(NamedTuple):
-    """The units that a step leaves in the request, and those that it takes out."""
+class _Recent(NamedTuple):
+    """The recent exchanges."""
 
-    kept: list[PlannedUnit]
-    dropped: list[Unit]
+    start: int
+    tokens: int
 
 
-def clear_results(units: list[PlannedUnit], editor: Editor, division: Division) -> Outcome:
+def clear_results(kept: Kept, editor: Editor, division: Division) -> list[Unit]:
     """The step for when tool results have passed their own budget. Units leave only if the note then has no room."""
-    recent = _first_recent(units, editor, division)
-    units = _without_results(units, editor, recent=recent, target=None)
-    if division.allowance is None or total_tokens(units) + division.reserved <= division.allowance:
-        return Outcome(units, dropped=[])
-    return _step_down(units, editor, division, recent=recent, periodic=False)
+    recent = _recent(kept, editor, division)
+    _clear_stalest(kept, editor, before(kept.with_results, recent.start), target=None)
+    if division.allowance is None or kept.tokens + division.reserved <= division.allowance:
+        return []
+    return _step_down(kept, editor, division, recent=recent, periodic=False)
 
 
-def step_down(units: list[PlannedUnit], editor: Editor, division: Division, *, periodic: bool) -> Outcome:
-    """The step for when history has passed its allowance. A `periodic` one keeps only the recent exchanges."""
-    return _step_down(units, editor, division, recent=_first_recent(units, editor, division), periodic=periodic)
+def step_down(kept: Kept, editor: Editor, division: Division, *, periodic: bool) -> list[Unit]:
+    """The step for when history has passed its allowance. A `periodic` one keeps only the recent exchanges.
+
+    Like every kind of step, it changes `kept`, and returns the units that it took out.
+    """
+    return _step_down(kept, editor, division, recent=_recent(kept, editor, division), periodic=periodic)
 
 
-def _step_down(units: list[PlannedUnit], editor: Editor, division: Division, *, recent: int, periodic: bool) -> Outcome:
+def _step_down(kept: Kept, editor: Editor, division: Division, *, recent: _Recent, periodic: bool) -> list[Unit]:
     allowance = division.allowance or 0
     max_tokens = allowance - division.reserved
     target = 0
     if not periodic:
         usual = int(allowance * STEP_TO) - division.reserved
-        least = total_tokens(units[recent:]) + int(allowance * OUTLINE_SHARE)
+        least = recent.tokens + int(allowance * OUTLINE_SHARE)
         target = max(usual, least)
     target = min(target, max_tokens)
 
     rules = editor.rules
     if rules.strategy != "window" or rules.results_budget is not None:
-        units = _without_reasoning(units, editor, recent=recent)
-        units = _without_results(units, editor, recent=recent, target=target)
+        _clear_reasoning(kept, editor, recent=recent)
+        _clear_old_results(kept, editor, recent=recent, target=target)
 
-    protected = protected_units(units) | _latest_exempt(units, rules.exempt, max_tokens=int(max_tokens * EXEMPT_SHARE))
-    leaving = _oldest(units, protected, recent=recent, target=target, max_tokens=max_tokens)
+    protected = {kept.latest_reply, kept.latest_user} | _latest_exempt(kept, max_tokens=int(max_tokens * EXEMPT_SHARE))
     while True:
         # Keeping a unit makes others leave, and its own calls may need another, so this is repeated.
-        loaders = _needed_loaders(units, leaving)
-        if not loaders or total_tokens([units[index] for index in protected | loaders]) > max_tokens:
-            break
+        leaving = _oldest(kept, protected, recent=recent.start, target=target, max_tokens=max_tokens)
+        loaders = _needed_loaders(kept, leaving)
         protected |= loaders
-        leaving = _oldest(units, protected, recent=recent, target=target, max_tokens=max_tokens)
-    return Outcome(
-        kept=[planned for index, planned in enumerate(units) if index not in leaving],
-        dropped=[units[index].unit for index in sorted(leaving)],
-    )
+        if not loaders or _least_tokens(kept, protected) > max_tokens:
+            return [kept.remove(place).unit for place in sorted(leaving)]
 
 
-def _first_recent(units: list[PlannedUnit], editor: Editor, division: Division) -> int:
-    """Where the recent exchanges begin: the newest one, and up to `keep_recent` while they take little room."""
+def _recent(kept: Kept, editor: Editor, division: Division) -> _Recent:
+    """The newest exchange, and up to `keep_recent` while they take little room."""
+    if kept.latest_reply == START:
+        newest = kept.places[-1]
+        return _Recent(newest, kept[newest].tokens)
+
     rules = editor.rules
-    replies = [index for index, planned in enumerate(units) if planned.unit.role == "assistant"]
-    if not replies:
-        return len(units) - 1
-    first = replies.pop()
-    for start in replies[::-1][: rules.keep_recent - 1]:
-        exchanges = units[start:]
-        if division.allowance is not None and total_tokens(exchanges) > division.allowance * RECENT_SHARE:
+    recent = _Recent(kept.latest_reply, kept.exchange_tokens[kept.latest_reply])
+    result_tokens = kept.exchange_result_tokens[kept.latest_reply]
+    for start in islice(reversed(kept.exchanges), 1, min(rules.keep_recent, len(kept.exchanges) - 1)):
+        tokens = recent.tokens + kept.exchange_tokens[start]
+        result_tokens += kept.exchange_result_tokens[start]
+        if division.allowance is not None and tokens > division.allowance * RECENT_SHARE:
             break
-        if rules.results_budget is not None and total_result_tokens(exchanges) > rules.results_budget * RESULTS_STEP_TO:
+        if rules.results_budget is not None and result_tokens > rules.results_budget * RESULTS_STEP_TO:
             break
-        first = start
-    return first
+        recent = _Recent(start, tokens)
+    return recent
 
 
-def protected_units(units: list[PlannedUnit]) -> set[int]:
-    """The units that no step takes out: pinned ones, system messages, the latest reply and the user's latest words."""
-    protected = set()
-    latest = {}
-    for index, planned in enumerate(units):
-        unit = planned.unit
-        if unit.pinned or unit.role == "system":
-            protected.add(index)
-        if unit.role == "assistant":
-            latest["reply"] = index
-        if unit.has_user:
-            latest["user"] = index
-    return protected | set(latest.values())
+def _least_tokens(kept: Kept, protected: set[int]) -> int:
+    """What would be left if all that may leave did."""
+    return kept.tokens - sum([kept[place].tokens for place in kept.unpinned if place not in protected])
 
 
-def _latest_exempt(units: list[PlannedUnit], exempt: frozenset[str], *, max_tokens: int) -> set[int]:
+def _latest_exempt(kept: Kept, *, max_tokens: int) -> set[int]:
     """The units that hold the latest result of each exempt tool, newest first and as far as they fit."""
+    latest = {places[-1] for places in kept.with_exempt_results.values() if places}
     found = set()
-    wanted = set(exempt)
-    for index in reversed(range(len(units) if exempt else 0)):
-        tools = {result.call.name for message in units[index].unit.messages for result in message.results}
-        if tools & wanted and units[index].tokens <= max_tokens:
-            found.add(index)
-            max_tokens -= units[index].tokens
-        wanted -= tools
+    for place in sorted(latest, reverse=True):
+        if kept[place].tokens <= max_tokens:
+            found.add(place)
+            max_tokens -= kept[place].tokens
     return found
 
 
-def _needed_loaders(units: list[PlannedUnit], leaving: set[int]) -> set[int]:
+def _needed_loaders(kept: Kept, leaving: set[int]) -> set[int]:
     """Those of the leaving units that last loaded a deferred tool before a call to it that stays."""
+    loaders = [place for place in leaving if _loads_tools(kept[place].unit)]
+    if not loaders:
+        return set()
     loader_of: dict[str, int] = {}
     needed = set()
-    for index, planned in enumerate(units):
-        for message in planned.unit.messages:
+    for place, unit in kept.since(min(loaders)).items():
+        for message in unit.messages:
             for name in message.loads:
-                loader_of[name] = index
-            if loader_of and index not in leaving:
+                loader_of[name] = place
+            if place not in leaving:
                 needed |= {loader_of[call.name] for call in message.calls if call.name in loader_of}
     return needed & leaving
 
 
-def _old_replies(units: list[PlannedUnit], recent: int) -> list[int]:
-    return [index for index in range(recent) if units[index].unit.role == "assistant" and not units[index].unit.pinned]
+def _loads_tools(unit: Unit) -> bool:
+    return any(message.loads for message in unit.messages)
 
 
-def _without_reasoning(units: list[PlannedUnit], editor: Editor, *, recent: int) -> list[PlannedUnit]:
-    units = list(units)
-    for index in _old_replies(units, recent):
-        cleared = units[index].cleared
-        if not cleared.reasoning and any(message.reasoning_tokens for message in units[index].unit.messages):
-            units[index] = editor.plan(units[index].unit, cleared._replace(reasoning=_OLD_REASONING))
-    return units
+def _clear_reasoning(kept: Kept, editor: Editor, *, recent: _Recent) -> None:
+    for place in before(kept.with_reasoning, recent.start):
+        planned = kept[place]
+        kept.replace(place, editor.plan(planned.unit, planned.cleared._replace(reasoning=_OLD_REASONING)))
 
 
-def _without_results(units: list[PlannedUnit], editor: Editor, *, recent: int, target: int | None) -> list[PlannedUnit]:
+def _clear_old_results(kept: Kept, editor: Editor, *, recent: _Recent, target: int) -> None:
+    old = before(kept.with_results, recent.start)
+    if kept.tokens - sum([kept[place].result_tokens for place in old]) < target:
+        _clear_stalest(kept, editor, old, target=target)
+        return
+
+    # All of them must go, so there is no need to rank them. Once the newer units fill the target, an older one is
+    # sure to leave unless something protects it, and clearing it first would be wasted work.
+    may_stay = {kept.latest_user, *[places[-1] for places in kept.with_exempt_results.values() if places]}
+    newer_tokens = recent.tokens
+    for place in reversed(old):
+        if newer_tokens <= target or place in may_stay or _loads_tools(kept[place].unit):
+            _clear(kept, editor, place, OLD)
+            newer_tokens += kept[place].tokens
+
+
+def _clear_stalest(kept: Kept, editor: Editor, old: list[int], *, target: int | None) -> None:
     """Clear old results until the units meet the target, and the results are well under their own budget."""
-    units = list(units)
+    if not old:
+        return
     budget = editor.rules.results_budget
-    tokens = total_tokens(units)
-    result_tokens = total_result_tokens(units)
-
-    old = _old_replies(units, recent)
-    clearable = [index for index in old if units[index].result_tokens and not units[index].cleared.results]
-    if target is not None and tokens - total_result_tokens([units[index] for index in clearable]) >= target:
-        # All of them must go, so there is no need to rank them.
-        order = [(index, OLD) for index in clearable]
-    else:
-        order = stalest_first([planned.unit for planned in units], clearable)
-
-    for index, cause in order:
-        meets_target = target is None or tokens <= target
-        meets_budget = budget is None or result_tokens <= budget * RESULTS_STEP_TO
+    for place, cause in stalest_first(kept.since(old[0]), old):
+        meets_target = target is None or kept.tokens <= target
+        meets_budget = budget is None or kept.result_tokens <= budget * RESULTS_STEP_TO
         if meets_target and meets_budget:
             break
-        before = units[index]
-        units[index] = editor.plan(before.unit, before.cleared._replace(results=cause))
-        tokens -= before.tokens - units[index].tokens
-        result_tokens -= before.result_tokens - units[index].result_tokens
-    return units
+        _clear(kept, editor, place, cause)
 
 
-def _oldest(units: list[PlannedUnit], protected: set[int], *, recent: int, target: int, max_tokens: int) -> set[int]:
+def _clear(kept: Kept, editor: Editor, place: int, cause: Cause) -> None:
+    planned = kept[place]
+    kept.replace(place, editor.plan(planned.unit, planned.cleared._replace(results=cause)))
+
+
+def _oldest(kept: Kept, protected: set[int], *, recent: int, target: int, max_tokens: int) -> set[int]:
     """The oldest units, until the rest meet the target. Recent ones leave only to stay within `max_tokens`."""
-    tokens = total_tokens(units)
+    tokens = kept.tokens
     leaving = set()
     opener = None  # the user message that opened the turn being cut into
-    for index, planned in enumerate(units):
-        goal = target if index < recent else max_tokens
+    place = following(kept.unpinned, START)
+    while place is not None:
+        unit = kept[place].unit
+        goal = target if place < recent else max_tokens
 
         # An opener stays for as long as any of its turn does, or the rest would lose its point. So it leaves only when
         # the next turn begins. A reply that also holds the user's next words begins one only if more must go.
-        begins_turn = planned.unit.role == "user" or (planned.unit.has_user and tokens > goal)
+        begins_turn = unit.role == "user" or (unit.has_user and tokens > goal)
         if opener is not None and begins_turn:
             leaving.add(opener)
-            tokens -= units[opener].tokens
+            tokens -= kept[opener].tokens
             opener = None
 
         if tokens <= goal:
             break
-        if index in protected:
-            continue
-        if planned.unit.role == "user":
-            opener = index
-        else:
-            leaving.add(index)
-            tokens -= planned.tokens
+        may_leave = not (unit.pinned or unit.role == "system" or place in protected)
+        if may_leave and unit.role == "user":
+            opener = place
+        elif may_leave:
+            leaving.add(place)
+            tokens -= kept[place].tokens
+
+        # A pinned unit matters only where it may end an opener's turn.
+        place = following(kept.unpinned if opener is None else kept.places, place)
 
     if opener is not None and tokens > max_tokens:
         leaving.add(opener)
