@@ -8,10 +8,19 @@ import sys
 from importlib.metadata import version
 
 import assembler
-from benchmarks import accuracy, cuts, evidence, interfaces, loops, scale, speed, tools
+from benchmarks import accuracy, conversion, cuts, evidence, interfaces, loops, scale, speed, tools
 
-PEERS = ["langchain-core", "litellm", "prompt-poet", "cendor-contextkit", "ctxbudgeter", "check-jsonschema", "tiktoken"]
-PEERS += ["headroom-ai"]
+PEERS = [
+    "langchain-core",
+    "litellm",
+    "prompt-poet",
+    "cendor-contextkit",
+    "ctxbudgeter",
+    "check-jsonschema",
+    "tiktoken",
+    "headroom-ai",
+]
+NEED_RECORDINGS = ("loops", "evidence", "accuracy")
 
 # An installed peer has its bytecode, which an editable install may lack.
 compileall.compile_dir(assembler.__path__[0], quiet=1)
@@ -20,16 +29,23 @@ print(f"Python {platform.python_version()} on {os.cpu_count()} cores of {platfor
 print(", ".join(f"{name} {version(name)}" for name in PEERS))
 
 loopscore = loops.scorer()
-recorded = loopscore and loopscore.load((loops.SHARED / "data" / "transcripts").glob("*.json"))
+recorded = None
+if loopscore:
+    recorded = loopscore.load((loops.SHARED / "data" / "transcripts").glob("*.json"))
 parts = {
-    "scale": scale.main,  # first, as it reports the peak memory of this process
+    "conversations": scale.conversations,  # first, as it reports the peak memory of this process
+    "scale": scale.main,
     "speed": lambda: speed.main(recorded),
     "cuts": cuts.main,
     "tools": tools.main,
+    "conversion": conversion.main,
     "interfaces": interfaces.main,
-    "loops": lambda: loops.main(loopscore, recorded) if recorded else print("\nCost and loss needs ../shared."),
-    "evidence": lambda: evidence.main() if recorded else print("\nFacts kept needs ../shared."),
-    "accuracy": lambda: accuracy.main(loops.SHARED / "data") if recorded else print("\nAccuracy needs ../shared."),
+    "loops": lambda: loops.main(loopscore, recorded),
+    "evidence": evidence.main,
+    "accuracy": lambda: accuracy.main(loops.SHARED / "data"),
 }
 for name in sys.argv[1:] or parts:
-    parts[name]()
+    if name in NEED_RECORDINGS and not recorded:
+        print(f"\nThe part `{name}` needs ../shared.")
+    else:
+        parts[name]()

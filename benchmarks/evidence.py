@@ -5,10 +5,10 @@ import json
 from unittest.mock import patch
 
 from assembler import assemble, caches
-from assembler.embeddings import HybridRanker
 from assembler.select.history import features
 from benchmarks import loops, peers
 from benchmarks.timing import row, table
+from benchmarks.tools import rankers
 
 DATA = loops.SHARED / "data"
 HISTORY_SETS = ("handover", "sessions", "chat")
@@ -122,8 +122,9 @@ def results(scorer):
 
 def tools(scorer):
     parts = {"All questions": slice(None), "Working half": slice(0, None, 2), "Held-out half": slice(1, None, 2)}
+    available = rankers()
     table("Needed tools among the first ten found", "Ranker", *parts)
-    for label, rank in {"The default": None, "`HybridRanker`": HybridRanker()}.items():
+    for label, rank in available.items():
         shares = []
         for probes in parts.values():
             tally = Tally()

@@ -16,6 +16,14 @@ from cendor import contextkit
 from langchain.agents.middleware import ClearToolUsesEdit
 from langchain_core.messages import convert_to_messages, trim_messages
 from langchain_core.messages.utils import count_tokens_approximately
+from litellm.completion_extras.litellm_responses_transformation.transformation import (
+    LiteLLMResponsesTransformationHandler,
+)
+from litellm.litellm_core_utils.prompt_templates.factory import _bedrock_converse_messages_pt, anthropic_messages_pt
+from litellm.llms.anthropic.messages.adapters.transformation import LiteLLMAnthropicMessagesAdapter
+from litellm.llms.vertex_ai.gemini.transformation import _gemini_convert_messages_with_history
+
+from benchmarks.workloads import MODELS
 
 encode = tiktoken.get_encoding("o200k_base").encode_ordinary
 _PARTS = """
@@ -69,6 +77,26 @@ def langchain_clearing(messages, limit, tokens, opening=2):
 
 def lite(messages, limit):
     return litellm.utils.trim_messages(messages, model="gpt-4o", max_tokens=limit)
+
+
+def lite_for_anthropic(messages):
+    return anthropic_messages_pt(messages, model=MODELS["anthropic"], llm_provider="anthropic")
+
+
+def lite_for_gemini(messages):
+    return _gemini_convert_messages_with_history(messages, model=MODELS["gemini"])
+
+
+def lite_for_bedrock(messages):
+    return _bedrock_converse_messages_pt(messages, model=MODELS["bedrock"], llm_provider="bedrock")
+
+
+def lite_for_responses(messages):
+    return LiteLLMResponsesTransformationHandler().convert_chat_completion_messages_to_responses_api(messages)
+
+
+def lite_from_anthropic(messages):
+    return LiteLLMAnthropicMessagesAdapter().translate_anthropic_messages_to_openai(messages)
 
 
 def as_poet(messages):

@@ -1,36 +1,80 @@
-"""How time and memory grow with the input, and with the number of conversations."""
+"""How time and memory grow with the input, and with the number of conversations.
+
+A piece of work takes a scale and a gauge, and gives a figure for each of its rows.
+"""
 
 import resource
-import tracemalloc
+from functools import partial
 
 from assembler import assemble
-from benchmarks import workloads
-from benchmarks.timing import figure, fresh, milliseconds, row, table
+from benchmarks import conversion, cuts, interfaces, tools, turns, workloads
+from benchmarks.callers import Direct
+from benchmarks.timing import elapsed, figure, fresh, milliseconds, peak_memory, row, table
+from benchmarks.workloads import LONG_RUN
 
 
-def _result(megabytes):
+def _large_result(megabytes):
     call, result = workloads.history(1)
     line = result["content"][:1000].ljust(999) + "\n"
-    return {"messages": [call, result | {"content": line * 1000 * megabytes}]}
+    return [call, result | {"content": line * 1000 * megabytes}]
 
 
-CASES = {
-    "1,000 messages": lambda times: (32_000, {"messages": workloads.history(500 * times)}),
-    "1,000 documents": lambda times: (32_000, {"documents": workloads.documents(1000 * times)}),
-    "A 5 MB tool result": lambda times: (32_000, _result(5 * times)),
-    "A 100k window, overfull": lambda times: (100_000 * times, {"messages": workloads.history(300 * times)}),
-}
+def first_calls(scale, gauge):
+    def first_call(name, make, size, window=32_000):
+        spec = workloads.spec(window, model="gpt-4.1")
+        return fresh(lambda given: assemble(spec, {name: given}), partial(make, size * scale), _times(gauge), gauge)
+
+    return {
+        "A first call on 1,000 messages": first_call("messages", workloads.history, 500),
+        "A first call on 1,000 documents": first_call("documents", workloads.documents, 1000),
+        "A first call on a 5 MB tool result": first_call("messages", _large_result, 5),
+        "A first call on a 100k window, overfull": first_call("messages", workloads.history, 300, 100_000 * scale),
+        "A first call that converts 200k tokens": conversion.first_call(
+            "openai-chat", "anthropic", LONG_RUN * scale, times=_times(gauge), gauge=gauge
+        ),
+    }
 
 
-def _cost(case, times):
-    spec = workloads.spec(case(times)[0], model="gpt-4.1")
-    time = fresh(lambda inputs: assemble(spec, inputs), lambda: case(times)[1], 3)
-    inputs = case(times)[1]
-    tracemalloc.start()
-    assemble(spec, inputs)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return time, peak / 1e6
+def later_turns(scale, gauge):
+    agent = turns.of_agent(Direct("openai-chat"), LONG_RUN * scale, gauge)
+    dialogue = turns.of_dialogue(Direct("openai-chat"), LONG_RUN * scale, gauge)
+    return {
+        "A turn after 200k tokens": agent["plain"],
+        "A step after 200k tokens": agent["step"],
+        "A step and the first recall": dialogue["first"],
+        "A later recall": dialogue["later"],
+    }
+
+
+def each_cut(scale, gauge):
+    return {
+        f"Cutting 100k tokens of {name}": fresh(kind.cut, partial(kind.make, scale), _times(gauge), gauge)
+        for name, kind in cuts.KINDS.items()
+    }
+
+
+def tool_search(scale, gauge):
+    search = turns.of_search(partial(Direct, "openai-chat"), 500 * scale, gauge)
+    figures = {"A first call with 500 tools": search["first"], "A turn after a search of them": search["loads"]}
+    figures["A query over 500 tools"] = tools.searches(500 * scale, None, gauge)["short"]
+    for rank in filter(None, tools.rankers().values()):
+        # The model takes some milliseconds for each new tool, so it starts from fewer.
+        hybrid = tools.searches(100 * scale, rank, gauge)
+        figures["`HybridRanker`: a first call with 100 tools"] = hybrid["first"]
+        figures["`HybridRanker`: a query over them"] = hybrid["short"]
+    return figures
+
+
+def other_calls(scale, gauge):
+    return {
+        f"{name}, on 200k tokens": fresh(call, partial(make, LONG_RUN * scale), times=1, gauge=gauge)
+        for name, (call, make) in interfaces.FUNCTIONS.items()
+    }
+
+
+def _times(gauge):
+    """Memory hardly varies between calls, and is slow to trace."""
+    return 1 if gauge is peak_memory else 3
 
 
 def conversations():
@@ -38,14 +82,21 @@ def conversations():
     spec = workloads.spec(16_000)
     for wave in range(1, 11):
         histories = [workloads.history(30) for _ in range(1000)]
-        turns = ({"messages": history[:end]} for end in range(2, 61, 2) for history in histories)
-        time = milliseconds(lambda inputs: assemble(spec, inputs), turns)
-        row(f"{wave * 1000:,}", figure(time), f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB")
+        calls = ({"messages": history[:end]} for end in range(2, 61, 2) for history in histories)
+        time = milliseconds(lambda inputs: assemble(spec, inputs), calls)
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+        row(f"{wave * 1000:,}", figure(time), f"{megabytes:,.0f} MB")
 
 
 def main():
-    conversations()
-    table("Ten times the input, on a first call", "Input", "Time", "At ten times", "Peak memory", "At ten times")
-    for name, case in CASES.items():
-        (time, memory), (more_time, more_memory) = _cost(case, 1), _cost(case, 10)
-        row(name, figure(time), f"× {more_time / time:.1f}", f"{memory:.1f} MB", f"× {more_memory / memory:.1f}")
+    table("Ten times the input", "Work", "Time", "At ten times", "Peak memory", "At ten times")
+    for work in (first_calls, later_turns, each_cut, tool_search, other_calls):
+        time = work(1, elapsed)
+        more_time = work(10, elapsed)
+        memory = work(1, peak_memory)
+        more_memory = work(10, peak_memory)
+        for name in time:
+            time_growth = more_time[name] / time[name]
+            memory_growth = more_memory[name] / memory[name]
+            row(name, figure(time[name]), f"× {time_growth:.1f}", f"{memory[name]:.2f} MB", f"× {memory_growth:.1f}")
+    print("\nMemory is what Python allocates in the call. It leaves out the tokenizer's and the embedding model's own.")

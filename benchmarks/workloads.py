@@ -1,57 +1,125 @@
-"""Inputs that the library was not tuned to: agent runs and documents made from Python's own source and manual."""
+"""Inputs that the library was not tuned to, made from Python's own source and manual. Each is new to the process."""
 
 import itertools
 import json
 import random
+import re
 import sysconfig
 from functools import cache
 from pathlib import Path
 from pydoc_data.topics import topics
 
 from assembler import compile_spec
-from tests.support.samples import MODELS
+from tests.support import samples
 
+MODELS = samples.MODELS | {"bedrock": "us.anthropic.claude-sonnet-4-5-20250929-v1:0"}
 SYSTEM = "You maintain a Python code base. Read the code before you change it, and run the tests afterwards."
 TASK = "Find where a closed file is reported with the wrong exception, and fix it."
+MANUAL = "\n".join(topics.values())
+LONG_RUN = 490  # rounds, which make about 200,000 tokens
+
+_WORDS = re.findall(r"[A-Za-z]{2,}", MANUAL)
+_VERBS = ["get", "list", "create", "update", "delete", "search"]
+_ROUNDS_TO_A_QUESTION = 4
 _salts = itertools.count()
 
 
 def spec(window, api="openai-chat", history=(), **keys):
-    tiers = {"system": {"content": [{"input": "system"}]}, "task": {"content": [{"input": "task"}]}}
-    tiers |= {"retrieved": {"content": [{"input": "documents"}]}, "history": {"input": "messages", **dict(history)}}
-    inputs = {"system": {"default": SYSTEM}, "task": {"default": TASK}}
-    inputs |= {"documents": {"default": []}, "messages": {"default": []}}
-    base = {"version": 1, "model": MODELS[api], "api": api, "window": window, "reserve_output": 500}
-    return compile_spec(base | {"inputs": inputs, "tiers": tiers} | keys)
+    usual = {
+        "version": 1,
+        "model": MODELS[api],
+        "api": api,
+        "window": window,
+        "reserve_output": 500,
+        "inputs": {
+            "system": {"default": SYSTEM},
+            "task": {"default": TASK},
+            "documents": {"default": []},
+            "messages": {"default": []},
+        },
+        "tiers": {
+            "system": {"content": [{"input": "system"}]},
+            "task": {"content": [{"input": "task"}]},
+            "retrieved": {"content": [{"input": "documents"}]},
+            "history": {"input": "messages", **dict(history)},
+        },
+    }
+    return compile_spec(usual | keys)
+
+
+class Draw(random.Random):
+    """The random choices for one input. No two inputs share a `salt`, so a text that holds it is in no cache."""
+
+    def __init__(self):
+        self.salt = next(_salts)
+        super().__init__(self.salt)
+
+    def words(self, length, separator=" "):
+        """A run of words from the manual, so that common words are as common as in real text."""
+        start = self.randrange(len(_WORDS) - length)
+        return separator.join(_WORDS[start : start + length])
+
+    def passage(self, length):
+        start = self.randrange(len(MANUAL) - length)
+        return MANUAL[start : start + length]
+
+    def module(self):
+        """The name and the lines of a module of the standard library."""
+        return self.choice(_modules())
 
 
 @cache
-def _sources():
-    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    texts = {file.name: file.read_text(encoding="utf-8").splitlines() for file in files}
-    return [(name, lines) for name, lines in texts.items() if len(lines) > 300]
+def _modules():
+    modules = []
+    for file in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")):
+        lines = file.read_text(encoding="utf-8").splitlines()
+        if len(lines) > 300:
+            modules.append((file.name, lines))
+    return modules
 
 
 def history(rounds, lines=60):
-    """An agent that reads and edits files, at about 550 tokens a round. Every text is new to the process."""
-    rng, messages = random.Random(salt := next(_salts)), []
+    """An agent that reads and edits files. A round is a call and its result."""
+    draw = Draw()
+    messages = []
     for number in range(rounds):
-        name, source = rng.choice(_sources())
-        start = rng.randrange(len(source) - 2 * lines)
-        piece, stamp = source[start : start + rng.randint(5, 2 * lines)], f"{salt}.{number}"
+        name, source = draw.module()
+        start = draw.randrange(len(source) - 2 * lines)
+        piece = source[start : start + draw.randint(5, 2 * lines)]
+        stamp = f"{draw.salt}.{number}"
         if number % 4 == 3:
-            tool, output = "edit", f"Edit {stamp} of {name} was saved."
-            arguments = {"path": name, "old": "\n".join(piece[:8]), "new": "\n".join([*piece[:8], f"# {stamp}"])}
+            tool = "edit"
+            old = "\n".join(piece[:8])
+            arguments = {"path": name, "old": old, "new": f"{old}\n# {stamp}"}
+            output = f"Edit {stamp} of {name} was saved."
         else:
-            tool, arguments = "read", {"path": name, "line": start, "run": stamp}
+            tool = "read"
+            arguments = {"path": name, "line": start, "run": stamp}
             output = "\n".join([f"{name}, read {stamp}", *piece])
-        call = {
-            "id": f"call_{number}",
-            "type": "function",
-            "function": {"name": tool, "arguments": json.dumps(arguments)},
-        }
-        messages.append({"role": "assistant", "content": f"Step {stamp} looks at {name}.", "tool_calls": [call]})
-        messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
+        messages += exchange(number, tool, arguments, said=f"Step {stamp} looks at {name}.", output=output)
+    return messages
+
+
+def exchange(number, tool, arguments, *, said, output):
+    """A call and its result."""
+    call = {"id": f"call_{number}", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return [
+        {"role": "assistant", "content": said, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": output},
+    ]
+
+
+def dialogue(rounds):
+    """The same agent with a user, who asks every few rounds about a line that it read long before."""
+    draw = Draw()
+    work = history(rounds)
+    messages = []
+    for start in range(0, len(work), 2 * _ROUNDS_TO_A_QUESTION):
+        messages += work[start : start + 2 * _ROUNDS_TO_A_QUESTION]
+        earlier = draw.choice(work[1 : start // 2 + 2 : 2])
+        line = max(earlier["content"].splitlines(), key=len).strip()
+        messages.append({"role": "assistant", "content": f"{draw.words(12)}."})
+        messages.append({"role": "user", "content": f"Where did we see this? {line}"})
     return messages
 
 
@@ -61,10 +129,24 @@ def turns(messages):
 
 
 def documents(number, length=2000):
-    """Scored passages of about 450 tokens. Every text is new to the process."""
-    rng, manual = random.Random(salt := next(_salts)), "\n".join(topics.values())
-    starts = [rng.randrange(len(manual) - length) for _ in range(number)]
+    """Scored passages of about 450 tokens."""
+    draw = Draw()
     return [
-        {"id": f"d{n}", "text": f"Passage {salt}.{n}: {manual[start : start + length]}", "score": rng.random()}
-        for n, start in enumerate(starts)
+        {"id": f"d{index}", "text": f"Passage {draw.salt}.{index}: {draw.passage(length)}", "score": draw.random()}
+        for index in range(number)
     ]
+
+
+def catalogue(number):
+    """Tools with three parameters each, as an MCP server lists them."""
+    draw = Draw()
+    tools = []
+    for index in range(number):
+        properties = {draw.words(2, "_"): {"type": "string", "description": draw.words(10)} for _ in range(3)}
+        tool = {
+            "name": f"{_VERBS[index % len(_VERBS)]}_{draw.words(2, '_')}_{index}",
+            "description": draw.words(30),
+            "inputSchema": {"type": "object", "properties": properties},
+        }
+        tools.append(tool)
+    return tools
