@@ -195,6 +195,7 @@ class Context:
             "exact": self.exact,
             "over_threshold": self.over_threshold,
             "step": self.step,
+            "step_reason": self.step_reason,
             "hash": record.fingerprint(dumps(request)),
             "tiers": {name: self.tiers[name]._asdict() for name in ("tools", *self.spec.tiers)},
             "shed": [shed._asdict() for shed in self.shed],

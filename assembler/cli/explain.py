@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections import defaultdict
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_call, add_command
@@ -93,12 +94,15 @@ def _overview(record: Record) -> list[RenderableType]:
     if record["over_threshold"]:
         state = ("over the trigger", "yellow")
     bounds = f"   trigger ┃ {trigger:,}   limit {limit:,}   window {window:,}"
-    return [
+    lines: list[RenderableType] = [
         say((record["spec"], "bold"), (about, "dim")),
         "",
         window_bar(sizes, window=window, trigger=trigger, limit=limit, width=min(console().width, 88)),
         say((f"{record['tokens']:,} tokens", "bold"), ", ", state, (bounds, "dim")),
     ]
+    if record.get("step_reason"):
+        lines.append(say((f"Step {record['step']}: ", "bold"), record["step_reason"]))
+    return lines
 
 
 def _tiers(record: Record) -> RenderableType:
@@ -126,11 +130,14 @@ def _tiers(record: Record) -> RenderableType:
 def _items(record: Record, *, show_all: bool) -> list[RenderableType]:
     """The table of what was shed, or of every item."""
     if show_all and record["items"]:
-        return [_item_table("item", [[item] for item in record["items"]], record)]
+        return [_every_item(record)]
     groups = _shed_groups(record)
     if not groups:
         return [say(("Nothing was shed.", "green"))]
-    lines = [_item_table("shed", groups[:MAX_ROWS], record)]
+    rows = table("shed", "=", ">from", ">to", "because")
+    for items in groups[:MAX_ROWS]:
+        rows.add_row(*_cells(items, record))
+    lines: list[RenderableType] = [rows]
     hidden = len(groups) - MAX_ROWS
     if hidden > 0:
         lines.append(say((f"… and {counted(hidden, 'more row')}, which --all lists.", "dim")))
@@ -149,17 +156,34 @@ def _shed_groups(record: Record) -> list[list[Record]]:
     return list(groups.values())
 
 
-def _item_table(heading: str, groups: list[list[Record]], record: Record) -> RenderableType:
+def _every_item(record: Record) -> RenderableType:
+    """With its framing, the rows of a tier add up to what it sent."""
+    from assembler.debug.record import framing
+
+    rest = framing(record)
+    rows = table("item", "=", ">from", ">to", "because")
+    for tier, items in groupby(record["items"], key=lambda item: item["tier"]):
+        for item in items:
+            rows.add_row(*_cells([item], record))
+        if rest[tier]:
+            rows.add_row(say(f"{tier} framing"), "", "", f"{rest[tier]:,}", style="dim")
+    return rows
+
+
+def _cells(items: list[Record], record: Record) -> list[RenderableType]:
+    """The row for items that met one fate."""
     from assembler.debug.record import fate
 
-    rows = table(heading, "=", ">from", ">to", "because")
-    for items in groups:
-        action, reason = fate(items[0], record)
-        label = say((_ids_label([item["id"] for item in items]), tier_colour(items[0]["tier"])))
-        offered = sum(item["tokens_before"] for item in items)
-        sent = sum(item["tokens"] for item in items)
-        rows.add_row(label, action_label(action), f"{offered:,}", f"{sent:,}", say(reason))
-    return rows
+    action, reason = fate(items[0], record)
+    label = say((_ids_label([item["id"] for item in items]), tier_colour(items[0]["tier"])))
+    scores = sorted({item["score"] for item in items if "score" in item})
+    if len(scores) == 1:
+        label += say((f" score {scores[0]:.4g}", "dim"))
+    elif scores:
+        label += say((f" scores {scores[0]:.4g} to {scores[-1]:.4g}", "dim"))
+    offered = sum(item["tokens_before"] for item in items)
+    sent = sum(item["tokens"] for item in items)
+    return [label, action_label(action), f"{offered:,}", f"{sent:,}", say(reason)]
 
 
 def _ids_label(ids: list[str]) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
+from assembler.caches import Cache, footprint
 from assembler.debug.readable import message_text
 from assembler.debug.record import ItemReport
 from assembler.errors import AssemblerError
@@ -26,13 +27,26 @@ from assembler.values.text import SEPARATOR, Count, as_text
 _ORDER = ("tools", *TIERS)
 _CHOSEN_CODES = ("cited", "top-k", "min-score", "duplicate")  # These are not for want of room.
 
+_Records = dict[tuple[str, str], list[Shed]]  # by the tier and the id of their item
+
+
+class _Known(NamedTuple):
+    """A message's report, with all that it was made from."""
+
+    facts: tuple[object, ...]
+    report: ItemReport
+    size: int  # in bytes
+
+
+_conversations: Cache[dict[str, _Known]] = Cache()
+
 
 def item_reports(
     spec: Spec, offer: Offer, layout: Layout, *, shed: Sequence[Shed], inputs: Mapping[str, Any]
 ) -> list[ItemReport]:
     """A report for each tool, item and message, by tier. `inputs` has the text of what the planner never read."""
     count = meter_for(spec.api, spec.model, spec.tokenizer).count
-    records: dict[tuple[str, str], list[Shed]] = defaultdict(list)
+    records: _Records = defaultdict(list)
     for record in shed:
         records[record.tier, _owner(record)].append(record)
     unconverted = _unconverted(spec, offer, shed=shed, inputs=inputs)
@@ -43,12 +57,9 @@ def item_reports(
         *_items(spec, offer, count),
         *_excluded(spec, offer, inputs),
         *_generated(layout, count),
-        *_messages(spec, offer, layout, unconverted),
     ):
-        own_records = records.pop((report.tier, report.id), None)
-        if own_records:
-            report = report._replace(shed=tuple(own_records))
-        reports.append(report)
+        reports.append(report._replace(shed=tuple(records.pop((report.tier, report.id), ()))))
+    reports += _messages(spec, offer, layout, records=records, unconverted=unconverted)
     # What is left are blanks, and messages of which nothing could be converted.
     for (tier, id), rest in records.items():
         text = message_text(Message("assistant"), unconverted.get(id))
@@ -131,30 +142,58 @@ def _generated(layout: Layout, count: Count) -> Iterator[ItemReport]:
             )
 
 
-def _messages(spec: Spec, offer: Offer, layout: Layout, unconverted: Mapping[str, Any]) -> Iterator[ItemReport]:
+def _messages(
+    spec: Spec, offer: Offer, layout: Layout, *, records: _Records, unconverted: Mapping[str, Any]
+) -> list[ItemReport]:
+    """A log or a replay asks on every turn, so only the messages whose fate has changed are read again."""
+    messages = offer.messages()
+    if not messages:
+        return []
+    # What is remembered holds the first message, so no other object can come to have its id.
+    key = id(messages[0])
+    known = _conversations.take(key) or {}
     writer = RequestWriter(spec)
     kept = {turn.message.id: turn for turn in layout.turns if isinstance(turn, PlannedMessage)}
-    for message in offer.messages():
+    reports = []
+    size = 0
+    for message in messages:
         planned = kept.get(message.id)
-        text = message_text(message, message.native)
-        if planned is None:
-            sent = ""
-        elif planned.edit is None:
-            sent = text
-        else:
-            sent = message_text(planned.edited(), writer.wire(message, planned.edit))
-        if message.id in unconverted:
-            text = message_text(message, [message.native, unconverted[message.id]])
-        yield ItemReport(
-            "history",
-            message.id,
-            text=text,
-            sent=sent,
-            tokens_before=message.tokens,
-            tokens=planned.tokens if planned else 0,
-            role=message.role,
-            files=len(planned.attachments()) if planned and message.attachments else 0,
-        )
+        shed = records.pop(("history", message.id), [])
+        original = unconverted.get(message.id)
+        facts = (message, planned, shed, original)
+        entry = known.get(message.id)
+        if entry is None or entry.facts != facts:
+            report = _message(writer, message, planned, original=original)._replace(shed=tuple(shed))
+            entry = _Known(facts, report, size=footprint(facts, report))
+            known[message.id] = entry
+        reports.append(entry.report)
+        size += entry.size
+    # After a shorter history, it would hold more than `size` counts.
+    if len(known) == len(messages):
+        _conversations.put(key, known, size)
+    return reports
+
+
+def _message(writer: RequestWriter, message: Message, planned: PlannedMessage | None, *, original: Any) -> ItemReport:
+    text = message_text(message, message.native)
+    if planned is None:
+        sent = ""
+    elif planned.edit is None:
+        sent = text
+    else:
+        sent = message_text(planned.edited(), writer.wire(message, planned.edit))
+    if original:
+        text = message_text(message, [message.native, original])
+    return ItemReport(
+        "history",
+        message.id,
+        text=text,
+        sent=sent,
+        tokens_before=message.tokens,
+        tokens=planned.tokens if planned else 0,
+        role=message.role,
+        files=len(planned.attachments()) if planned else 0,
+    )
 
 
 def _unconverted(spec: Spec, offer: Offer, *, shed: Sequence[Shed], inputs: Mapping[str, Any]) -> dict[str, Any]:

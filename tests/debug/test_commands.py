@@ -162,3 +162,14 @@ def test_why_says_when_a_logged_call_overflowed(run):
         code=1,
     )
     assert "1 call overflowed" in run("why river l.jsonl", code=1)
+
+
+def test_explain_names_the_limit_behind_a_step_and_gives_scores_and_framing(run):
+    record = json.loads(run(f"explain {SUPPORT} --json"))
+    shown = " ".join(run(f"explain {SUPPORT} --all").split())
+    assert record["step_reason"]
+    assert f"Step {record['step']}: {record['step_reason']}" in shown
+    dropped = next(item for item in record["items"] if item["tier"] == "retrieved" and not item["tokens"])
+    assert f"{dropped['id']} score {dropped['score']} dropped" in shown
+    tools = sum(item["tokens"] for item in record["items"] if item["tier"] == "tools")
+    assert f"tools framing {record['tiers']['tools']['tokens'] - tools:,}" in shown

@@ -221,3 +221,10 @@ def test_any_text_that_was_given_is_found(api, seed):
         assert context.find(" ".join(phrase.upper().split())).matches, phrase
         if not (seed == 2 and mark in deferred):
             assert context.find(mark).sent == (mark in in_request), phrase
+
+
+def test_a_conversation_that_was_searched_before_is_answered_for_as_it_is_now():
+    history = [*tool_round(0, f"{prose(200)} Then {NEEDLE}."), *loop(60, start=1)]
+    given = spec(history={"summary": 0})
+    answers = [assemble(given, {"task": "Go.", "messages": history[:end]}).find(NEEDLE).sent for end in (4, 122, 4)]
+    assert answers == [True, False, True]

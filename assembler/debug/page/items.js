@@ -1,0 +1,123 @@
+// The list of a turn's items, by tier. A row draws its texts only when it is opened.
+
+const LEAST_FOLDED = 6; // So many neighbours with one fate share a row.
+const GIST_CHARACTERS = 300;
+const OPENING = /^(<(document|skill|memory)\b.*\n|\{"description": ")/; // It says nothing that the row does not.
+
+const chosenFilter = () => $("#filter :checked").value;
+
+function filtered(all) {
+  switch (chosenFilter()) {
+    case "sent": return all.filter((item) => item.tokens || item.sent);
+    case "shed": return all.filter(isShed);
+    case "new": return newlyShed();
+    default: return all;
+  }
+}
+
+function drawItems() {
+  const turn = currentTurn();
+  const all = itemsOf(turn);
+  // A filter must never hide a match, so a search sets it aside.
+  const shown = state.search ? state.search.itemsOn(turn) : filtered(all);
+  $("#filter").hidden = Boolean(state.search);
+  $("#count").textContent = `${counted(all.length, "item")}, ${number(all.filter(isShed).length)} of them shed`;
+  if (state.search) $("#count").textContent = `Matches in ${counted(shown.length, "item")}`;
+
+  const byTier = Map.groupBy(shown, (item) => item.tier);
+  const sections = [...byTier].map(([tier, group]) => tierSection(tier, group));
+  const nothing = !shown.length && !state.search && h("p", { class: "empty soft" }, "There is none on this turn.");
+  redraw("#items", sections, nothing);
+}
+
+function tierSection(tier, group) {
+  const [, tokens = 0, , , framing] = currentTurn().tiers.find(([name]) => name === tier) ?? [];
+  const addsUp = !state.search && ["all", "sent"].includes(chosenFilter());
+  return h("div", { class: "tier", "data-name": tier },
+    h("h3", {}, dot(tier), addsUp && h("span", { class: "total" }, number(tokens))),
+    h("div", { class: "rows" }, rowsOf(group), addsUp && framing && framingRow(framing)));
+}
+
+// A long run has hundreds of messages that were shed alike, and a catalogue has as many deferred tools.
+function rowsOf(group) {
+  const mayFold = !state.search && chosenFilter() !== "new" && ["history", "tools"].includes(group[0].tier);
+  if (!mayFold) return group.map(itemRow);
+  return stretches(group, (item) => item.action).map((alike) => (
+    isShed(alike[0]) && alike.length >= LEAST_FOLDED ? foldedRow(alike) : alike.map(itemRow)
+  ));
+}
+
+// It stays open from turn to turn, if the reader opened it.
+function disclosure(attributes, key, heading, drawBody) {
+  const summary = h("summary", { "data-key": key }, heading);
+  const details = h("details", attributes, summary);
+  details.expand = () => {
+    if (details.children.length === 1) details.append(drawBody());
+    details.open = true;
+  };
+  summary.onclick = (event) => {
+    event.preventDefault();
+    if (details.open) {
+      details.open = false;
+      state.open.delete(key);
+    } else {
+      details.expand();
+      state.open.add(key);
+    }
+  };
+  if (state.open.has(key)) details.expand();
+  return details;
+}
+
+function sizeCell(before, tokens) {
+  const offered = before && before !== tokens && h("span", { class: "soft" }, `${number(before)} → `);
+  return h("span", { class: "size small" }, offered, h("span", { class: "tokens" }, number(tokens)));
+}
+
+function framingRow(tokens) {
+  const why = tokens > 0 ? "What the API and separators add" : "The API writes these more tightly than the rows count them";
+  return h("div", { class: "line soft" },
+    h("span"),
+    h("span", { class: "id" }, "framing"),
+    h("span", { class: "gist" }, why),
+    sizeCell(0, tokens));
+}
+
+function foldedRow(alike) {
+  const [first] = alike;
+  const reasons = new Set(alike.map((item) => item.reason));
+  const noun = first.tier === "tools" ? "tool" : "message";
+  const heading = h("span", { class: "line" },
+    badge(first.action),
+    h("span", { class: "id" }, `${first.id} … ${alike.at(-1).id}`),
+    h("span", { class: "gist" }, h("b", {}, counted(alike.length, noun)), reasons.size === 1 && sentence(`: ${first.reason}`)),
+    sizeCell(sum(alike, "before"), sum(alike, "tokens")));
+  return disclosure({ class: "folded" }, `folded ${first.key}`, heading, () => h("div", {}, alike.map(itemRow)));
+}
+
+function itemRow(item) {
+  const gist = item.text.slice(0, GIST_CHARACTERS).replace(OPENING, "");
+  const score = item.score !== null && `score ${Number(item.score.toPrecision(4))}`;
+  const detail = item.role || score;
+  const heading = h("span", { class: "line" },
+    badge(item.action),
+    h("span", { class: "id" }, marked(item.id), detail && [" ", h("span", { class: "detail soft" }, detail)]),
+    h("span", { class: "gist" }, sentence(item.reason), h("span", { class: "soft" }, item.reason && gist && " · ", gist)),
+    item.tier !== "request" && sizeCell(item.before, item.tokens),
+    state.search && hitLine(item));
+  return disclosure({ class: "item" }, `item ${item.key}`, heading, () => itemTexts(item));
+}
+
+function itemTexts({ key, text, sent, action, reason, files }) {
+  const panel = (title, body) => (
+    h("div", {}, h("h4", {}, title), h("pre", { tabindex: 0, "data-key": `${title} ${key}` }, marked(body)))
+  );
+  return h("div", { class: "texts" },
+    reason && h("p", { class: "small" }, sentence(`It was ${action}: ${reason}.`)),
+    files && h("p", { class: "soft small" }, `It was sent with ${filesPhrase(files)}, which this page does not hold.`),
+    !text && !sent && !files && h("p", { class: "soft small" }, "No text was recorded for this item."),
+    sent && panel("As sent", sent),
+    text && text !== sent && panel("As offered", text));
+}
+
+const filesPhrase = (count) => (count === 1 ? "1 image or file" : `${number(count)} images or files`);

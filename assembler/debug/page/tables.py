@@ -1,0 +1,93 @@
+"""The calls on a page. Turns share nearly all of their items and texts, so each is stored once, under a number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from assembler.debug.prefix import common_length
+from assembler.debug.prompts import history_keys
+from assembler.debug.readable import request_texts
+from assembler.debug.record import Record, counting_method, fate, framing, sent_text
+
+
+class Tables:
+    """Gathers what data.js reads."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, int] = {}
+        self._items: dict[tuple[Any, ...], int] = {}
+        self._passages: dict[int, int] = {}  # the texts of requests, numbered apart so that they form long ranges
+        self._last_messages: list[Record] = []
+        self._last_passages: list[list[int]] = []  # of each of those messages
+
+    def add_call(self, record: Record) -> Record:
+        """Store the items of a call, and give what the page shows of it."""
+        rest = framing(record)
+        tiers = [
+            [name, use["tokens"], use["tokens_before"], use["budget"], rest[name]]
+            for name, use in record["tiers"].items()
+            if use["tokens"] or use["tokens_before"]
+        ]
+        call = {
+            "tokens": record["tokens"],
+            "counting": counting_method(record),
+            "tiers": tiers,
+            "items": _ranges([self._add_item(item, record) for item in record["items"]]),
+        }
+        if "request" in record:
+            call["passages"] = _ranges(sorted(self._add_request(record)))
+        return call
+
+    def to_dict(self) -> Record:
+        """The tables as plain JSON data."""
+        return {"items": list(self._items), "passages": list(self._passages), "texts": list(self._texts)}
+
+    def _add_item(self, item: Record, record: Record) -> int:
+        action, reason = fate(item, record)
+        # data.js reads these fields by position.
+        row = (
+            item["tier"],
+            item["id"],
+            item.get("role", ""),
+            item["tokens_before"],
+            item["tokens"],
+            action,
+            self._add_text(reason),
+            self._add_text(item.get("text", "")),
+            self._add_text(sent_text(item)),
+            item.get("score"),
+            item.get("files", 0),
+        )
+        return self._items.setdefault(row, len(self._items))
+
+    def _add_request(self, record: Record) -> set[int]:
+        """The numbers of a request's passages. Most of its messages are the last request's, and are not read again."""
+        rest = dict(record["request"])
+        messages = []
+        for key in history_keys():
+            if isinstance(rest.get(key), list):
+                messages += rest.pop(key)
+        unchanged = common_length(self._last_messages, messages)
+        self._last_messages = messages
+        self._last_passages[unchanged:] = [self._add_passages({"message": each}) for each in messages[unchanged:]]
+        return set(self._add_passages(rest)).union(*self._last_passages)
+
+    def _add_passages(self, request: Record) -> list[int]:
+        return [self._passages.setdefault(self._add_text(text), len(self._passages)) for text in request_texts(request)]
+
+    def _add_text(self, text: str) -> int:
+        return self._texts.setdefault(text, len(self._texts))
+
+
+def _ranges(numbers: Iterable[int]) -> list[list[int]]:
+    """Each stretch of consecutive numbers, as its first number and its length."""
+    ranges: list[list[int]] = []
+    expected = None
+    for number in numbers:
+        if number == expected:
+            ranges[-1][1] += 1
+        else:
+            ranges.append([number, 1])
+        expected = number + 1
+    return ranges
