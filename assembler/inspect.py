@@ -9,7 +9,7 @@ from typing import Any
 
 from assembler.assembly import Assembler
 from assembler.context import Context
-from assembler.debug.replay import Progress, Replay, run_replay
+from assembler.debug.replay import Progress, Replay, Replayer
 from assembler.debug.stats import stats
 from assembler.debug.transcripts import read_transcript
 from assembler.values.spec import Spec, SpecSource
@@ -34,14 +34,18 @@ def replay(
     `progress` is called with the number of turns done, and of all turns.
     """
     assembler = Assembler.of(spec)
+    script = read_transcript(assembler.compiled(), transcript, inputs or {})
+    return replayer(assembler, expect=expect).run(script, name=name or script.spec.name, progress=progress)
+
+
+def replayer(assembler: Assembler, *, expect: str | Iterable[str] = ()) -> Replayer:
+    """What replays any variant of an assembler's spec, with its plug-ins."""
 
     @cache
     def assembler_for(variant: Spec) -> Assembler:
         return replace(assembler, spec=variant)
 
-    def preview(variant: Spec, turn_inputs: Mapping[str, Any]) -> Context:
-        return assembler_for(variant).preview(turn_inputs)
+    def preview(variant: Spec, inputs: Mapping[str, Any]) -> Context:
+        return assembler_for(variant).preview(inputs)
 
-    script = read_transcript(assembler.compiled(), transcript, inputs or {})
-    texts = [expect] if isinstance(expect, str) else list(expect)
-    return run_replay(script, preview, name=name or script.spec.name, expect=texts, progress=progress)
+    return Replayer(preview, expect=[expect] if isinstance(expect, str) else list(expect))

@@ -26,7 +26,7 @@ def register(commands: Any) -> None:
         commands, "replay", summary=summary, example="agent.yaml run.json --with window=8k --with window=32k"
     )
     parser.add_argument("specs", nargs="+", metavar="SPEC", help="several are compared side by side")
-    parser.add_argument("transcript", metavar="TRANSCRIPT", help="a list of messages, or an object with `messages`")
+    parser.add_argument("transcript", metavar="TRANSCRIPT", help="messages as JSON or YAML, or a Claude Code session")
     parser.add_argument("--inputs", metavar="FILE", help="the spec's other inputs, as JSON or YAML")
     add_settings(
         parser, with_help="also try the spec with these keys changed, such as window=8k,threshold=70%%; repeatable"
@@ -44,8 +44,6 @@ def register(commands: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from assembler.debug.page import replay_page
-
     transcript = read_recording(args.transcript)
     replays = []
     page = ""
@@ -53,6 +51,8 @@ def _run(args: argparse.Namespace) -> int:
         for path in args.specs:
             replays += _replay_variants(path, transcript, args=args, advance=advance)
         if args.html:
+            from assembler.debug.page import replay_page
+
             page_progress = partial(advance, "Writing the page")
             page = replay_page((replay.to_dict(), replay.records(page_progress)) for replay in replays)
     if args.html:
@@ -68,7 +68,9 @@ def _replay_variants(
     path: str, transcript: Any, *, args: argparse.Namespace, advance: Callable[[str, int, int], None]
 ) -> list[Replay]:
     """The replay of a spec as it is written, and one for each --with flag."""
-    from assembler.inspect import replay
+    from assembler.assembly import Assembler
+    from assembler.debug.transcripts import read_transcript
+    from assembler.inspect import replayer
 
     spec = spec_of(path)
     inputs = inputs_of(spec, args.inputs, args.set)
@@ -80,7 +82,9 @@ def _replay_variants(
     variants = [(title, spec)]
     for overrides in args.overrides:
         variants.append((prefix + overrides, spec_of(path, [overrides])))
-    return [
-        replay(variant, transcript, inputs, expect=args.expect, name=name, progress=partial(advance, name))
-        for name, variant in variants
-    ]
+    player = replayer(Assembler(spec), expect=args.expect)
+    replays = []
+    for name, variant in variants:
+        script = read_transcript(variant, transcript, inputs)
+        replays.append(player.run(script, name=name, progress=partial(advance, name)))
+    return replays

@@ -30,10 +30,11 @@ def print_report(replays: Sequence[Replay], *, show_all: bool) -> None:
     most = _MOST_ALONE if len(replays) == 1 else _MOST_COMPARED
     limit = None if show_all else most
     for replay in replays:
-        blocks = [_title(replay), ""]
+        blocks = [*_steps(replay, limit), *_misses(replay, show_all=show_all), *_losses(replay, limit)]
         if show_all or len(replays) == 1:
-            blocks += [_turns(replay, show_all=show_all), *_legend(replay), ""]
-        show(*blocks, *_steps(replay, limit), *_misses(replay, show_all=show_all), *_losses(replay, limit))
+            blocks = [_turns(replay, show_all=show_all), *_legend(replay), "", *blocks]
+        if blocks:
+            show(_title(replay), "", *blocks)
     show(_totals(replays), "", *_notes(replays), *_overflow_notes(replays), *_expectations(replays))
 
 
@@ -223,7 +224,7 @@ def _notes(replays: Sequence[Replay]) -> list[RenderableType]:
     peak = max(replay.totals["everything_peak"] for replay in replays)
     if peak:
         notes.append(f"Costs are for input, with the cache. Sending all needs up to {peak:,} tokens.")
-        notes.append("Lost: of the names, values and lines that replies reused, those no longer shown.")
+        notes.append("Lost counts the names, values and lines that replies used and could not see.")
     for replay in replays:
         model = replay.spec.model
         if model.input_price is None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from assembler.debug.prefix import BlockReader, PromptCache
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Preview = Callable[[Spec, Mapping[str, Any]], "Context"]  # assembles a spec's inputs, and logs nothing
 
 _ENDLESS = 10**9
+_UNBILLED = ("name", "reserve_output", "log", "log_content", "warnings", "origin")
 _STRIDE = 16  # An abridged history grows for this many turns before it is abridged afresh.
 _TOLERANCE = 0.005  # the share by which the last abridged turn may miss the size of the whole request
 
@@ -79,6 +80,12 @@ def endless(spec: Spec) -> Spec:
     )
 
 
+def billed_content(spec: Spec) -> list[object]:
+    """All that the bill for sending everything depends on in a spec."""
+    whole = endless(spec)
+    return [getattr(whole, field.name) for field in fields(whole) if field.name not in _UNBILLED]
+
+
 def everything_bills(
     script: Script, preview: Preview, lengths: Sequence[int], *, user_messages: Sequence[int]
 ) -> list[Bill]:
@@ -124,7 +131,7 @@ class _Sender:
         return self._preview(self._spec, inputs_with(self._script, history))
 
     def bills(self, choose: Callable[[int], list[int]]) -> list[Bill]:
-        """Each turn's bill. `choose` gives the turns to assemble for it, which end with it and the one before."""
+        """Each turn's bill. `choose` gives the turns to assemble for it, which end with it and the two before."""
         bills: list[Bill] = []
         account = Account(self._spec)
         left_out = 0
@@ -132,11 +139,12 @@ class _Sender:
         for turn in range(len(self._added)):
             turns = choose(turn)
             if turns[:-1] != previous:
-                # The cache is filled with the previous request, abridged as this one is.
+                # A hit comes from one of the last two requests, so the cache is filled with them, abridged alike.
                 account = Account(self._spec)
-                before = self.assemble(turns[:-1])
-                left_out = bills[-1].tokens - before.tokens
-                self._bill(account, before, left_out)
+                for back in (2, 1):
+                    before = self.assemble(turns[:-back])
+                    left_out = bills[-back].tokens - before.tokens
+                    self._bill(account, before, left_out)
             bills.append(self._bill(account, self.assemble(turns), left_out))
             previous = turns
         return bills

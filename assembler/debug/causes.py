@@ -22,7 +22,7 @@ EXPLANATIONS = {
     "tool-list": "Tools were added or removed, and they come first. Send the same tools on every turn.",
     "tool-definition": "A tool's definition changed, and tools come first. Keep changing values out of them.",
     "tool-search": "The tools that are loaded changed, and tools come first. The prefix holds until the next load.",
-    "shed": "The budget changed what is sent ahead of the history.",
+    "shed": "The budget changed which tools, skills or background are sent, and they come early.",
     "key-order": "The same JSON came with its keys in another order. Serialise it the same way each time.",
     "timestamp": "A date or time changed. Move it to the end of the prompt, or make it coarser.",
     "id": "A generated id changed. Leave it out, or move it to the end of the prompt.",

@@ -91,7 +91,7 @@ def _explanation(found: Break, cause: str) -> str:
     hidden_cause = cause_of(hidden)
     if hidden_cause in (cause, "state"):
         return explanation
-    return f"{explanation} Further on, there is a second break. {explanation_of(hidden, hidden_cause)}"
+    return f"{explanation} There is a second break further on. {explanation_of(hidden, hidden_cause)}"
 
 
 def _messages_of(prompt: Prompt) -> Prompt:

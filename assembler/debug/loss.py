@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from assembler.debug.prompts import decoded
 from assembler.debug.shown import Shown, folded, holds, readings_of
@@ -17,7 +18,8 @@ from assembler.debug.uses import Use, uses_in
 from assembler.providers import detect, provider_for
 from assembler.values.messages import Message, Wire
 
-_WORD = re.compile(r"\w{2,}", re.ASCII)
+_WORD = re.compile(r"\w+", re.ASCII)
+_DECIMAL = re.compile(r"\d+\.\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +31,19 @@ class Loss:
     source: str  # what that message was, such as "the result of read_file"
 
 
+class Exchange(NamedTuple):
+    """What one turn added to the history, and what its reply took from all of it."""
+
+    added: Sequence[str]  # the readings of the new messages
+    taken: Sequence[tuple[Use, Loss]]  # each use, and what to report if it is not shown
+
+    def losses(self, shown: Shown) -> tuple[Loss, ...]:
+        """What the reply took that a request does not show."""
+        return tuple(loss for use, loss in self.taken if not _is_shown(use, shown))
+
+
 class Conversation:
-    """A recorded history, read as far as one turn, with an index of where each word stands."""
+    """A recorded history, with an index of where each word stands. It is read once, for any number of specs."""
 
     def __init__(self, history: Sequence[Wire], *, api: str) -> None:
         """`api` is assumed if the history's own shape does not tell its format."""
@@ -42,42 +55,46 @@ class Conversation:
         self._places: dict[str, list[int]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}  # by the id of the call
         self._sources: list[str] = []
+        self._exchanges: dict[int, Exchange] = {}
 
     @property
     def user_messages(self) -> list[int]:
         """The indexes of the messages in which the user speaks."""
         return [index for index, message in enumerate(self._messages) if message.role == "user"]
 
-    def advance(self, length: int) -> list[str]:
-        """Read on to this length of history, and give the readings of the new messages."""
+    def exchange(self, length: int) -> Exchange:
+        """The turn whose history has this length. Turns must first be asked for in order."""
+        if length not in self._exchanges:
+            added = self._read_to(length)
+            self._exchanges[length] = Exchange(added, taken=self._reply_at(length))
+        return self._exchanges[length]
+
+    def _read_to(self, length: int) -> list[str]:
         start = len(self._texts)
         for index in range(start, length):
             text = readings_of(self._rules.message_blocks("", self._history[index]))
             self._texts.append(text)
-            for word in set(_WORD.findall(text)):
+            for word in _words(text):
                 self._places[word].append(index)
             self._sources.append(self._source(self._messages[index]))
         return self._texts[start:]
 
-    def reply_uses(self, shown: Shown) -> tuple[int, tuple[Loss, ...]]:
-        """How many things the next reply took from the conversation, and those of them that are not shown."""
+    def _reply_at(self, start: int) -> list[tuple[Use, Loss]]:
         uses: list[Use] = []
-        for index in range(len(self._texts), len(self._messages)):
+        for index in range(start, len(self._messages)):
             if self._messages[index].role != "assistant":
                 break
             uses += uses_in(self._messages[index])
-        taken = {use.text: (use, place) for use, place in self._taken(uses)}
-        lost = []
-        for use, place in taken.values():
-            if not _is_shown(use, shown):
-                lost.append(Loss(text=use.text, message=place, source=self._sources[place]))
-        return len(taken), tuple(lost)
+        taken = {}
+        for use, place in self._taken(uses):
+            taken[use.text] = use, Loss(text=use.text, message=place, source=self._sources[place])
+        return list(taken.values())
 
     def _taken(self, uses: Iterable[Use]) -> Iterator[tuple[Use, int]]:
         """The uses that come from the conversation, each with the last message that held it."""
         for use in dict.fromkeys(uses):
             phrase = folded(use.text)
-            candidates = min((self._places.get(word, []) for word in _WORD.findall(phrase)), key=len, default=[])
+            candidates = min((self._places.get(word, []) for word in _words(phrase)), key=len, default=[])
             first = self._holder(phrase, candidates)
             # What the model first wrote unprompted it can write again, unless it has to match what it made then.
             if first is not None and (use.kind in ("path", "quote") or self._messages[first].role != "assistant"):
@@ -98,12 +115,18 @@ class Conversation:
         return f"a {message.role} message"
 
 
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text))
+
+
 def _is_shown(use: Use, shown: Shown) -> bool:
-    """A path can be put together from its folder and its name, as after a listing."""
+    """Whether a model could read it, or put it together: 502.00 from 502, and a path from a folder and a listing."""
     phrase = folded(use.text)
     if phrase in shown:
         return True
-    if use.kind != "path":
+    if _DECIMAL.fullmatch(phrase):
+        return phrase.rstrip("0").rstrip(".") in shown
+    if use.kind != "path" or "/" not in phrase:
         return False
     *folders, name = phrase.split("/")
     return name in shown and "/".join(folders[-2:]) in shown

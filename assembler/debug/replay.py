@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from assembler.debug.bills import Account, Bill, Preview, everything_bills, inputs_with
+from assembler.debug.bills import Account, Bill, Preview, billed_content, everything_bills, inputs_with
 from assembler.debug.diff import why_broken
 from assembler.debug.expectations import Expectation, Watch
 from assembler.debug.loss import Conversation, Loss
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from assembler.context import Context
 
 Progress = Callable[[int, int], None]  # takes the number of turns done, and of all turns
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,23 +156,50 @@ class Replay:
         return f"<Replay {self.name!r}: {len(self.turns)} turns>"
 
 
-def run_replay(
-    script: Script, preview: Preview, *, name: str, expect: Sequence[str] = (), progress: Progress | None = None
-) -> Replay:
-    """Assemble and bill each call of a script, and see what its request no longer shows."""
-    player = _Player(script, preview, expect)
-    turns = []
-    for number, messages in enumerate(script.turns, start=1):
-        turns.append(player.play(number, messages))
-        if progress:
-            progress(number, len(script.turns))
-    expectations = player.watch.results()
+class Replayer:
+    """Replays scripts. The variants of a spec share the reading of the history, and the bill for sending all of it."""
 
-    billed = [turn.messages for turn in turns if not turn.overflow]
-    bills = everything_bills(script, preview, billed, user_messages=player.conversation.user_messages)
-    everything = dict(zip(billed, bills, strict=True))
-    turns = [replace(turn, everything=everything.get(turn.messages, Bill())) for turn in turns]
-    return Replay(name=name, turns=tuple(turns), expectations=expectations, _script=script, _preview=preview)
+    def __init__(self, preview: Preview, *, expect: Sequence[str] = ()) -> None:
+        self._preview = preview
+        self._expect = expect
+        self._conversations: list[tuple[object, Conversation]] = []
+        self._bills: list[tuple[object, list[Bill]]] = []
+
+    def run(self, script: Script, *, name: str, progress: Progress | None = None) -> Replay:
+        """Assemble and bill each call of a script, and see what its request no longer shows."""
+        conversation = _reused(
+            self._conversations,
+            key=(script.history, script.turns, script.spec.api),
+            make=lambda: Conversation(script.history, api=script.spec.api),
+        )
+        watch = Watch(self._expect, script.inputs)
+        player = _Player(script, self._preview, conversation=conversation, watch=watch)
+        turns = []
+        for number, messages in enumerate(script.turns, start=1):
+            turns.append(player.play(number, messages))
+            if progress:
+                progress(number, len(script.turns))
+        expectations = watch.results()
+
+        billed = [turn.messages for turn in turns if not turn.overflow]
+        bills = _reused(
+            self._bills,
+            key=(conversation, script.inputs, billed, billed_content(script.spec)),
+            make=lambda: everything_bills(script, self._preview, billed, user_messages=conversation.user_messages),
+        )
+        everything = dict(zip(billed, bills, strict=True))
+        turns = [replace(turn, everything=everything.get(turn.messages, Bill())) for turn in turns]
+        return Replay(name=name, turns=tuple(turns), expectations=expectations, _script=script, _preview=self._preview)
+
+
+def _reused(known: list[tuple[object, _T]], *, key: object, make: Callable[[], _T]) -> _T:
+    """The value for a key that can be compared but not hashed."""
+    for known_key, value in known:
+        if known_key == key:
+            return value
+    value = make()
+    known.append((key, value))
+    return value
 
 
 class _Request(NamedTuple):
@@ -184,10 +213,10 @@ class _Request(NamedTuple):
 class _Player:
     """Plays turns in order, and remembers enough of the last request to tell what is new in the next."""
 
-    def __init__(self, script: Script, preview: Preview, expect: Sequence[str]) -> None:
+    def __init__(self, script: Script, preview: Preview, *, conversation: Conversation, watch: Watch) -> None:
         spec = script.spec
-        self.conversation = Conversation(script.history, api=spec.api)
-        self.watch = Watch(expect, script.inputs)
+        self._conversation = conversation
+        self._watch = watch
         self._script = script
         self._preview = preview
         self._reader = BlockReader(spec.api, meter_for(spec.api, spec.model, spec.tokenizer))
@@ -201,15 +230,15 @@ class _Player:
         try:
             context = self._preview(spec, inputs_with(self._script, self._script.history[:messages]))
         except ContextOverflowError as error:
-            self.watch.notice(self.conversation.advance(messages))
-            self.watch.overflowed(number)
+            self._watch.notice(self._conversation.exchange(messages).added)
+            self._watch.overflowed(number)
             return Turn(number=number, messages=messages, step=last_step, overflow=str(error))
 
         row = self._reader.read(context.request)
         self._shown.follow(row)
-        self.watch.notice(self.conversation.advance(messages))
-        self.watch.check(number, context, self._shown)
-        used, lost = self.conversation.reply_uses(self._shown)
+        exchange = self._conversation.exchange(messages)
+        self._watch.notice(exchange.added)
+        self._watch.check(number, context, self._shown)
 
         newly_shed = self._newly_shed(context)
         stepped = context.step != last_step or any(record.action == "summarised" for record in newly_shed)
@@ -226,8 +255,8 @@ class _Player:
             step_reason=context.step_reason if stepped else "",
             shed=newly_shed,
             miss=miss,
-            used=used,
-            lost=lost,
+            used=len(exchange.taken),
+            lost=exchange.losses(self._shown),
         )
 
     def _newly_shed(self, context: Context) -> tuple[Shed, ...]:

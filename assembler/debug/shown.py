@@ -14,7 +14,7 @@ _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
 _ESCAPE_DEPTH = 3  # JSON in a string, in JSON in a string, and once more
 _ENCODED = re.compile(r"(?:data:[^,]{,100},)?[A-Za-z0-9+/_-]{200,}={,2}")
 # These values are the API's own, and a short text could turn up in one by chance.
-_PLUMBING = frozenset({"type", "signature", "call_id", "tool_call_id", "tool_use_id", "tool_calls.id"})
+_PLUMBING = re.compile(r"(tool_calls(\[\d+\])?\.)?(type|id)|signature|call_id|tool_call_id|tool_use_id")
 
 
 def folded(text: str) -> str:
@@ -40,7 +40,7 @@ def readings_of(blocks: Iterable[Block]) -> str:
     texts = []
     for block in blocks:
         for path, text in block.fields:
-            if path not in _PLUMBING and not _ENCODED.fullmatch(text):
+            if not _PLUMBING.fullmatch(path) and not _ENCODED.fullmatch(text):
                 texts.append(readings(text))
     return "\n".join(texts)
 

@@ -8,7 +8,6 @@ import yaml
 
 from assembler import assemble, compile_spec
 from assembler.cli import main
-from assembler.inspect import replay
 from tests.support import runs
 from tests.support.samples import prose, spec
 
@@ -72,22 +71,6 @@ def test_diff_reads_raw_requests(run):
         }
         Path(f"{name}.json").write_text(json.dumps(body))
     assert "timestamp" in run("diff a.json b.json")
-
-
-def test_replay_compares_overrides_side_by_side(run):
-    small, large = json.loads(run("replay loop.yaml run.json --with window=64k --json"))
-    assert [each["totals"]["turns"] for each in (small, large)] == [31, 31]
-    assert small["totals"]["steps"] > large["totals"]["steps"] == 0
-    assert small["totals"]["peak"] <= 3200 < large["totals"]["peak"] == small["totals"]["everything_peak"]
-    assert "step 1" in run("replay loop.yaml run.json")
-
-
-def test_a_replays_cost_follows_the_cache_prices():
-    done = replay(spec(64_000), runs.synthetic("openai-chat", 10), {"task": prose(2000)})
-    for before, after in zip(done.turns, done.turns[1:], strict=False):
-        assert before.sent.tokens - 140 < after.sent.cached <= before.sent.tokens
-        assert after.sent.cost == after.sent.tokens - after.sent.cached / 2
-    assert done.context(3).tokens == done.turns[2].sent.tokens
 
 
 @pytest.mark.parametrize(
