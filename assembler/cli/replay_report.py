@@ -45,7 +45,7 @@ def _title(replay: Replay) -> RenderableType:
 
 
 def _turns(replay: Replay, *, show_all: bool) -> RenderableType:
-    rows = table(">turn", ">tokens", "=", ">cached", ">cost", ">if all sent", "")
+    rows = table(">turn", ">tokens", "=", ">cached", ">cost", ">all sent", "")
     cells = partial(_turn_cells, replay=replay, bar_width=max(8, min(24, (console().width - 64) // 2)))
     for is_quiet, group in groupby(replay.turns, key=_is_quiet):
         turns = list(group)
@@ -195,14 +195,14 @@ def _losses(replay: Replay, limit: int | None) -> list[RenderableType]:
 
 
 def _totals(replays: Sequence[Replay]) -> RenderableType:
-    rows = table("", ">turns", ">peak", ">steps", ">cached", ">cost", ">if all sent", ">lost")
+    rows = table("", ">turns", ">peak", ">steps", ">cached", ">cost", ">all sent", ">lost")
     for replay in replays:
         totals = replay.totals
         completed = ""
         if totals["overflows"]:
             completed = f"{totals['turns'] - totals['overflows']:,}/"
         rows.add_row(
-            say((replay.name, "bold")),
+            say((replay.name.replace(",", ", "), "bold")),  # A long list of overrides can then wrap between them.
             say((completed, "red"), f"{totals['turns']:,}"),
             f"{totals['peak']:,}",
             f"{totals['steps']:,}",
