@@ -199,6 +199,19 @@ def test_it_scrolls_to_each_match_in_turn(page, tmp_path):
         page.keyboard.press("Enter")
 
 
+def test_a_long_list_is_folded_and_still_adds_up_and_is_searched(page, tmp_path):
+    explained(page, tmp_path, spec(90_000), {"task": "Go.", "messages": loop(200, words=10)})
+    history = page.locator("[data-name=history]")
+    assert history.locator(".item").count() < 100
+    expect(history.locator(".item").last).to_contain_text("messages[399]")
+    assert [sum(numbers(history.locator(".tokens")))] == numbers(history.locator(".total"))
+
+    assert answer(page, "read(") == "Sent in 200 items."
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".item[open] .id")).to_contain_text("messages[398]")
+    assert is_visible(page.locator(".item[open] pre mark"))
+
+
 def test_a_dropped_document_shows_its_score_and_its_text_at_full_width(page, tmp_path):
     documents = [{"id": "near", "text": "Near.", "score": 0.9}, {"id": "far", "text": prose(200), "score": 0.125}]
     explained(page, tmp_path, spec(retrieved={"budget": "20 tokens"}), {"task": "Go.", "retrieved": documents})

@@ -1,8 +1,11 @@
 // The list of a turn's items, by tier. A row draws its texts only when it is opened.
 
 const LEAST_FOLDED = 6; // So many neighbours with one fate share a row.
+const MOST_ROWS = 80; // in a tier; the rest share one, so that a turn is quick to draw
+const FIRST_HISTORY_ROWS = 3;
 const GIST_CHARACTERS = 300;
 const OPENING = /^(<(document|skill|memory)\b.*\n|\{"description": ")/; // It says nothing that the row does not.
+const REST_OF_TOOL = /", "name": ".*/;
 
 const chosenFilter = () => $("#filter :checked").value;
 
@@ -40,11 +43,21 @@ function tierSection(tier, group) {
 
 // A long run has hundreds of messages that were shed alike, and a catalogue has as many deferred tools.
 function rowsOf(group) {
-  const mayFold = !state.search && chosenFilter() !== "new" && ["history", "tools"].includes(group[0].tier);
-  if (!mayFold) return group.map(itemRow);
-  return stretches(group, (item) => item.action).map((alike) => (
-    isShed(alike[0]) && alike.length >= LEAST_FOLDED ? foldedRow(alike) : alike.map(itemRow)
-  ));
+  const { tier } = group[0];
+  const isBrowsing = !state.search && chosenFilter() !== "new";
+  let rows = group.map((item) => [item]);
+  if (isBrowsing && ["history", "tools"].includes(tier)) {
+    rows = stretches(group, (item) => item.action).flatMap((alike) => (
+      isShed(alike[0]) && alike.length >= LEAST_FOLDED ? [alike] : alike.map((item) => [item])
+    ));
+  }
+  const excess = rows.length - MOST_ROWS;
+  if (excess >= LEAST_FOLDED) {
+    // History keeps its first rows, which hold the summary, and its newest.
+    const start = isBrowsing && tier === "history" ? FIRST_HISTORY_ROWS : MOST_ROWS;
+    rows.splice(start, excess, rows.slice(start, start + excess).flat());
+  }
+  return rows.map((row) => (row.length > 1 ? foldedRow(row) : itemRow(row[0])));
 }
 
 // It stays open from turn to turn, if the reader opened it.
@@ -86,17 +99,26 @@ function framingRow(tokens) {
 function foldedRow(alike) {
   const [first] = alike;
   const reasons = new Set(alike.map((item) => item.reason));
-  const noun = first.tier === "tools" ? "tool" : "message";
+  const actions = new Set(alike.map((item) => item.action));
+  const noun = { tools: "tool", history: "message" }[first.tier] ?? "item";
   const heading = h("span", { class: "line" },
-    badge(first.action),
+    badge(actions.size === 1 ? first.action : "mixed"),
     h("span", { class: "id" }, `${first.id} … ${alike.at(-1).id}`),
-    h("span", { class: "gist" }, h("b", {}, counted(alike.length, noun)), reasons.size === 1 && sentence(`: ${first.reason}`)),
+    h("span", { class: "gist" }, h("b", {}, counted(alike.length, noun)), reasons.size === 1 && first.reason && sentence(`: ${first.reason}`)),
     sizeCell(sum(alike, "before"), sum(alike, "tokens")));
-  return disclosure({ class: "folded" }, `folded ${first.key}`, heading, () => h("div", {}, alike.map(itemRow)));
+  const row = disclosure({ class: "folded" }, `folded ${first.key}`, heading, () => h("div", {}, alike.map(itemRow)));
+  row.holds = (item) => alike.some(({ key }) => key === item.key);
+  return row;
+}
+
+// The row of an item in the list, drawn now if it was folded away.
+function rowOf(item) {
+  [...document.querySelectorAll(".folded")].find((folded) => folded.holds(item))?.expand();
+  return byKey(`item ${item.key}`).parentElement;
 }
 
 function itemRow(item) {
-  const gist = item.text.slice(0, GIST_CHARACTERS).replace(OPENING, "");
+  const gist = item.text.slice(0, GIST_CHARACTERS).replace(OPENING, "").replace(REST_OF_TOOL, "");
   const score = item.score !== null && `score ${Number(item.score.toPrecision(4))}`;
   const detail = item.role || score;
   const heading = h("span", { class: "line" },

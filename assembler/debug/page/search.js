@@ -85,18 +85,18 @@ function hitLine(item) {
 
 // Opens the row of a match, and scrolls both the page and the row's text to it.
 function showMatch(move = 0) {
-  const rows = [...document.querySelectorAll("#items .item")];
-  if (!state.search || !rows.length) return;
+  const matches = state.search?.itemsOn(currentTurn()) ?? [];
+  if (!matches.length) return;
   const previous = $("#items .current");
   if (previous) {
     previous.classList.remove("current");
     previous.open = state.open.has(previous.firstChild.dataset.key);
   }
-  state.search.position = (state.search.position + move + rows.length) % rows.length;
-  const row = rows[state.search.position];
+  state.search.position = (state.search.position + move + matches.length) % matches.length;
+  const row = rowOf(matches[state.search.position]);
   row.classList.add("current");
   row.expand();
-  scrollUnderBar(row === rows[0] ? $("#list") : row);
+  scrollUnderBar(state.search.position ? row : $("#list"));
   const mark = row.querySelector("pre mark");
   if (!mark) return;
   const panel = mark.closest("pre");
