@@ -206,18 +206,10 @@ class Context:
     @property
     def prompt(self) -> Prompt:
         """The request as the provider's cache sees it."""
-        from assembler.debug.diff import Prompt
         from assembler.debug.prefix import blocks
+        from assembler.debug.prompts import read_context
 
-        return Prompt(
-            request=self.request,
-            api=self.spec.api,
-            model=self.spec.model,
-            tokens=self.tokens,
-            blocks=blocks(self.request, self.spec.api, self._meter, self.tokens),
-            step=self.step,
-            generated=[turn for turn in self.layout.turns if isinstance(turn, GeneratedTurn)],
-        )
+        return read_context(self, blocks(self.request, self.spec.api, self._meter, self.tokens))
 
     def __repr__(self) -> str:
         return f"<Context {self.spec.name!r}: {self.tokens:,} of {self.limit:,} tokens, {len(self.shed)} shed>"

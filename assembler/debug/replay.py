@@ -125,7 +125,7 @@ class Replay:
         if not 1 <= number <= len(self.turns):
             raise InputError(f"There is no turn {number}. Choose one from 1 to {len(self.turns)}.")
         turn = self.turns[number - 1]
-        return self._preview(self.spec, inputs_with(self._script, self._script.history[: turn.messages]))
+        return self._preview(self.spec, inputs_with(self._script, self._script.prefix(turn.messages)))
 
     def records(self, progress: Progress | None = None) -> Iterator[Record | None]:
         """Each turn's `to_dict(content=True)`, one at a time, or None where it overflowed."""
@@ -228,7 +228,7 @@ class _Player:
         spec = self._script.spec
         last_step = self._last.context.step if self._last else 0
         try:
-            context = self._preview(spec, inputs_with(self._script, self._script.history[:messages]))
+            context = self._preview(spec, inputs_with(self._script, self._script.prefix(messages)))
         except ContextOverflowError as error:
             self._watch.notice(self._conversation.exchange(messages).added)
             self._watch.overflowed(number)

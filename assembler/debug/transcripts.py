@@ -11,6 +11,7 @@ from assembler.debug.recordings import recording_of
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect
 from assembler.providers.registry import tools_in
+from assembler.sources.history.conversations import Prefix
 from assembler.values.messages import Media, Message, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
@@ -29,6 +30,11 @@ class Script(NamedTuple):
     history: list[Wire]
     turns: list[int]  # how much of the history each call had
     notes: list[str]  # how the recording was fitted to the spec
+    identity: object  # stands for this very history
+
+    def prefix(self, length: int) -> list[Wire]:
+        """The history of the call that had this many messages."""
+        return Prefix(self.history[:length], recording=self.identity)
 
 
 class _Entry(NamedTuple):
@@ -61,6 +67,7 @@ def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Sc
     if api != spec.api:
         fitter.notes.append(f"The transcript is in the {api} format, and is converted for {spec.api}.")
     return Script(
+        identity=object(),
         spec=spec,
         inputs=fitter.inputs,
         history=[entry.wire for entry in fitter.entries],

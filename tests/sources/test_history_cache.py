@@ -10,7 +10,7 @@ import pytest
 
 from assembler import assemble, caches, compile_spec
 from assembler.providers.billing import meter_for
-from assembler.sources.history.conversations import _Conversation
+from assembler.sources.history.conversations import Prefix, _Conversation
 from assembler.sources.history.reading import read_history
 from tests.support import runs
 from tests.support.samples import loop, spec
@@ -100,6 +100,18 @@ def test_the_size_stays_true_as_a_conversation_grows_and_is_planned(only_convers
 
     declared, held = declared_and_held(fill)
     assert declared / 2.5 < held <= declared
+
+
+def test_prefixes_of_two_recordings_are_never_mistaken_for_each_other():
+    def recording(flag):
+        call = {"type": "tool_use", "id": "call_1", "name": "set", "input": {"flag": flag}}
+        result = {"type": "tool_result", "tool_use_id": "call_1", "content": "Done."}
+        messages = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+        return Prefix(messages, recording=object())
+
+    for flag in (1, True):
+        [unit] = read(recording(flag), "anthropic").units
+        assert unit.messages[0].native["content"][0]["input"]["flag"] is flag
 
 
 def test_closed_units_stay_the_same_objects():

@@ -44,6 +44,14 @@ class Reader(Protocol[T_co]):
         """What has been read so far, as a value that reading more will not change."""
 
 
+class Prefix(list[Any]):
+    """The start of a recording that never changes, so two prefixes of it need not be compared."""
+
+    def __init__(self, messages: Sequence[Any], *, recording: object) -> None:
+        super().__init__(messages)
+        self.recording = recording  # any object that stands for it alone
+
+
 class Reading(NamedTuple, Generic[T]):
     """A reader's result, with the checkpoints of an earlier turn and the way to replace them."""
 
@@ -61,6 +69,7 @@ class _Conversation(Generic[T]):
     size: int = _CONVERSATION_BYTES
     checkpoints: Checkpoints = field(default_factory=dict)
     checkpoints_size: int = 0
+    recording: object = None  # of the Prefix that it last read, if it was one
 
 
 class ConversationCache(Generic[T]):
@@ -86,13 +95,15 @@ class ConversationCache(Generic[T]):
         """
         family = (settings, _clue(states[0]))
         key = _key(family, states, len(states))
+        recording = messages.recording if isinstance(messages, Prefix) else None
         conversation = None
         if self._families.get(family):
-            conversation = self._take_prefix(family, states, whole_key=key)
+            conversation = self._take_prefix(family, states, whole_key=key, recording=recording)
         else:
             self._families.put(family, True, size=0)
         if conversation is None:
             conversation = _Conversation(new_reader())
+        conversation.recording = recording
 
         start = len(conversation.seen)
         if start < len(states):
@@ -108,7 +119,9 @@ class ConversationCache(Generic[T]):
         self._put(key, conversation)
         return reading
 
-    def _take_prefix(self, family: Hashable, states: list[Any], *, whole_key: Hashable) -> _Conversation[T] | None:
+    def _take_prefix(
+        self, family: Hashable, states: list[Any], *, whole_key: Hashable, recording: object
+    ) -> _Conversation[T] | None:
         """Take the longest known conversation that the messages start with."""
         shortest = max(0, len(states) - _MAX_NEW_MESSAGES)
         for length in range(len(states), shortest, -1):
@@ -116,6 +129,8 @@ class ConversationCache(Generic[T]):
             candidate = self._cache.take(key)
             if candidate is None or not (candidate.reader.is_resumable or length == len(states)):
                 continue
+            if recording is not None and candidate.recording is recording:
+                return candidate
             if _unchanged(candidate.seen, states[:length]):
                 return candidate
         return None
