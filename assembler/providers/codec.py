@@ -122,15 +122,20 @@ class Codec(ABC):
 
     def edit(self, wire: Wire, edit: Edit) -> None:
         """Make all the changes that the planner chose for one message."""
+        results = self.results_in(wire)
         for slot, text in edit.cut:
-            self.set_result(wire, slot, text, keep_media=True)
+            self.set_result(results[slot], text, keep_media=True)
         for slot, text in edit.cleared:
-            self.set_result(wire, slot, text, keep_media=False)
+            self.set_result(results[slot], text, keep_media=False)
         if edit.without_reasoning:
             self.drop_reasoning(wire)
 
+    def results_in(self, wire: Wire) -> list[Wire]:
+        """The parts of a message that are its results, by slot. Unless an API groups them, it is the message itself."""
+        return [wire]
+
     @abstractmethod
-    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
+    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """Replace the text of one result."""
 
     def set_ids(self, wire: Wire, message: Message) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from assembler.plan.history.division import MARKER_TOKENS, Division
-from assembler.plan.history.editing import EditedUnit, Editor, highest_cap
+from assembler.plan.history.editing import Clearing, EditedUnit, Editor, PlannedUnit, highest_cap
 from assembler.plan.history.fold import UNSTARTED, Fold, Policy, fold
 from assembler.plan.history.media import MediaBudget
 from assembler.plan.history.note import marker
@@ -76,6 +76,7 @@ class HistoryPlanner:
         self._strips_reasoning = strips_reasoning
         self._media = media
         self._checkpoints = dict(checkpoints)
+        self._edited: dict[tuple[int, Clearing], EditedUnit] = {}
 
     @property
     def checkpoints(self) -> dict[Hashable, Checkpoint]:
@@ -102,7 +103,7 @@ class HistoryPlanner:
         folded = checkpoint.fold
         if lowered_cap is None:
             known = {id(edited.planned): edited for edited in checkpoint.edited}
-            units = [known.get(id(planned)) or self.editor.edit(planned) for planned in folded.kept]
+            units = [known.get(id(planned)) or self._edit(planned) for planned in folded.kept]
         else:
             units = [self.editor.edit(planned, lowered_cap=lowered_cap) for planned in folded.kept]
 
@@ -158,6 +159,13 @@ class HistoryPlanner:
             # Markers and framing took more than the sums said, so the next attempt aims lower by as much.
             excess += plan.tokens - goal
         return self._with_cap(plan, floor)
+
+    def _edit(self, planned: PlannedUnit) -> EditedUnit:
+        """Folds at different allowances keep the same newest units, whose results are costly to cut."""
+        key = id(planned.unit), planned.cleared
+        if key not in self._edited:
+            self._edited[key] = self.editor.edit(planned)
+        return self._edited[key]._replace(planned=planned)
 
     def _with_cap(self, plan: HistoryPlan, cap: int) -> HistoryPlan:
         return self.plan(plan.allowance, lowered_cap=cap if cap >= MARKER_TOKENS else 0)

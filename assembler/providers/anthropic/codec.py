@@ -149,10 +149,13 @@ class AnthropicCodec(Codec):
         wire["content"][index:index] = [encode_result(unanswered(call)) for call in calls]
         return wire
 
-    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
+    def results_in(self, wire: Wire) -> list[Wire]:
+        """Its `tool_result` blocks."""
+        return blocks_of_type(wire, "tool_result")
+
+    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """Replace the text of one `tool_result` block."""
-        block = blocks_of_type(wire, "tool_result")[slot]
-        block["content"] = with_text(block.get("content"), text, text_type="text", keep_media=keep_media)
+        result["content"] = with_text(result.get("content"), text, text_type="text", keep_media=keep_media)
 
     def set_ids(self, wire: Wire, message: Message) -> None:
         """Rename the `tool_use` and `tool_result` blocks, in order."""

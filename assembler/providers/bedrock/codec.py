@@ -113,9 +113,12 @@ class BedrockCodec(Codec):
         wire["content"][index:index] = map(encode_result, results)
         return wire
 
-    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
+    def results_in(self, wire: Wire) -> list[Wire]:
+        """The bodies of its `toolResult` blocks."""
+        return bodies(wire, "toolResult")
+
+    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """Replace the text and the JSON of one result, since JSON that was cut is only text."""
-        result = bodies(wire, "toolResult")[slot]
         others = [block for block in result["content"] if keep_media and not is_words(block)]
         words, blocks = apply_cut(text, others)
         if words.strip():

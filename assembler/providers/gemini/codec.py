@@ -130,14 +130,17 @@ class GeminiCodec(Codec):
         wire["parts"].extend(encode_result(unanswered(call)) for call in calls)
         return wire
 
-    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
+    def results_in(self, wire: Wire) -> list[Wire]:
+        """Its function responses."""
+        return _values_of(wire, RESPONSE)
+
+    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """A response that wraps one value keeps its key, so that an error still reads as one."""
-        answer = _values_of(wire, RESPONSE)[slot]
-        key = only_key(answer.get("response")) or "output"
-        words, files = apply_cut(text, listed(answer.pop("parts", None)))
-        answer["response"] = {key: words}
+        key = only_key(result.get("response")) or "output"
+        words, files = apply_cut(text, listed(result.pop("parts", None)))
+        result["response"] = {key: words}
         if keep_media and files:
-            answer["parts"] = files
+            result["parts"] = files
 
     def drop_reasoning(self, wire: Wire) -> None:
         """A signature must stay on its part, so only unsigned thoughts go, and only if something is left."""

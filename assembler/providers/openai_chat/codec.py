@@ -140,9 +140,9 @@ class ChatCodec(Codec):
             return {"role": "function", "name": call.name, "content": NO_RESULT}
         return _encode_result(unanswered(call))
 
-    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
+    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """The result is the message's whole content."""
-        wire["content"] = with_text(wire.get("content"), text, text_type="text", keep_media=keep_media)
+        result["content"] = with_text(result.get("content"), text, text_type="text", keep_media=keep_media)
 
     def drop_reasoning(self, wire: Wire) -> None:
         """Servers that replay reasoning want the key on every message with calls, so only its text goes."""

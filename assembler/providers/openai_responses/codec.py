@@ -123,12 +123,12 @@ class ResponsesCodec(Codec):
             key = "id"
         return {"type": f"{call.kind}_output", key: call.id, **duplicate(UNANSWERED[call.kind])}
 
-    def set_result(self, wire: Wire, slot: int, text: Cut, *, keep_media: bool) -> None:
+    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """A shell's output keeps the outcome of each command, and the first of them gets all the text."""
-        if wire["type"] != "shell_call_output":
-            wire["output"] = with_text(wire["output"], text, text_type="input_text", keep_media=keep_media)
+        if result["type"] != "shell_call_output":
+            result["output"] = with_text(result["output"], text, text_type="input_text", keep_media=keep_media)
             return
-        commands = wire["output"]
+        commands = result["output"]
         for command in commands:
             command.update(stdout="", stderr="")
         if commands:

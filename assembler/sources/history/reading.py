@@ -20,7 +20,7 @@ from assembler.providers.wire import Malformed
 from assembler.sources.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
 from assembler.sources.history.sizes import message_size
 from assembler.sources.history.units import Grouper
-from assembler.values.messages import Media, Message, Opaque, Part, Reasoning, Result, Unit, Wire
+from assembler.values.messages import Edit, Media, Message, Opaque, Part, Reasoning, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules, Spec
@@ -218,7 +218,7 @@ class _HistoryReader:
                 result = results[slot]
                 if result.media and result.editable:
                     without_media = duplicate(alone)
-                    self._codec.set_result(without_media, 0, result.text, keep_media=False)
+                    self._codec.edit(without_media, Edit(cleared=((0, result.text),)))
                     tokens = message.tokens if alone is wire else self._meter.message(alone)
                     results[slot] = result._replace(media_tokens=tokens - self._meter.message(without_media))
 

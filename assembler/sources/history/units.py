@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from typing import NamedTuple
 
@@ -135,10 +136,7 @@ class Grouper:
         """Make one unit of the message and all the units from `index` on."""
         if index < len(self._units) - 1:
             self._offers = {key: _Offer(min(offer.unit, index), offer.call) for key, offer in self._offers.items()}
-        messages: list[Message] = []
-        for unit in self._units[index:]:
-            messages += unit.messages
-        self._units[index:] = [_unit((*messages, message))]
+        self._units[index:] = [functools.reduce(_joined, [*self._units[index:], _unit((message,))])]
 
     def _record_offers(self, links: Links, index: int, message: Message) -> None:
         calls = {result.id: result.call for result in message.results}
@@ -271,6 +269,18 @@ class Grouper:
 
 def _ids(message: Message) -> list[str]:
     return [part.id for part in message.calls + message.results]
+
+
+def _joined(first: Unit, second: Unit) -> Unit:
+    """It reads no message again, so a round of many parallel calls is cheap to build up."""
+    return Unit(
+        role=first.role,
+        messages=first.messages + second.messages,
+        tokens=first.tokens + second.tokens,
+        has_user=first.has_user or second.has_user,
+        pinned=first.pinned or second.pinned,
+        has_attachments=first.has_attachments or second.has_attachments,
+    )
 
 
 def _unit(messages: tuple[Message, ...]) -> Unit:
