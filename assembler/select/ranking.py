@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import regex
+    from Stemmer import Stemmer
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being but by can could d did do does
@@ -26,6 +28,8 @@ _LONGEST_QUERY = 4000  # characters
 _MOST_PROBES = 32  # each is one pass over all the texts
 # Every ASCII byte that is no part of a word becomes a space, which lets `split` do most of the work at C's speed.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
+_ASCII_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_REWRITTEN_LETTERS = 2  # at the end of an English stem, as when "dying" becomes "die"
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # The stemmer for each script, by the first word of its letters' Unicode names.
 _STEMMERS = {
@@ -41,17 +45,17 @@ _STEMMERS = {
 class Index:
     """Some texts, ready to be scored against any query."""
 
-    def __init__(self, texts: Iterable[str], *, only_for: str | None = None) -> None:
-        """An index that is `only_for` one query passes over the plain words that cannot match it, and is faster."""
-        initials = None if only_for is None else _initials(only_for)
+    def __init__(self, texts: Iterable[str], *, only_for: Sequence[str] | None = None) -> None:
+        """An index that is `only_for` some terms passes over the words that cannot have them, and is faster."""
+        may_match = None
+        if only_for is not None and len(only_for) <= _MOST_PROBES:
+            may_match = _word_test(only_for)
         occurrences: dict[bytes, list[int]] = defaultdict(list)
         self._lengths = []
         for number, text in enumerate(texts):
             words = _split(text)
             self._lengths.append(len(words) if text.isascii() else max(len(words), len(text) // 6))
-            if initials is not None:
-                words = [word for word in words if word[:2] in initials or not (word.isalpha() and word.islower())]
-            for word in words:
+            for word in filter(may_match, words):
                 occurrences[word].append(number)
 
         # Each distinct word is analysed once, however often it occurs.
@@ -114,7 +118,7 @@ def shortlist(query: str, texts: Sequence[str], limit: int) -> list[int]:
 
 def lexical_rank(query: str, texts: Sequence[str]) -> list[float]:
     """The default `rank`."""
-    return Index(texts, only_for=query).scores(query)
+    return Index(texts, only_for=terms(query)).scores(query)
 
 
 def terms(query: str) -> list[str]:
@@ -130,10 +134,21 @@ def is_character_pair(term: str) -> bool:
     return bool(match and match["unspaced"])
 
 
-def _initials(query: str) -> set[bytes]:
-    """The first two letters of any plain word that has one of the query's stems. "dying" has the stem "die"."""
-    stems = [term.encode() for term in terms(query)]
-    return {stem[:2] for stem in stems} | {stem[:1] + b"y" for stem in stems}
+def _word_test(wanted: Sequence[str]) -> Callable[[bytes], bool]:
+    """A quick test, which every word that has one of these terms passes."""
+    probes = [rb"[\x80-\xff]"]  # Outside ASCII, only analysis can tell.
+    for term in wanted:
+        if term.isdigit():
+            probes.append(term.encode())
+        else:
+            probes.append(re.escape(term[: max(1, len(term) - _REWRITTEN_LETTERS)].encode()))
+    search = re.compile(b"|".join(probes)).search
+
+    @cache
+    def may_match(word: bytes) -> bool:
+        return search(word.lower().replace(b"_", b"")) is not None
+
+    return may_match
 
 
 def _split(text: str) -> list[bytes]:
@@ -144,18 +159,16 @@ class _Analyser:
     """Turns words into terms. A stemmer may not be shared between threads, so each use makes its own."""
 
     def __init__(self) -> None:
-        from Stemmer import Stemmer
-
-        self._stemmers = {script: Stemmer(language, 0) for script, language in _STEMMERS.items()}
-        self._english = self._stemmers["LATIN"].stemWord
+        self._english = _new_stemmer("english").stemWord
+        self._stemmers: dict[str, Stemmer] = {}
 
     def terms(self, word: str) -> list[str]:
-        if word.isascii() and word.isalpha() and (len(word) == 1 or word[1:].islower()):
-            word = word.lower()
-            return [] if word in STOP_WORDS else [self._english(word)]
+        if not word.isascii():
+            word = unicodedata.normalize("NFKC", word)
+        if word.isascii():
+            return self._ascii_terms(word)
 
         found = []
-        word = unicodedata.normalize("NFKC", word)
         for match in _pieces_pattern().finditer(word):
             piece = match[0]
             if match["unspaced"]:
@@ -163,14 +176,32 @@ class _Analyser:
                 found += [piece[start : start + 2] for start in range(max(1, len(piece) - 1))]
             elif piece.casefold() not in STOP_WORDS:
                 found.append(self._stem(piece.casefold()))
-        if len(found) > 1 and word.isascii():
+        return found
+
+    def _ascii_terms(self, word: str) -> list[str]:
+        found = []
+        for piece in map(str.lower, _ASCII_PIECE.findall(word)):
+            if piece not in STOP_WORDS:
+                found.append(self._english(piece))
+        if len(found) > 1:
             # An identifier matches better whole than by its parts alone.
             found.append(self._english(word.lower().replace("_", "")))
         return found
 
     def _stem(self, word: str) -> str:
-        stemmer = self._stemmers.get(unicodedata.name(word[0], "").partition(" ")[0])
-        return stemmer.stemWord(word) if stemmer else word
+        script = unicodedata.name(word[0], "").partition(" ")[0]
+        if script not in _STEMMERS:
+            return word
+        if script not in self._stemmers:
+            self._stemmers[script] = _new_stemmer(_STEMMERS[script])
+        stem: str = self._stemmers[script].stemWord(word)
+        return stem
+
+
+def _new_stemmer(language: str) -> Stemmer:
+    from Stemmer import Stemmer
+
+    return Stemmer(language, maxCacheSize=0)
 
 
 @cache

@@ -11,9 +11,11 @@ _STOPS_WITH_SPACE = ".!?\u061f\u06d4\u0589\u037e\u1362\u1367\u0964\u0965\u104b\u
 _STOPS_WITHOUT_SPACE = "\u3002\uff01\uff1f"
 _CLOSERS = "\"')\\]*_\u201d\u2019\u00bb\u300d\u300f\uff09"
 _END = re.compile(
-    rf"[{_LINE_BREAKS}]+"
-    rf"|[{_STOPS_WITH_SPACE}][{_CLOSERS}]{{0,3}}[ \t]+(?=[^\sa-z])"
-    rf"|[{_STOPS_WITHOUT_SPACE}]+[{_CLOSERS}]{{0,3}}(?![{_LINE_BREAKS}])"
+    # A pattern that opens with one set of characters is searched for several times faster than alternatives are.
+    rf"[{_LINE_BREAKS}{_STOPS_WITH_SPACE}{_STOPS_WITHOUT_SPACE}]"
+    rf"(?:(?<=[{_LINE_BREAKS}])[{_LINE_BREAKS}]*"
+    rf"|(?<=[{_STOPS_WITH_SPACE}])[{_CLOSERS}]{{0,3}}[ \t]+(?=[^\sa-z])"
+    rf"|(?<=[{_STOPS_WITHOUT_SPACE}])[{_STOPS_WITHOUT_SPACE}]*[{_CLOSERS}]{{0,3}}(?![{_LINE_BREAKS}]))"
 )
 # A full stop after a list's number, an initial or a common abbreviation ends nothing.
 _NOT_AN_END = re.compile(r"(?:^\W*\d{1,3}|(?:^|[\s.(])(?:[A-Z]|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|St|No|Nr|Fig|z\.B))\Z")

@@ -6,6 +6,7 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from assembler.caches import Cache
 from assembler.select.ranking import STOP_WORDS, Index, terms
@@ -42,11 +43,12 @@ def kinds_of(functions: Sequence[Function]) -> list[str]:
     """A few words from the tools' names, which between them describe as many tools as can be."""
     described: dict[str, set[str]] = defaultdict(set)
     spellings: dict[tuple[str, ...], str] = {}
+    terms_of = cache(terms)
     for function in functions:
         for word in map(str.lower, _NAME_WORD.findall(function.name)):
             if len(word) > 2 and word not in _VERBS and word not in STOP_WORDS:
                 # A singular and its plural are one kind, which is named as it was first spelt.
-                described[spellings.setdefault(tuple(terms(word)), word)].add(function.name)
+                described[spellings.setdefault(tuple(terms_of(word)), word)].add(function.name)
     kinds: list[str] = []
     covered: set[str] = set()
     while described and len(kinds) < _MOST_KINDS:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from assembler import Assembler
 from assembler.select.kinds import prose
 from assembler.select.ranges import part_of
-from assembler.select.ranking import Index
+from assembler.select.ranking import Index, lexical_rank
 from assembler.select.request import CutRequest
 from tests.select.test_cutting import count
 from tests.support.samples import sent, spec
@@ -115,4 +115,13 @@ def test_the_callers_rank_chooses_a_documents_sentences():
 @pytest.mark.parametrize("query", ["die", "lying cities", "open file", "Ships", "a x"])
 def test_an_index_for_one_query_scores_as_a_full_one_does(query):
     texts = ["dying of thirst", "The city lies low", "call openFile or file_open", "SHIPS and a ship", "x marks it"]
-    assert Index(texts, only_for=query).scores(query) == Index(texts).scores(query)
+    assert lexical_rank(query, texts) == Index(texts).scores(query)
+
+
+def test_an_index_for_one_query_finds_every_form_that_stemming_rewrites():
+    texts = ["dying", "vying", "skies", "hoping", "happiness", "sensibility", "relational", "probabilities", "gently"]
+    texts += ["urgency", "biologist", "read_er", "reader", "HTTPServer", "x86_64", "\ufb01les", "file", "Stra\u00dfe"]
+    full = Index(texts)
+    for query in texts:
+        assert lexical_rank(query, texts) == full.scores(query)
+        assert any(full.scores(query))

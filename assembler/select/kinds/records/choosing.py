@@ -28,7 +28,7 @@ def asked_about(texts: Sequence[str], request: CutRequest) -> dict[int, float]:
     if request.rank:
         scores = list(request.rank(f"{request.question} {request.arguments}".strip(), pooled))
     else:
-        index = Index(pooled)
+        index = Index(pooled, only_for=list(weights))
         scores = [0.0] * len(pool)
         for term, weight in weights.items():
             matches = index.matches(term)
