@@ -32,6 +32,12 @@ def shown_offset(text: str) -> int | None:
     return offsets[0]
 
 
+def without_number(line: str) -> str:
+    """A line of a numbered file as it is in the file."""
+    number = NUMBER.match(line)
+    return line[number.end() :] if number else line
+
+
 def _offsets(lines: list[str], *, first_position: int) -> list[int]:
     numbers = enumerate(map(NUMBER.match, lines), first_position)
     return [int(number[1]) - position for position, number in numbers if number]

@@ -59,3 +59,22 @@ def test_a_numbered_part_of_a_log_keeps_its_failure_and_its_numbers():
     for above, marker, first in gaps:
         assert int(first) == int(above) + 1
         assert context.fetch("messages[2]", range=marker).startswith(f"{first}\t")
+
+
+@pytest.mark.parametrize("wrapper", ["{}", "<path>users.csv</path>\n<content>\n{}\n</content>", "The file has:\n{}\n"])
+@pytest.mark.parametrize("numbered", ["{:6}\t{}", "{}: {}", "{:>4}\u2192{}", "{} | {}"])
+def test_a_numbered_table_keeps_its_header_its_numbers_and_the_row_that_was_asked_about(wrapper, numbered):
+    rows = ["id,name,status,seat", *("{id},{name},{status},{seat}".format(**user) for user in USERS)]
+    lines = [numbered.format(number, row) for number, row in enumerate(rows, 1)]
+    context, shown = cut(wrapper.format("\n".join(lines)), question="Show user523")
+    assert {lines[0], lines[312], lines[524]} <= set(shown.splitlines())
+    marker = "[lines 526-700 of 701 left out]"
+    assert f"{lines[524]}\n{marker}\n{lines[700]}" in shown
+    assert context.fetch("messages[2]", range=marker).startswith(lines[525])
+
+
+@pytest.mark.parametrize("wanted", [120, 345, 519, 699])
+def test_a_numbered_part_of_a_table_with_no_header_keeps_the_row_that_was_asked_about(wanted):
+    lines = ["{number}\t{id},{name},{status},{seat}".format(number=user["id"] + 2, **user) for user in USERS]
+    _, shown = cut("<content>\n" + "\n".join(lines[100:]) + "\n</content>", question=f"Show user{wanted}")
+    assert lines[wanted] in shown.splitlines()

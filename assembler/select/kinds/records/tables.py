@@ -12,6 +12,7 @@ from typing import NamedTuple
 from assembler.select.kinds.records.choosing import TOTALS_SHARE, asked_about, choose
 from assembler.select.kinds.records.columns import Columns
 from assembler.select.kinds.records.json_source import WRAPPING
+from assembler.select.numbering import shown_offset, without_number
 from assembler.select.request import CutRequest, Markers
 from assembler.select.selection import Candidate, Selection
 
@@ -33,14 +34,13 @@ class _Row(NamedTuple):
 
 def cut_table(text: str, request: CutRequest) -> str | None:
     """The cut, or None if the text is not a table or no row of it fits."""
-    layout = _layout(_lines(text[:_SAMPLE]))
+    offset = shown_offset(text)
+    layout = _layout(_bare(_lines(text[:_SAMPLE]), offset))
     if not layout:
         return None
     header, delimiter = layout
     lines = _lines(text)
-    rows = list(_rows(lines, header.end, delimiter))
-    while rows and len(rows[-1].cells) != len(header.cells):
-        rows.pop()
+    rows = _body(_bare(lines, offset), header, delimiter)
     if not _is_regular(header, rows):
         return None
     before = "".join(lines[: header.end])
@@ -52,27 +52,33 @@ def cut_table(text: str, request: CutRequest) -> str | None:
     columns = Columns([_record(header, row) for row in rows])
     totals = columns.totals(int(request.max_tokens * TOTALS_SHARE), request.count)
 
+    first_number = 1 + (offset or 0)
+    last_number = len(lines) if offset is None else rows[-1].end + offset
+
+    def gap(markers: Markers, start: int, end: int) -> str:
+        return markers.gap("lines", first_number + start, first_number + end - 1, of=last_number)
+
     def write(chosen: list[int]) -> str:
         markers = Markers(request.source)
         written = [before]
         done = header.end
         for index in chosen:
             if rows[index].start > done:
-                written.append(markers.gap("lines", done + 1, rows[index].start, of=len(lines)) + "\n")
+                written.append(gap(markers, done, rows[index].start) + "\n")
             written.append(texts[index].removesuffix("\n") + "\n")
             done = rows[index].end
         if done < rows[-1].end:
-            written.append(markers.gap("lines", done + 1, rows[-1].end, of=len(lines)) + "\n")
+            written.append(gap(markers, done, rows[-1].end) + "\n")
         if totals:
             written.append(markers.note(totals) + "\n")
         return "".join(written) + after
 
-    gap = Markers("").gap("lines", len(lines) // 2, len(lines), of=len(lines))
+    gap_tokens = request.count(gap(Markers(""), len(lines) // 2 - 1, len(lines)))
     candidates = [Candidate(row, worth=0) for row in texts]
-    selection = Selection(candidates, request.count, joint_tokens=0, gap_tokens=request.count(gap))
+    selection = Selection(candidates, request.count, joint_tokens=0, gap_tokens=gap_tokens)
     choose(
         selection,
-        request.max_tokens - request.count(write([])) + request.count(gap),
+        request.max_tokens - request.count(write([])) + gap_tokens,
         asked=asked_about(texts, request),
         unusual=columns.unusual(),
         first={index: 1 / (1 + index) for index in range(min(len(rows), request.max_tokens))},
@@ -84,6 +90,13 @@ def cut_table(text: str, request: CutRequest) -> str | None:
 def _lines(text: str) -> list[str]:
     """Only a line feed ends a line, as in the ranges that markers name."""
     return io.StringIO(text, newline="\n").readlines()
+
+
+def _bare(lines: list[str], offset: int | None) -> list[str]:
+    """The lines without the numbers that a read tool put before them, which are no part of the cells."""
+    if offset is None:
+        return lines
+    return [without_number(line) for line in lines]
 
 
 def _layout(lines: list[str]) -> tuple[_Row, str] | None:
@@ -102,6 +115,14 @@ def _layout(lines: list[str]) -> tuple[_Row, str] | None:
             if _is_regular(header, rows) and (is_ruled or _is_header(header, rows)):
                 return header, delimiter
     return None
+
+
+def _body(lines: list[str], header: _Row, delimiter: str) -> list[_Row]:
+    """The rows under a header, without any lines of a tool's own that follow them."""
+    rows = list(_rows(lines, header.end, delimiter))
+    while rows and len(rows[-1].cells) != len(header.cells):
+        rows.pop()
+    return rows
 
 
 def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:

@@ -7,8 +7,8 @@ from bisect import bisect_left
 
 from assembler.select.kinds.log.recognition import is_log_excerpt
 from assembler.select.kinds.source.focus import asked_about, parents_of
-from assembler.select.kinds.source.syntax import definitions, is_code, without_number
-from assembler.select.numbering import NUMBER, shown_offset
+from assembler.select.kinds.source.syntax import definitions, is_code
+from assembler.select.numbering import NUMBER, shown_offset, without_number
 from assembler.select.outcome import EXIT_STATUS
 from assembler.select.ranking import lexical_rank
 from assembler.select.request import CutRequest, Markers

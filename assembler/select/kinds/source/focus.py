@@ -7,13 +7,14 @@ from collections import Counter
 from itertools import pairwise
 
 from assembler.select.kinds.source.syntax import COMMENT, Definition
-from assembler.select.ranking import Index, terms
+from assembler.select.ranking import Index, lexical_rank, terms
 from assembler.select.request import CutRequest
 
 _LONGEST_QUERY = 4000  # characters
 _MOST_RANKED_LINES = 50_000
 _LONGEST_BLOCK = 60  # lines
 _LINES_BEFORE = 10
+_DATA_LINES_BEFORE = 3
 # A file's own name says nothing of where to look in it, and nor do the keys of the call's arguments.
 _PATH_OR_KEY = re.compile(r'(?<!\S)[^\s/]*/\S*|\b[\w-]+\.(?:py|[jt]sx?|go|rs|java|rb|c|h|cpp|cs|php|kt|sh)\b|"\w+":')
 _LINE = re.compile(r"(?i)\bline (\d{1,9})\b")
@@ -35,6 +36,11 @@ def asked_about(lines: list[str], defined: list[Definition], request: CutRequest
     starts = sorted({0, len(lines), *(definition.line for definition in defined)})
     blocks = [range(start, end) for start, end in pairwise(starts)]
     block = _named(lines, blocks, defined, query) or _described(lines, blocks, query)
+    if block and not defined:
+        # In data, a line stands by itself, and the block around it may be too long to reach it.
+        scores = lexical_rank(query, lines[block.start : block.stop])
+        line = block[scores.index(max(scores))]
+        return range(max(0, line - _DATA_LINES_BEFORE), line + 1)
     start = block.start
     # The comments and decorators above a definition belong to it.
     while start > max(0, block.start - _LINES_BEFORE) and _is_preface(lines[start - 1]):
@@ -48,7 +54,7 @@ def _named(lines: list[str], blocks: list[range], defined: list[Definition], que
     blocks = [block for block in blocks if block.start in named][:1000]
     if not blocks:
         return None
-    scores = Index(_text(lines, block) for block in blocks).scores(query)
+    scores = lexical_rank(query, [_text(lines, block) for block in blocks])
     times = Counter(definition.name for definition in named.values())
     parents = parents_of(defined)
 
@@ -66,7 +72,7 @@ def _described(lines: list[str], blocks: list[range], query: str) -> range:
     if not wanted or len(lines) > _MOST_RANKED_LINES:
         return range(0)
     blocks = [block[at : at + _LONGEST_BLOCK] for block in blocks for at in range(0, len(block), _LONGEST_BLOCK)]
-    index = Index(_text(lines, block) for block in blocks)
+    index = Index((_text(lines, block) for block in blocks), only_for=wanted)
     scores = index.scores(query)
     best = max(range(len(blocks)), key=scores.__getitem__)
     held = [term for term in wanted if best in index.matches(term)]

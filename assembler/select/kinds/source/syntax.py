@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from assembler.select.numbering import NUMBER
+from assembler.select.numbering import without_number
 
 _SAMPLE = 40_000  # characters
 _LAST_PART = 3000  # characters in which a log gives its outcome
@@ -72,12 +72,6 @@ class Definition(NamedTuple):
     name: str
     indent: int
     signature: str
-
-
-def without_number(line: str) -> str:
-    """A line of a numbered file as it is in the file."""
-    number = NUMBER.match(line)
-    return line[number.end() :] if number else line
 
 
 def is_code(text: str, *, numbered: bool) -> bool:
