@@ -43,6 +43,9 @@ def _is_html(text: str) -> bool:
     opening = _OPENING.search(sample)
     if not opening:
         return False
+    # A feed has links too, and any XML may open with a comment.
+    if "<?xml" in sample[: opening.end()] and "<html" not in sample.lower():
+        return False
     preamble = [line for line in sample[: opening.start()].splitlines() if not _HEADER.match(line)]
     if len(preamble) > _LONGEST_PREAMBLE:
         return False

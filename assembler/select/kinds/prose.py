@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from assembler.select.numbering import line_offset
+from assembler.select.excerpts import excerpt, gap_tokens
 from assembler.select.ranking import lexical_rank, shortlist
-from assembler.select.request import CutRequest, Markers
+from assembler.select.request import CutRequest
 from assembler.select.selection import Candidate, Selection
 from assembler.select.sentences import pieces, unwrapped_sentences
 from assembler.select.spelling import spelling_scores
@@ -19,7 +19,6 @@ ORDER = 100
 
 _LONGEST_SENTENCE = 600  # characters
 _SHORTEST_PIECE = 24  # characters, which hold any one emoji
-_SHORTER_THAN_A_MARKER = 12  # characters
 _BLOCK = 2000  # characters
 _MOST_BLOCKS = 100  # that are read sentence by sentence, unless the room could hold more
 _LONGEST_ARGUMENTS = 1000  # characters
@@ -60,8 +59,6 @@ class _Passages:
         self._text = text
         self._request = request
         self._query = _query(request)
-        self._line_count = text.count("\n", 0, len(text) - 1) + 1
-        self._line_offset = line_offset(text)
 
         room = len(text) * request.max_tokens // max(1, request.count(text))  # in characters
         longest = max(_SHORTEST_PIECE, min(_LONGEST_SENTENCE, room // 2))
@@ -76,10 +73,10 @@ class _Passages:
             self._sentences += found
             self._starts += accumulate(map(len, found[:-1]), initial=start)
 
-        marker = Markers("").gap("characters", len(text) - 1, len(text), of=len(text))
-        gap_tokens = request.count(marker) + 1
         candidates = [Candidate(sentence, 0) for sentence in self._sentences]
-        self._selection = Selection(candidates, self._tokens, joint_tokens=0, gap_tokens=gap_tokens)
+        self._selection = Selection(
+            candidates, self._tokens, joint_tokens=0, gap_tokens=gap_tokens(text, request.count)
+        )
         self._max_tokens = request.max_tokens - request.count(request.source)
 
     def take_matches(self) -> None:
@@ -124,35 +121,8 @@ class _Passages:
         return _scaled([stem + spelling for stem, spelling in zip(by_stem, by_spelling, strict=True)])
 
     def _render(self, chosen: list[int]) -> str:
-        text = self._text
-        markers = Markers(self._request.source)
         spans = [(self._starts[index], self._starts[index] + len(self._sentences[index])) for index in chosen]
-        parts = []
-        done = 0
-        line = 1 + self._line_offset
-        for start, end in [*spans, (len(text), len(text))]:
-            if start - done <= _SHORTER_THAN_A_MARKER:
-                parts.append(text[done:start])
-            else:
-                if done and text[done - 1] != "\n":
-                    parts.append("\n")
-                parts.append(self._marker(markers, start=done, end=start, line=line))
-                if start < len(text):
-                    parts.append("\n")
-            parts.append(text[start:end])
-            line += text.count("\n", done, end)
-            done = end
-        return "".join(parts)
-
-    def _marker(self, markers: Markers, *, start: int, end: int, line: int) -> str:
-        """A gap is named by its lines only if all of each went."""
-        text = self._text
-        starts_line = start == 0 or text[start - 1] == "\n"
-        ends_line = end == len(text) or text[end - 1] == "\n"
-        if starts_line and ends_line:
-            last = line + text.count("\n", start, end - 1)
-            return markers.gap("lines", line, last, of=self._line_count + self._line_offset)
-        return markers.gap("characters", start + 1, end, of=len(text))
+        return excerpt(self._text, spans, source=self._request.source)
 
 
 def _query(request: CutRequest) -> str:
