@@ -61,10 +61,7 @@ class Fitted(NamedTuple):
         for record in context.shed:
             if record.tier == "tools" and record.action in ("shortened", "repaired"):
                 names.add(record.id)
-        if not names:
-            return {}
-        tools = [item for item in context.items if item.tier == "tools" and item.id in names]
-        return {item.id: json.loads(item.sent or item.text) for item in tools}
+        return {tool.name: json.loads(tool.text) for tool in context._offer.tools.parts if tool.name in names}
 
     def withheld_tools(self) -> set[str]:
         """The names of the tools that the framework can run but must not send."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from assembler.caches import Cache, footprint
@@ -27,6 +28,7 @@ _LARGEST_DEFAULT = 4000
 _FIRST_MATCHES = 6
 _FIRST_SHARE = 0.6  # of the room, so that the first search need not unload any of them
 _MATCHES_A_SEARCH = 5
+_DEFERRED_BYTES = 250  # of one record, with its name and its number
 
 _toolsets: Cache[Toolset] = Cache()
 _deferrals: Cache[_Deferral] = Cache()
@@ -146,7 +148,7 @@ class ToolPlanner(NamedTuple):
             toolset = write_tools(
                 self.spec, self.catalogue, sent, level=level, deferred=deferred, natively=deferral.is_native
             )
-            _toolsets.put(key, toolset, footprint(toolset, names))
+            _toolsets.put(key, toolset, _size(toolset) + footprint(names))
         return toolset
 
     def _deferral(self) -> _Deferral:
@@ -192,6 +194,11 @@ class ToolPlanner(NamedTuple):
             # One spec may serve catalogues that differ, so only a near miss is taken for a mistake.
             if meant and meant not in self.spec.tools.always:
                 raise InputError(f"`tools.always` names {name!r}, which is not a tool. Did you mean {meant!r}?")
+
+
+def _size(toolset: Toolset) -> int:
+    """Its bytes. There may be thousands of deferred tools, whose records are alike and are not worth walking."""
+    return footprint(replace(toolset, deferred=())) + _DEFERRED_BYTES * len(toolset.deferred)
 
 
 def _search_tool(deferred: Sequence[Function], api: str) -> Function:
