@@ -27,6 +27,7 @@ _BOUNDARIES = (
     re.compile(r"\s+"),
 )
 _LEAST_FILL = 0.6  # a boundary is worth it while the piece keeps this share of what would fit
+_FIRST_STRIDE = 0.03  # of a guess at a share's length
 _LOOKAHEAD = 16  # characters past a cut that a boundary's pattern may need to see
 
 
@@ -185,23 +186,26 @@ class _Splitter:
 def _longest_run(whole: Sequence[Any], *, start: int, guess: int, fits: Callable[[Any], bool]) -> int:
     """The length of the longest run from `start` that fits, to within 1%.
 
-    The guess is doubled until a run fails and the gap is then halved, so no try is much larger than the answer.
+    Tries move away from the guess in strides that double, until they pass the answer, and the gap is then halved. So
+    a good guess needs few tries, and none is much larger than the guess or the answer.
     """
     remaining = len(whole) - start
     longest_fit = 0
     shortest_failure = remaining + 1
     length = min(guess, remaining)
+    stride = max(1, int(length * _FIRST_STRIDE))
     while longest_fit < remaining:
         if fits(whole[start : start + length]):
             longest_fit = length
         else:
             shortest_failure = length
         if shortest_failure > remaining:
-            length = min(2 * length, remaining)
+            length = min(length + stride, remaining)
         elif shortest_failure - longest_fit > max(1, longest_fit // 100):
-            length = (longest_fit + shortest_failure) // 2
+            length = max((longest_fit + shortest_failure) // 2, shortest_failure - stride)
         else:
             break
+        stride *= 2
     return longest_fit
 
 
