@@ -1,6 +1,7 @@
 """Prints the benchmarks as Markdown: all of them, or those named, as in `python -m benchmarks speed`."""
 
 import compileall
+import gc
 import logging
 import os
 import platform
@@ -8,6 +9,7 @@ import sys
 from importlib.metadata import version
 
 import assembler
+from assembler import caches
 from benchmarks import accuracy, conversion, cuts, evidence, interfaces, loops, scale, speed, tools
 
 PEERS = [
@@ -47,5 +49,9 @@ parts = {
 for name in sys.argv[1:] or parts:
     if name in NEED_RECORDINGS and not recorded:
         print(f"\nThe part `{name}` needs ../shared.")
-    else:
-        parts[name]()
+        continue
+    # A full collection would otherwise walk the peers' modules and an earlier part's caches, inside some timed call.
+    caches.clear()
+    gc.collect()
+    gc.freeze()
+    parts[name]()

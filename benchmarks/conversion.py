@@ -9,7 +9,7 @@ from assembler.providers.conversion import convert
 from assembler.providers.intake import Foreign, prepare
 from assembler.providers.registry import codec_for
 from benchmarks import peers, workloads
-from benchmarks.timing import elapsed, figure, fresh, row, table
+from benchmarks.timing import figure, fresh, row, table
 from tests.support import runs
 
 WINDOW = 32_000
@@ -36,10 +36,10 @@ def converted(codec, history):
     return wires
 
 
-def first_call(form, api, rounds, times=3, gauge=elapsed):
+def first_call(form, api, rounds):
     spec = workloads.spec(WINDOW, api)
     make = partial(history_in, form, rounds)
-    return fresh(lambda messages: assemble(spec, {"messages": messages}), make, times=times, gauge=gauge)
+    return fresh(lambda messages: assemble(spec, {"messages": messages}), make, times=3)
 
 
 def main():

@@ -28,6 +28,7 @@ KINDS = {
     "a log": Kind(results.log, "Why do the tests fail?", '{"command": "pytest -v"}'),
     "JSON": Kind(results.records, "Which closed tickets are about a generator?", '{"project": "core"}'),
     "a table": Kind(results.table, "Which closed tickets are about a generator?", '{"path": "tickets.csv"}'),
+    "XML": Kind(results.xml, "Which closed tickets are about a generator?", '{"path": "tickets.xml"}'),
     "source": Kind(results.source, "Where is a closed file reported?", '{"path": "bundle.py"}'),
     "a diff": Kind(results.diff, "What changed in the handling of a closed file?", '{"command": "git diff"}'),
     "HTML": Kind(results.page, "When is a generator closed?", '{"url": "https://example.com/manual"}'),

@@ -12,7 +12,7 @@ from benchmarks.speed import BIN, ROOT
 from benchmarks.timing import figure, fresh, milliseconds, process, row, table
 
 ROUNDS = (10, workloads.LONG_RUN)  # about 5k and 200k tokens
-STEPPING_ROUNDS = (80, workloads.LONG_RUN)  # about 35k tokens, which is just past the first step, and 200k
+STEPPING_ROUNDS = (80, workloads.LONG_RUN)  # the turns watched start at about 35k tokens, and at 200k
 CATALOGUES = (100, 1000)
 
 
@@ -36,7 +36,7 @@ def plain_turns():
 
 def steps_and_recall():
     kinds = ["a step", "a step and the first recall", "a later recall"]
-    headings = [f"{size} tokens: {kind}" for size in ("50k", "200k") for kind in kinds]
+    headings = [f"{size} tokens: {kind}" for size in ("From 35k", "From 200k") for kind in kinds]
     table("Steps and recall", "Through", *headings)
     for name, make_caller in CALLERS.items():
         times = []

@@ -5,6 +5,7 @@ import difflib
 import html
 import io
 import json
+from xml.etree import ElementTree
 
 from benchmarks.workloads import Draw
 
@@ -60,6 +61,16 @@ def table(scale):
     writer.writeheader()
     writer.writerows(tickets)
     return text.getvalue()
+
+
+def xml(scale):
+    root = ElementTree.Element("tickets")
+    for ticket in _tickets(1400 * scale):
+        element = ElementTree.SubElement(root, "ticket", id=ticket.pop("id"))
+        for name, value in ticket.items():
+            ElementTree.SubElement(element, name).text = str(value)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True)
 
 
 def source(scale):

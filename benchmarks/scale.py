@@ -4,34 +4,36 @@ A piece of work takes a scale and a gauge, and gives a figure for each of its ro
 """
 
 import resource
+import statistics
 from functools import partial
 
 from assembler import assemble
-from benchmarks import conversion, cuts, interfaces, tools, turns, workloads
+from benchmarks import cuts, interfaces, tools, turns, workloads
 from benchmarks.callers import Direct
-from benchmarks.timing import elapsed, figure, fresh, milliseconds, peak_memory, row, table
+from benchmarks.timing import elapsed, figure, milliseconds, peak_memory, row, table
 from benchmarks.workloads import LONG_RUN
 
 
 def _large_result(megabytes):
-    call, result = workloads.history(1)
-    line = result["content"][:1000].ljust(999) + "\n"
-    return [call, result | {"content": line * 1000 * megabytes}]
+    """Lines of a thousand characters, from the manual."""
+    draw = workloads.Draw()
+    lines = [draw.words(250)[:999] for _ in range(1000 * megabytes)]
+    return workloads.exchange(0, "read", {"path": "manual.txt"}, said="I will read it.", output="\n".join(lines))
 
 
 def first_calls(scale, gauge):
-    def first_call(name, make, size, window=32_000):
-        spec = workloads.spec(window, model="gpt-4.1")
-        return fresh(lambda given: assemble(spec, {name: given}), partial(make, size * scale), _times(gauge), gauge)
+    def first_call(name, make, size, **keys):
+        spec = workloads.spec(**{"window": 32_000} | keys)
+        return _median(lambda given: assemble(spec, {name: given}), partial(make, size * scale), gauge)
 
     return {
         "A first call on 1,000 messages": first_call("messages", workloads.history, 500),
         "A first call on 1,000 documents": first_call("documents", workloads.documents, 1000),
         "A first call on a 5 MB tool result": first_call("messages", _large_result, 5),
-        "A first call on a 100k window, overfull": first_call("messages", workloads.history, 300, 100_000 * scale),
-        "A first call that converts 200k tokens": conversion.first_call(
-            "openai-chat", "anthropic", LONG_RUN * scale, times=_times(gauge), gauge=gauge
+        "A first call on a 100k window, overfull": first_call(
+            "messages", workloads.history, 300, window=100_000 * scale, model="gpt-4.1"
         ),
+        "A first call that converts 200k tokens": first_call("messages", workloads.history, LONG_RUN, api="anthropic"),
     }
 
 
@@ -48,7 +50,7 @@ def later_turns(scale, gauge):
 
 def each_cut(scale, gauge):
     return {
-        f"Cutting 100k tokens of {name}": fresh(kind.cut, partial(kind.make, scale), _times(gauge), gauge)
+        f"Cutting 100k tokens of {name}": _median(kind.cut, partial(kind.make, scale), gauge)
         for name, kind in cuts.KINDS.items()
     }
 
@@ -67,14 +69,16 @@ def tool_search(scale, gauge):
 
 def other_calls(scale, gauge):
     return {
-        f"{name}, on 200k tokens": fresh(call, partial(make, LONG_RUN * scale), times=1, gauge=gauge)
+        f"{name}, on 200k tokens": _median(call, partial(make, LONG_RUN * scale), gauge)
         for name, (call, make) in interfaces.FUNCTIONS.items()
     }
 
 
-def _times(gauge):
-    """Memory hardly varies between calls, and is slow to trace."""
-    return 1 if gauge is peak_memory else 3
+def _median(call, make, gauge):
+    if gauge is peak_memory:
+        # Memory hardly varies between calls, and is slow to trace.
+        return gauge(call, make())
+    return statistics.median(gauge(call, make()) for _ in range(3))
 
 
 def conversations():

@@ -8,7 +8,7 @@ from assembler.values.items import SEARCH_TOOL
 from benchmarks import workloads
 from benchmarks.timing import elapsed
 
-_ROUNDS_WATCHED = 80  # which hold several steps
+_ROUNDS_WATCHED = 120  # which hold several steps
 
 
 def last_turns(caller, messages, number):
