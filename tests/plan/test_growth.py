@@ -92,7 +92,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_work_grows_in_line_with_the_turns(shape):
     rules, make = SHAPES[shape]
-    assert growth(rules, repeated(make), 100) < LINEAR
+    assert growth(rules, repeated(make), 200) < LINEAR
 
 
 @pytest.mark.parametrize("api", MODELS)
