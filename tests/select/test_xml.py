@@ -22,6 +22,7 @@ SHAPES = {
     "on one line": re.sub(r"\n *", "", DOCUMENT),
     "from Windows": DOCUMENT.replace("\n", "\r\n"),
     "wrapped": f"<returncode>0</returncode>\n<output>\n{DOCUMENT}</output>",
+    "after a licence": DOCUMENT.replace("<users", f"<!-- {'You may copy this. ' * 200}-->\n<users"),
     "after a comment": DOCUMENT.replace("<users", "<!-- Do not <edit> this. -->\n<users"),
 }
 
@@ -69,6 +70,13 @@ def test_a_failure_with_a_long_trace_stays_under_its_test():
     cases[400] = f'<testcase name="test_400" time="0.01"><failure message="expected 12">{trace}</failure></testcase>\n'
     _, shown = cut(f"<testsuite>\n{''.join(cases)}</testsuite>", question="What went wrong?", cap=500)
     assert ElementTree.fromstring(shown).find("testcase[@name='test_400']/failure").get("message") == "expected 12"
+
+
+def test_an_element_that_is_commented_out_never_reads_as_a_live_one():
+    text = f"<users>\n{''.join(ELEMENTS[:500])}<!--\n{''.join(ELEMENTS[500:600])}-->\n</users>"
+    _, shown = cut(text, question="Show user523", cap=500)
+    assert "user523" in shown
+    assert all(int(user.get("id")) < 500 for user in ElementTree.fromstring(shown))
 
 
 def test_a_feed_is_not_taken_for_a_web_page():

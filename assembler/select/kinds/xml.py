@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from assembler.select.excerpts import excerpt, gap_tokens
@@ -22,13 +23,17 @@ ORDER = 35
 _WHOLE_SHARE = 0.3  # of the room; a larger element is opened, and its children are chosen one by one
 _FEWEST_ELEMENTS = 10
 _DEEPEST = 100
+_MOST_WRAPPING_TAGS = 8
+_MOST_NAMES = 3
 _LONGEST_PIECE = 300  # characters of a long text
 _LONGEST_NAME = 120  # characters of a child that says which element its parent is
 _NAMING_TAG = re.compile(r"(?i)(?:\w+:)?(?:\w*id|key|name|title)")
 _LINE_END = re.compile(r"\s*\n")
 # A parser would not say at which character an element ends, and would refuse the line numbers of a read tool.
 _MARKUP = re.compile(
-    r"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
+    r"<(?:!--(?P<comment>.*?)(?:-->|\Z)"
+    r"|!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)"
+    r"|![A-Z][^<>]*"
     r"|(?P<closes>/)?(?P<tag>[^\W\d][\w.:-]*+)(?P<attributes>(?:[^<>\"']++|\"[^<\"]*+\"|'[^<']*+')*+)>)",
     re.DOTALL,
 )
@@ -37,7 +42,10 @@ _ATTRIBUTE = re.compile(r"""\s([\w.:-]++)\s*=\s*("[^"]*"|'[^']*')""")
 
 @dataclass(slots=True)
 class _Element:
-    """Where an element and its content are, by character."""
+    """Where an element and its content are, by character.
+
+    A comment or a CDATA section counts as one, so that no piece of it is shown without its delimiters.
+    """
 
     tag: str
     attributes: str
@@ -72,8 +80,8 @@ def cut(text: str, request: CutRequest) -> str | None:
     candidates = [Candidate(source, worth=0, needs=part.needs) for source, part in zip(texts, parts, strict=True)]
     selection = Selection(candidates, request.count, joint_tokens=0, gap_tokens=gap_tokens(text, request.count))
     max_tokens = request.max_tokens - request.count(request.source)
-    # The first part and the last are the root's tags, with all that stands around them.
-    if not selection.take([0], max_tokens // 2):
+    # The last part is the root's end tag, which brings its start tag and the tool's own words.
+    if not selection.take([len(parts) - 1], max_tokens // 2):
         return None
     choose(
         selection,
@@ -94,45 +102,56 @@ def _root(text: str) -> _Element | None:
     """The element that is nearly all of the text. A tool may have put a few words or tags of its own around it."""
     if "</" not in text[-WRAPPING:]:
         return None
+    for start in islice(_first_tags(text), _MOST_WRAPPING_TAGS):
+        root = _element_at(text, start)
+        if root and len(text) - root.end <= WRAPPING and _is_structured(root):
+            return root
+    return None
+
+
+def _first_tags(text: str) -> Iterator[int]:
+    """Where the tags near the start open. Comments and declarations, which may be long, do not count as distance."""
     position = 0
-    # A licence in a comment may be longer than any tool's words.
     for markup in _MARKUP.finditer(text):
         if markup.start() - position > WRAPPING:
-            return None
-        if markup["tag"] is None:
+            return
+        if not markup["tag"]:
             position = markup.end()
         elif not markup["closes"]:
-            root = _element_at(text, markup.start())
-            if root and len(text) - root.end <= WRAPPING and _is_structured(root):
-                return root
-    return None
+            yield markup.start()
 
 
 def _element_at(text: str, start: int) -> _Element | None:
     """The element that starts here, or None if its tags do not pair."""
     holders: list[_Element] = []
     for markup in _MARKUP.finditer(text, start):
-        closes, tag, attributes = markup.groups()
-        if tag is None:
-            continue
-        if closes:
+        tag = markup["tag"]
+        if markup["closes"]:
             element = holders.pop()
             if element.tag != tag:
                 return None
             element.content_end = markup.start()
             element.end = markup.end()
         else:
-            end = markup.end()
-            element = _Element(tag, attributes, start=markup.start(), content_start=end, content_end=end, end=end)
+            element = _opened(markup)
             if holders:
                 holders[-1].children.append(element)
-            if not attributes.endswith("/"):
+            if tag and not element.attributes.endswith("/"):
                 holders.append(element)
         if not holders:
             return element
         if len(holders) > _DEEPEST:
             return None
     return None
+
+
+def _opened(markup: re.Match[str]) -> _Element:
+    start, end = markup.span()
+    if markup.lastgroup in ("comment", "cdata"):
+        content_start, content_end = markup.span(markup.lastgroup)
+        return _Element("", "", start=start, content_start=content_start, content_end=content_end, end=end)
+    tag = markup["tag"] or ""
+    return _Element(tag, markup["attributes"] or "", start=start, content_start=end, content_end=end, end=end)
 
 
 def _is_structured(root: _Element) -> bool:
@@ -163,7 +182,13 @@ class _Document:
         self.parts: list[_Part] = []
         self.unusual: dict[int, float] = {}  # by part, how far it stands out among its like siblings
         self.earliness: dict[int, float] = {}  # by part, which falls with the like siblings before it
-        self._open(root, frames=(), place=0)
+        opening = []
+        declarations = text.find("<!", 0, root.start)
+        if root.start > WRAPPING and declarations >= 0:
+            # A long licence or DTD is one part, which may go.
+            opening.append(self._add(declarations, frames=()))
+            self._add(root.start, frames=())
+        self._open(root, frames=(opening,), place=0)
         self.parts[-1] = self.parts[-1]._replace(end=len(text))
 
     def _open(self, element: _Element, *, frames: tuple[list[int], ...], place: int) -> int:
@@ -184,12 +209,14 @@ class _Document:
         self._add_text(element.content_end, frames, place=place)
         frame.append(self._add(element.end, frames))
 
+        names = []
         for tag, like in siblings.items():
             indices = list(like)
             if len(like) == 1 and _NAMING_TAG.fullmatch(tag) and _length(like[indices[0]]) <= _LONGEST_NAME:
-                frame += indices
+                names += indices
             columns = Columns([self._value(child) for child in like.values()])
             self.unusual |= {indices[number]: worth for number, worth in columns.unusual().items()}
+        frame += names[:_MOST_NAMES]
         return frame[0] + 1
 
     def _add(self, end: int, frames: tuple[list[int], ...]) -> int:
