@@ -76,6 +76,7 @@ def langchain_clearing(messages, limit, tokens, opening=2):
 
 
 def lite(messages, limit):
+    """It stops only with three tokens or fewer to spare. If that never happens, it recounts for every message."""
     return litellm.utils.trim_messages(messages, model="gpt-4o", max_tokens=limit)
 
 
@@ -100,9 +101,13 @@ def lite_from_anthropic(messages):
 
 
 def as_poet(messages):
-    texts = [each.text + "".join(each.additional_kwargs["calls"]) for each in as_langchain(messages)]
-    quoted = [json.dumps(text, ensure_ascii=False) for text in texts]
-    return [(m["role"], text, int(place > 1)) for place, (m, text) in enumerate(zip(messages, quoted, strict=True))]
+    """Each message's role, quoted text and priority. The system text and the task are never truncated."""
+    parts = []
+    for place, converted in enumerate(as_langchain(messages)):
+        text = converted.text + "".join(converted.additional_kwargs["calls"])
+        priority = 1 if place > 1 else 0
+        parts.append((messages[place]["role"], json.dumps(text, ensure_ascii=False), priority))
+    return parts
 
 
 def poet(parts, limit, encoder=encode):
