@@ -15,7 +15,7 @@ from assembler.plan.history.instructions import Instructions, Withdrawal
 from assembler.plan.history.kept import Kept, before
 from assembler.plan.history.limits import Limit
 from assembler.plan.history.media import MediaBudget, shed_media
-from assembler.plan.history.step import clear_results, step_down
+from assembler.plan.history.step import clear_results, results_are_over, step_down
 from assembler.select.history.entries import is_command_output
 from assembler.values.messages import Unit
 from assembler.values.shed import Action, Cause, Shed
@@ -225,10 +225,12 @@ class _Walk:
                 if self.kept.changes > changes:
                     self._record_step(dropped, division, "turns" if periodic else "allowance")
                 return
-        if rules.results_budget is not None and self.kept.result_tokens > rules.results_budget:
+        if results_are_over(self.kept, rules.results_budget):
+            tokens = self.kept.tokens
             division = self._division()
             dropped = clear_results(self.kept, self.editor, division)
-            if self.kept.changes > changes:
+            # Results that are shorter than a marker stay as they are, and then this was no step.
+            if self.kept.tokens < tokens:
                 self._record_step(dropped, division, "results")
 
     def _shed_media(self) -> None:

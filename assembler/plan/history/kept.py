@@ -25,6 +25,7 @@ class Kept:
         self._units: dict[int, PlannedUnit] = {}
         self.tokens = 0
         self.result_tokens = 0
+        self.clearable_tokens = 0  # the part of those in units whose results a step may yet clear
         self.latest_user = START
         self.changes = 0  # how many times a unit has been replaced or removed
 
@@ -114,6 +115,8 @@ class Kept:
         result_tokens = sign * planned.result_tokens
         self.tokens += tokens
         self.result_tokens += result_tokens
+        if self._is_clearable(planned):
+            self.clearable_tokens += result_tokens
 
         exchange = self.exchanges[bisect_right(self.exchanges, place) - 1]
         self.exchange_tokens[exchange] += tokens
@@ -124,6 +127,15 @@ class Kept:
             for limit in self.media_amounts:
                 self.media_amounts[limit] += sign * sum(map(limit.amount, attachments))
                 self.binding_attachments[limit] += sign * sum(map(limit.binds, attachments))
+
+    def _is_clearable(self, planned: PlannedUnit) -> bool:
+        unit = planned.unit
+        if unit.pinned or unit.role != "assistant" or planned.cleared.results or not planned.result_tokens:
+            return False
+        if not self.with_exempt_results:
+            return True
+        results = [result for message in unit.messages for result in message.results]
+        return any(result.call.name not in self.with_exempt_results for result in results)
 
     def _indexes(self, planned: PlannedUnit) -> list[list[int]]:
         """The lists of places in which a unit belongs."""
@@ -139,7 +151,7 @@ class Kept:
             indexes.append(self.unpinned)
         if planned.attachments:
             indexes.append(self.with_media)
-        if unit.role == "assistant" and planned.result_tokens and not planned.cleared.results:
+        if self._is_clearable(planned):
             indexes.append(self.with_results)
         if unit.role == "assistant" and planned.reasoning_tokens:
             indexes.append(self.with_reasoning)

@@ -35,6 +35,17 @@ class _Recent(NamedTuple):
     tokens: int
 
 
+def results_are_over(kept: Kept, budget: int | None) -> bool:
+    """Whether tool results call for a step.
+
+    Exempt results and the markers of cleared ones may fill the budget by themselves. The others keep their usual room
+    even then, or every turn would be a step.
+    """
+    if budget is None or kept.result_tokens <= budget:
+        return False
+    return kept.clearable_tokens > budget * (1 - RESULTS_STEP_TO)
+
+
 def clear_results(kept: Kept, editor: Editor, division: Division) -> list[Unit]:
     """The step for when tool results have passed their own budget. Units leave only if the note then has no room."""
     recent = _recent(kept, editor, division)
