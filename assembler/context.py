@@ -24,9 +24,9 @@ from assembler.values.text import SEPARATOR, as_text
 
 if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
     from assembler.assembly import Assembler, Inputs
-    from assembler.debug.diff import Diff, Prompt
-    from assembler.debug.search import Found
-    from assembler.debug.usage import UsageCheck
+    from assembler.debug.cache.diff import Diff, Prompt
+    from assembler.debug.cache.usage import UsageCheck
+    from assembler.debug.search.find import Found
 
 
 class Source(NamedTuple):
@@ -167,20 +167,20 @@ class Context:
 
     def find(self, text: str) -> Found:
         """Whether a text was sent, which items held it, and why any of them was shed."""
-        from assembler.debug.search import find
+        from assembler.debug.search.find import find
 
         return find(self.to_dict(content=True), text)
 
     def diff(self, previous: Context | dict[str, Any]) -> Diff:
         """Where this request stops repeating an earlier context or request, what that loses, and the likely cause."""
-        from assembler.debug.diff import diff
+        from assembler.debug.cache.diff import diff
 
         return diff(_prompt(previous), self.prompt)
 
     def check_usage(self, usage: object, previous: Context | dict[str, Any] | None = None) -> UsageCheck:
         """Set a reply's usage against our count. Given the previous context, also tell of a cache hit that was due."""
-        from assembler.debug.diff import cached
-        from assembler.debug.usage import check
+        from assembler.debug.cache.diff import cached
+        from assembler.debug.cache.usage import check
 
         due = 0 if previous is None else cached(_prompt(previous), self.prompt)
         server_edits = provider_for(self.spec.api).requests.server_edits(self.spec)
@@ -206,8 +206,8 @@ class Context:
     @property
     def prompt(self) -> Prompt:
         """The request as the provider's cache sees it."""
-        from assembler.debug.prefix import blocks
-        from assembler.debug.prompts import read_context
+        from assembler.debug.cache.prefix import blocks
+        from assembler.debug.cache.prompts import read_context
 
         return read_context(self, blocks(self.request, self.spec.api, self._meter, self.tokens))
 
@@ -225,6 +225,6 @@ class Context:
 
 
 def _prompt(source: Context | dict[str, Any]) -> Prompt:
-    from assembler.debug.diff import read_request
+    from assembler.debug.cache.diff import read_request
 
     return source.prompt if isinstance(source, Context) else read_request(source)

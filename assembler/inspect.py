@@ -9,9 +9,9 @@ from typing import Any
 
 from assembler.assembly import Assembler
 from assembler.context import Context
-from assembler.debug.replay import Progress, Replay, Replayer
-from assembler.debug.stats import stats
-from assembler.debug.transcripts import read_transcript
+from assembler.debug.logs.stats import stats
+from assembler.debug.replay.replayer import Progress, Replay, Replayer
+from assembler.debug.replay.transcripts import read_transcript
 from assembler.values.spec import Spec, SpecSource
 
 __all__ = ["replay", "stats"]

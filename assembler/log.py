@@ -105,7 +105,7 @@ def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str,
 
 
 def _save(record: Record, *, path: str, spec: Spec) -> None:
-    from assembler.debug.appending import append
+    from assembler.debug.logs.appending import append
 
     # A new file of users' text is for its owner alone.
     permissions = 0o600 if spec.log_content else 0o666

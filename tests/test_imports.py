@@ -13,7 +13,7 @@ print(*sys.modules)
 """
 UNNEEDED = {
     "assembler.answers.fetching",
-    "assembler.debug.appending",
+    "assembler.debug.logs.appending",
     "assembler.select.history.recall",
     "assembler.select.history.work_log",
     "assembler.select.kinds.records",

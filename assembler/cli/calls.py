@@ -13,7 +13,7 @@ from assembler.cli.inputs import inputs_of
 
 if TYPE_CHECKING:
     from assembler.context import Context
-    from assembler.debug.logs import Log
+    from assembler.debug.logs.reading import Log
     from assembler.values.spec import Spec
 
 _BETWEEN_OVERRIDES = re.compile(r",\s*(?=[\w.]+=)")  # Any other comma belongs to a value.

@@ -16,8 +16,8 @@ from assembler.cli.terminal import print_json
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
-    from assembler.debug.diff import Diff, Prompt
-    from assembler.debug.logs import Log
+    from assembler.debug.cache.diff import Diff, Prompt
+    from assembler.debug.logs.reading import Log
 
 _WRAPPER_KEYS = ("request", "body", "params")  # where batch files and recorders keep a request
 _VISIBLE = str.maketrans({"\n": "\\n", "\t": "\\t"})
@@ -36,7 +36,7 @@ def register(commands: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from assembler.debug.diff import diff
+    from assembler.debug.cache.diff import diff
 
     if args.spec and args.inputs:
         raise Misuse("--inputs compares two specs, and --spec compares two files of inputs. Give one of them.")
@@ -61,7 +61,7 @@ def _is_spec(source: str) -> bool:
 
 
 def _prompt(source: str, args: argparse.Namespace) -> Prompt:
-    from assembler.debug.diff import read_record, read_request
+    from assembler.debug.cache.diff import read_record, read_request
 
     if args.spec:
         return preview(args, source).prompt

@@ -29,7 +29,7 @@ from assembler.errors import InputError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from assembler.debug.logs import Log
+    from assembler.debug.logs.reading import Log
     from assembler.debug.record import Record
 
 _POSITIONAL_ID = re.compile(r"(?P<list>.*)\[(?P<index>[0-9]{1,9})\]")

@@ -13,8 +13,8 @@ from assembler.cli.terminal import plain
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
-    from assembler.debug.logs import Log
-    from assembler.debug.recordings import Recording
+    from assembler.debug.logs.reading import Log
+    from assembler.debug.replay.recordings import Recording
 
 _LOG_START = re.compile(rb'^\W{0,3}\{"version": ?\d+, ?"time"')  # with room for a byte order mark
 
@@ -44,7 +44,7 @@ def read_text(path: str) -> str:
 
 def read_recording(path: str) -> Recording:
     """The conversation in a file, or on standard input if the path is a dash."""
-    from assembler.debug.recordings import parse_recording
+    from assembler.debug.replay.recordings import parse_recording
 
     return parse_recording(_read_bytes(path), name=display_name(path))
 
@@ -65,7 +65,7 @@ def display_name(path: str) -> str:
 
 def log_of(source: str) -> Log | None:
     """The log that an argument names as LOG or LOG:LINE, or None if it names a spec or a data file."""
-    from assembler.debug.logs import Log
+    from assembler.debug.logs.reading import Log
 
     path, colon, line = source.rpartition(":")
     if colon and re.fullmatch(r"[0-9]{1,12}", line) and not Path(source).exists():

@@ -16,7 +16,7 @@ from assembler.cli.replay_report import print_report
 from assembler.cli.terminal import print_json
 
 if TYPE_CHECKING:
-    from assembler.debug.replay import Replay
+    from assembler.debug.replay.replayer import Replay
 
 
 def register(commands: Any) -> None:
@@ -69,7 +69,7 @@ def _replay_variants(
 ) -> list[Replay]:
     """The replay of a spec as it is written, and one for each --with flag."""
     from assembler.assembly import Assembler
-    from assembler.debug.transcripts import read_transcript
+    from assembler.debug.replay.transcripts import read_transcript
     from assembler.inspect import replayer
 
     spec = spec_of(path)

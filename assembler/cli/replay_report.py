@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.table import Table
 
-    from assembler.debug.replay import Replay, Turn
+    from assembler.debug.replay.replayer import Replay, Turn
     from assembler.values.shed import Shed
 
 _MAX_QUIET_TURNS = 4  # A longer run of turns on which nothing happened is shown by its ends.

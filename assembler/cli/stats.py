@@ -26,7 +26,7 @@ def register(commands: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from assembler.debug.stats import stats
+    from assembler.debug.logs.stats import stats
 
     report = stats(args.log, labels=labels_of(args))
     if args.json:

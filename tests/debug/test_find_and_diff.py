@@ -1,7 +1,7 @@
 import pytest
 
 from assembler import InputError, assemble
-from assembler.debug.diff import diff, read_record, read_request
+from assembler.debug.cache.diff import diff, read_record, read_request
 from tests.support import runs
 from tests.support.samples import HISTORY, MODELS, prose, spec, tool_round, user
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from assembler import ContextOverflowError, InputError, assemble
-from assembler.debug.logs import Log
+from assembler.debug.logs.reading import Log
 from assembler.inspect import stats
 from tests.support.samples import prose, spec
 

@@ -6,8 +6,8 @@ import yaml
 
 from assembler import Assembler, InputError, compile_spec
 from assembler.cli import main
-from assembler.debug.bills import Account, endless
-from assembler.debug.diff import diff, read_record
+from assembler.debug.cache.diff import diff, read_record
+from assembler.debug.replay.bills import Account, endless
 from assembler.inspect import replay
 from tests.debug.chats import KILN, KILN_QUESTION, long_chat
 from tests.support import runs

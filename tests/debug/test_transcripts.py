@@ -8,7 +8,7 @@ import pytest
 
 from assembler import InputError
 from assembler.cli import main
-from assembler.debug.recordings import recording_of
+from assembler.debug.replay.recordings import recording_of
 from assembler.inspect import replay
 from tests.support import runs
 

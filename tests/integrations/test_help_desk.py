@@ -8,8 +8,8 @@ from itertools import cycle, islice, pairwise
 import pytest
 from fastapi.testclient import TestClient
 
-from assembler.debug.diff import diff
-from assembler.debug.prompts import read_request
+from assembler.debug.cache.diff import diff
+from assembler.debug.cache.prompts import read_request
 from tests.conftest import ROOT
 from tests.support.samples import assistant, prose, user
 from tests.support.server import KEY, Server

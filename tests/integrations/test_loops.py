@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from assembler import count_tokens
-from assembler.debug.prefix import blocks
+from assembler.debug.cache.prefix import blocks
 from assembler.providers.billing import meter_for
 from tests.integrations.frameworks import (
     CONSTRAINT,

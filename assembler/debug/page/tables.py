@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from assembler.debug.prefix import common_length
-from assembler.debug.prompts import history_keys
+from assembler.debug.cache.prefix import common_length
+from assembler.debug.cache.prompts import history_keys
 from assembler.debug.readable import request_texts
 from assembler.debug.record import Record, counting_method, fate, framing, sent_text
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assembler.debug.prompts import Prompt
+from assembler.debug.cache.prompts import Prompt
 from assembler.providers.cache import Block
 from assembler.values.messages import Message
 from assembler.values.shed import Shed

@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from assembler.debug.causes import EXPLANATIONS, Break, cause_of, explanation_of
-from assembler.debug.prefix import PromptCache
-from assembler.debug.prompts import Prompt, read_record, read_request
+from assembler.debug.cache.causes import EXPLANATIONS, Break, cause_of, explanation_of
+from assembler.debug.cache.prefix import PromptCache
+from assembler.debug.cache.prompts import Prompt, read_record, read_request
 from assembler.providers.cache import Block
 
 __all__ = ["Diff", "Prompt", "cached", "diff", "read_record", "read_request", "why_broken"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from assembler.debug.shown import Shown, folded, holds, readings
+from assembler.debug.replay.shown import Shown, folded, holds, readings
 from assembler.errors import InputError
 
 if TYPE_CHECKING:

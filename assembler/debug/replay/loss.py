@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from assembler.debug.prompts import decoded
-from assembler.debug.shown import Shown, folded, holds, readings_of
-from assembler.debug.uses import Use, uses_in
+from assembler.debug.cache.prompts import decoded
+from assembler.debug.replay.shown import Shown, folded, holds, readings_of
+from assembler.debug.replay.uses import Use, uses_in
 from assembler.providers import detect, provider_for
 from assembler.values.messages import Message, Wire
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from assembler.debug.matching import pattern_for
 from assembler.debug.readable import request_texts
 from assembler.debug.record import Record, fate, sent_text
+from assembler.debug.search.matching import pattern_for
 from assembler.errors import InputError
 
 CONTENT_REMEDY = "Set `log: {path: ..., content: true}` in the spec."

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
-from assembler.debug.prefix import BlockReader, PromptCache
-from assembler.debug.transcripts import Script
+from assembler.debug.cache.prefix import BlockReader, PromptCache
+from assembler.debug.replay.transcripts import Script
 from assembler.providers.billing import meter_for
 from assembler.providers.cache import Block
 from assembler.values.layout import GeneratedTurn

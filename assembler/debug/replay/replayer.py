@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from assembler.debug.bills import Account, Bill, Preview, billed_content, everything_bills, inputs_with
-from assembler.debug.diff import why_broken
-from assembler.debug.expectations import Expectation, Watch
-from assembler.debug.loss import Conversation, Loss
-from assembler.debug.prefix import BlockReader, common_length
-from assembler.debug.prompts import read_context
+from assembler.debug.cache.diff import why_broken
+from assembler.debug.cache.prefix import BlockReader, common_length
+from assembler.debug.cache.prompts import read_context
 from assembler.debug.record import Record
-from assembler.debug.shown import Shown
-from assembler.debug.transcripts import Script
+from assembler.debug.replay.bills import Account, Bill, Preview, billed_content, everything_bills, inputs_with
+from assembler.debug.replay.expectations import Expectation, Watch
+from assembler.debug.replay.loss import Conversation, Loss
+from assembler.debug.replay.shown import Shown
+from assembler.debug.replay.transcripts import Script
 from assembler.errors import ContextOverflowError, InputError
 from assembler.providers.billing import meter_for
 from assembler.providers.cache import Block

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from assembler.debug.prefix import common_length
+from assembler.debug.cache.prefix import common_length
 from assembler.providers.cache import Block
 
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')

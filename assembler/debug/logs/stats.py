@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from assembler.debug.advice import Adviser
-from assembler.debug.logs import Log
+from assembler.debug.logs.advice import Adviser
+from assembler.debug.logs.reading import Log
 from assembler.debug.record import Record
 
 _MAX_SHED_ROWS = 10

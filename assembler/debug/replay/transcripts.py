@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from assembler.debug.prompts import decoded, history_keys
-from assembler.debug.recordings import recording_of
+from assembler.debug.cache.prompts import decoded, history_keys
+from assembler.debug.replay.recordings import recording_of
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect
 from assembler.providers.registry import tools_in

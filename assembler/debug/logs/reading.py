@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
-from assembler.debug.blocks import PACKED_VERSION, Block, unpack
-from assembler.debug.migration import migrate
+from assembler.debug.logs.blocks import PACKED_VERSION, Block, unpack
+from assembler.debug.logs.migration import migrate
 from assembler.debug.record import Record
 from assembler.errors import InputError
 

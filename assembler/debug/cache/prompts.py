@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from assembler.debug.prefix import blocks
+from assembler.debug.cache.prefix import blocks
 from assembler.debug.record import Record, sent_text
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect, provider_for

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from assembler.debug.claude_code import is_claude_code, read_claude_code
-from assembler.debug.prompts import history_keys
+from assembler.debug.cache.prompts import history_keys
+from assembler.debug.replay.claude_code import is_claude_code, read_claude_code
 from assembler.errors import InputError
 from assembler.spec.loading.parsing import read_data
 from assembler.values.messages import Wire

@@ -1,0 +1,1 @@
+"""Writes a log, reads it back, and sums it up."""
