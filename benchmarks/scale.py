@@ -61,8 +61,8 @@ def tool_search(scale, gauge):
     figures["A query over 500 tools"] = tools.searches(500 * scale, None, gauge)["short"]
     for rank in filter(None, tools.rankers().values()):
         # The model takes some milliseconds for each new tool, so it starts from fewer.
-        hybrid = tools.searches(100 * scale, rank, gauge)
-        figures["`HybridRanker`: a first call with 100 tools"] = hybrid["first"]
+        hybrid = tools.searches(50 * scale, rank, gauge)
+        figures["`HybridRanker`: a first call with 50 tools"] = hybrid["first"]
         figures["`HybridRanker`: a query over them"] = hybrid["short"]
     return figures
 
@@ -84,7 +84,7 @@ def _median(call, make, gauge):
 def conversations():
     table("1,000 interleaved conversations at a time", "Conversations so far", "Median turn", "Peak resident memory")
     spec = workloads.spec(16_000)
-    for wave in range(1, 11):
+    for wave in range(1, 7):
         histories = [workloads.history(30) for _ in range(1000)]
         calls = ({"messages": history[:end]} for end in range(2, 61, 2) for history in histories)
         time = milliseconds(lambda inputs: assemble(spec, inputs), calls)
