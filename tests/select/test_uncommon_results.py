@@ -6,6 +6,7 @@ import re
 import pytest
 
 from assembler import assemble
+from tests.support.samples import prose
 
 USERS = [{"id": n, "name": f"user{n}", "status": "locked" if n == 311 else "active", "seat": n % 9} for n in range(700)]
 
@@ -78,3 +79,10 @@ def test_a_numbered_part_of_a_table_with_no_header_keeps_the_row_that_was_asked_
     lines = ["{number}\t{id},{name},{status},{seat}".format(number=user["id"] + 2, **user) for user in USERS]
     _, shown = cut("<content>\n" + "\n".join(lines[100:]) + "\n</content>", question=f"Show user{wanted}")
     assert lines[wanted] in shown.splitlines()
+
+
+@pytest.mark.parametrize("words", [2000, 40_000])
+@pytest.mark.parametrize("error", ["ERROR: db-7 is down", "[FATAL] db-7 is down", "socket.TimeoutError: db-7 is down"])
+def test_an_error_amid_prose_is_kept(error, words):
+    text = "\n".join([prose(words, 1), error, prose(words, 2)])
+    assert error in cut(text, question="How did it go?")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from assembler.select.excerpts import excerpt, gap_tokens
 from assembler.select.ranking import lexical_rank, shortlist
@@ -23,7 +24,9 @@ _BLOCK = 2000  # characters
 _MOST_BLOCKS = 100  # that are read sentence by sentence, unless the room could hold more
 _LONGEST_ARGUMENTS = 1000  # characters
 _JSON_KEY = re.compile(r'"\w+": ')
-_END_SHARE = 0.12  # of the room, for each end of a tool's result
+_END_SHARE = 0.12  # of the room, for each end of a tool's result, and for its errors
+_MOST_ERRORS = 20
+_ERROR = re.compile(r"\n[^\w\n]{0,9}(?=(?:[\w.]*(?:Error|Exception)|(?i:error|fatal|panic))[\]:])")
 _START_SHARE = 0.65  # of the room that the matches leave; the rest is for the end
 _NEIGHBOUR_SHARE = 0.4  # of a sentence's score, which the next one gains
 _FADING = 0.7  # of that gain, with each further sentence
@@ -38,6 +41,7 @@ def cut(text: str, request: CutRequest) -> str | None:
         # A tool says at the start what it did, and at the end how that went.
         passages.take_start(_END_SHARE)
         passages.take_end(_END_SHARE)
+        passages.take_errors(_END_SHARE)
     passages.take_matches()
     passages.take_start(_START_SHARE)
     passages.take_end(1)
@@ -64,7 +68,8 @@ class _Passages:
         longest = max(_SHORTEST_PIECE, min(_LONGEST_SENTENCE, room // 2))
         self._sentences: list[str] = []
         self._starts: list[int] = []
-        for start, end in _stretches(text, self._query, room=room):
+        self._errors = [error.end() for error in islice(_ERROR.finditer(text), _MOST_ERRORS)]
+        for start, end in _stretches(text, self._query, room=room, offsets=self._errors):
             if start:
                 # An empty sentence stands for what was passed over, so that its two sides are not neighbours.
                 self._sentences.append("")
@@ -85,6 +90,12 @@ class _Passages:
         # Of two sentences that match alike, the earlier one goes first.
         self._selection.fill(self._max_tokens, among=matches, worth=lambda index: worths[index] - index * 1e-9)
 
+    def take_errors(self, share: float) -> None:
+        """Without an error that stands amid its words, a call would read as one that went well."""
+        limit = self._limit(share)
+        for offset in self._errors:
+            self._selection.take([bisect_right(self._starts, offset) - 1], limit)
+
     def take_start(self, share: float) -> None:
         self._take_run(range(len(self._sentences)), share)
 
@@ -96,11 +107,14 @@ class _Passages:
 
     def _take_run(self, indices: Iterable[int], share: float) -> None:
         """Take sentences with none missing between them, in a share of the room that is left."""
-        selection = self._selection
-        limit = selection.tokens + int((self._max_tokens - selection.tokens) * share)
+        limit = self._limit(share)
         for index in indices:
-            if not self._sentences[index] or not selection.take([index], limit):
+            if not self._sentences[index] or not self._selection.take([index], limit):
                 return
+
+    def _limit(self, share: float) -> int:
+        tokens = self._selection.tokens
+        return tokens + int((self._max_tokens - tokens) * share)
 
     def _tokens(self, sentence: str) -> int:
         # The space after a sentence becomes part of the next word's token.
@@ -133,8 +147,8 @@ def _query(request: CutRequest) -> str:
     return f"{arguments[:_LONGEST_ARGUMENTS]} {request.question}".strip()
 
 
-def _stretches(text: str, query: str, *, room: int) -> list[tuple[int, int]]:
-    """The spans that are worth reading closely: all of most texts, and the ends and likeliest blocks of a huge one."""
+def _stretches(text: str, query: str, *, room: int, offsets: Sequence[int]) -> list[tuple[int, int]]:
+    """The spans to read closely: all of most texts. Of a huge one, the ends, the likeliest blocks and the offsets'."""
     end_blocks = room // _BLOCK * 2 + 2
     if len(text) <= _BLOCK * (_MOST_BLOCKS + 2 * end_blocks):
         return [(0, len(text))]
@@ -142,6 +156,7 @@ def _stretches(text: str, query: str, *, room: int) -> list[tuple[int, int]]:
     starts = list(accumulate(map(len, blocks), initial=0))
     numbers = {*range(end_blocks), *range(len(blocks) - end_blocks, len(blocks))}
     numbers.update(shortlist(query, blocks, _MOST_BLOCKS))
+    numbers.update(bisect_right(starts, offset) - 1 for offset in offsets)
     firsts = [number for number in sorted(numbers) if number - 1 not in numbers]
     lasts = [number for number in sorted(numbers) if number + 1 not in numbers]
     return [(starts[first], starts[last + 1]) for first, last in zip(firsts, lasts, strict=True)]
