@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from assembler.errors import InputError
-from assembler.sources.memory import filled_path
+from assembler.sources.memory import filled_path, locate
 from assembler.values.spec import Entry
 
 
 def read_chosen_file(entry: Entry, values: Mapping[str, Any]) -> str:
     """The file's text. Errors are not chained, because the path holds an input."""
-    path = Path(entry.folder, filled_path(entry, values))
+    path = locate(entry, filled_path(entry, values))
     try:
         return path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import threading
+import unicodedata
 import uuid
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
@@ -58,7 +59,7 @@ class Notes(NamedTuple):
 
     @property
     def _path(self) -> str:
-        return os.path.join(self.entry.folder, self.name)
+        return str(locate(self.entry, self.name))
 
 
 def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
@@ -81,6 +82,36 @@ def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
         return str(value)
 
     return _EXPRESSION.sub(fill_in, entry.value)
+
+
+def locate(entry: Entry, name: str) -> Path:
+    """Where an entry's filled path leads.
+
+    A file system that ignores case would give `Ada` the file of `ada`, who may be someone else, so that is refused.
+    """
+    patterns = Path(_EXPRESSION.sub("{{}}", entry.value)).parts
+    path = Path(entry.folder)
+    for pattern, part in zip(patterns, Path(name).parts, strict=True):
+        path /= part
+        if "{{}}" in pattern and _exists_under_another_name(path):
+            raise InputError(
+                f"The path {entry.value!r} leads to a name that differs from an existing one only in case, and this "
+                "file system takes them for the same. Pass the name as it is stored, or use ids that differ in more."
+            )
+    return path
+
+
+def _exists_under_another_name(path: Path) -> bool:
+    # Listing a large folder is slow, so it is done only where both spellings lead to something.
+    other_case = path.with_name(path.name.swapcase())
+    if other_case.name == path.name or not os.path.lexists(other_case) or not os.path.lexists(path):
+        return False
+    try:
+        names = os.listdir(path.parent)
+    except OSError:
+        return True  # A name that cannot be confirmed is not trusted.
+    # Some file systems store accents in a form of their own.
+    return unicodedata.normalize("NFC", path.name) not in {unicodedata.normalize("NFC", name) for name in names}
 
 
 def read(path: str, name: str = "of the spec") -> str:

@@ -1,5 +1,6 @@
 """Memory files: the agent's lasting notes."""
 
+import os
 import subprocess
 import sys
 
@@ -85,3 +86,41 @@ def test_a_killed_writer_loses_no_note_and_holds_no_lock(spec):
             saved = {f"{name}-{int(writer.stdout.readline())}" for _ in range(notes)}
             writer.kill()
         assert saved <= keys(spec) and "a-0" in keys(spec)
+
+
+@pytest.fixture
+def ignore_case(monkeypatch):
+    """Makes a path answer to other spellings that its folder does not list, as on macOS and Windows."""
+    listdir = os.listdir
+
+    def add_spellings(path, *spellings):
+        for spelling in spellings:
+            if not path.with_name(spelling).exists():
+                path.with_name(spelling).symlink_to(path)
+        monkeypatch.setattr(os, "listdir", lambda folder: [name for name in listdir(folder) if name not in spellings])
+
+    return add_spellings
+
+
+def test_ids_that_differ_in_case_never_share_notes(spec, ignore_case):
+    other = assemble(spec, {"user": "Ada"})
+    assemble(spec, {"user": "ada"}).remember("units", "metric")
+    ignore_case(spec.parent / "notes" / "ada.md", "Ada.md", "aDA.MD", "ADA.MD")
+
+    assert "metric" in sent(assemble(spec, {"user": "ada"}))
+    with pytest.raises(InputError, match="only in case"):
+        assemble(spec, {"user": "Ada"})
+    with pytest.raises(InputError, match="only in case"):
+        other.remember("units", "imperial")
+
+
+def test_ids_that_differ_in_case_never_share_a_tenants_folder(tmp_path, ignore_case):
+    (tmp_path / "acme").mkdir()
+    (tmp_path / "acme" / "policy.md").write_text("No refunds.")
+    ignore_case(tmp_path / "acme", "ACME")
+    task = {"content": [{"file": f"{tmp_path}/{{{{ tenant }}}}/policy.md"}]}
+    spec = {"version": 1, "model": "gpt-4o", "tiers": {"task": task}}
+
+    assert "No refunds." in sent(assemble(spec, {"tenant": "acme"}))
+    with pytest.raises(InputError, match="only in case"):
+        assemble(spec, {"tenant": "ACME"})
