@@ -6,13 +6,18 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
+from typing import get_args
 
 import pytest
+import yaml
+from anthropic import Anthropic
 
-from assembler import compile_spec
+from assembler import ContextOverflowError, assemble, compile_spec
+from assembler.values.shed import Action, Code
 from tests.conftest import ROOT
-from tests.support.samples import prose
+from tests.support.samples import chat, prose
 from tests.support.server import KEY, Refusal, Reply, Server
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,7 +65,7 @@ def test_the_code_runs(page, server):
     run_page(page)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text(encoding="utf-8"))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
@@ -78,6 +83,69 @@ def test_the_spec_reference_has_the_schemas_keys_and_no_others():
 
     rows = re.findall(r"^\| `(?:\w+\.)?(\w+)` \|", (ROOT / "docs/spec.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert set(rows) == keys(json.loads((ROOT / "schemas/spec.schema.json").read_bytes()))
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| \[.*\]\(docs/(.*)\) \|", readme, re.MULTILINE)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+def test_every_action_and_code_of_a_shed_record_is_described():
+    page = (ROOT / "docs/shedding.md").read_text(encoding="utf-8")
+    assert {*get_args(Action), *get_args(Code)} <= set(re.findall(r"`([a-z-]+)`", page))
+
+
+def test_the_changelog_opens_with_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+    changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert re.search(r"^## (.*)", changelog, re.MULTILINE)[1] == version
+
+
+def test_the_readmes_first_request_sheds_nothing_and_is_accepted(server):
+    context = run_page(ROOT / "README.md")["context"]
+    assert not context.shed
+    assert not server.received
+
+    Anthropic().messages.create(**context.request)
+    assert "Late parcels" in str(server.received[0].body)
+
+
+def test_the_readmes_spec_sheds_as_its_comments_say(server):
+    run_page(ROOT / "README.md")
+    articles = [{"id": f"page-{number}", "text": prose(500, number), "score": number} for number in range(40)]
+    messages = [{"role": "user", "content": "My order number is LO-88213."}, *chat(200, words=100)[1:]]
+    inputs = {"ticket": "Where is my tent?", "articles": articles, "messages": messages}
+    context = assemble("help.context.yaml", inputs)
+
+    assert context.tokens <= context.limit == 24_640  # shedding.md works this figure out
+    assert "Never refund more than $500" in context.text
+    assert "Where is my tent?" in context.text
+    assert context.tiers["retrieved"].tokens <= 8000
+    sent = [document.id for document in context.documents]
+    assert sent == [f"page-{39 - place}" for place in range(len(sent))]
+    assert {"page-0", "messages[0]"} <= {record.id for record in context.shed}
+    assert "LO-88213" in context.text
+
+    with pytest.raises(ContextOverflowError):
+        assemble("help.context.yaml", inputs | {"ticket": prose(30_000)})
+
+
+def test_the_readmes_margins_are_those_of_claude_and_gemini():
+    margins = []
+    for model in ("claude-sonnet-4-6", "claude-opus-4-8", "gemini-3.5-flash"):
+        tiers = {"history": {"input": "messages"}}
+        spec = compile_spec({"version": 1, "model": model, "window": "101k", "reserve_output": "1k", "tiers": tiers})
+        margins.append(1 - spec.limit / 100_000)
+    assert f"{min(margins):.0%} to {max(margins):.0%} of the limit" in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_readmes_four_specs_run_on_their_samples():
+    paths = list((ROOT / "specs").glob("*.context.yaml"))
+    assert len(paths) == 4
+    for path in paths:
+        sample = path.with_name(path.name.removesuffix(".context.yaml")) / "inputs.yaml"
+        assert assemble(path, yaml.safe_load(sample.read_bytes())).request
 
 
 @pytest.fixture

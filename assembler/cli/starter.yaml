@@ -41,7 +41,7 @@ tiers:
     content:
       - input: documents
 
-  # 5. The conversation. Old turns are folded into a summary.
+  # 5. The conversation. Old turns become a work log.
   history:
     input: messages
 
