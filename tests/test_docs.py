@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tomllib
@@ -13,8 +14,13 @@ from typing import get_args
 import pytest
 import yaml
 from anthropic import Anthropic
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 
 from assembler import ContextOverflowError, assemble, compile_spec
+from assembler.integrations.langchain import AssemblerMiddleware
 from assembler.values.shed import Action, Code
 from tests.conftest import ROOT
 from tests.support.samples import chat, prose
@@ -129,6 +135,55 @@ def test_the_readmes_spec_sheds_as_its_comments_say(server):
 
     with pytest.raises(ContextOverflowError):
         assemble("help.context.yaml", inputs | {"ticket": prose(30_000)})
+
+
+@pytest.mark.parametrize("api", ["anthropic", "openai-chat", "openai-responses", "gemini", "bedrock"])
+def test_every_api_is_counted_and_folded_with_no_network(api, monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("The network was used."))
+    model = {"anthropic": "claude-sonnet-4-6", "bedrock": "claude-sonnet-4-6", "gemini": "gemini-3.5-flash"}
+    spec = {"version": 1, "model": model.get(api, "gpt-5.4"), "api": api, "window": "8k"}
+    spec["tiers"] = {"history": {"input": "messages"}}
+    context = assemble(spec, {"messages": [*chat(200), {"role": "user", "content": "And then?"}]})
+    assert context.step
+    assert 0 < context.tokens <= context.limit
+
+
+def test_of_hundreds_of_skills_the_best_is_sent_and_the_rest_load(tmp_path):
+    for number in range(200):
+        file = tmp_path / f"gate{number}" / "SKILL.md"
+        file.parent.mkdir()
+        file.write_text(f"---\nname: gate{number}\ndescription: Opens gate{number}.\n---\n{prose(300, number)}")
+    tiers = {
+        "task": {"content": [{"text": "Open gate171."}]},
+        "skills": {"budget": "30k", "content": [{"file": f"{tmp_path}/*/SKILL.md"}]},
+        "history": {"input": "messages"},
+    }
+    context = assemble({"version": 1, "model": "gpt-5.4", "tiers": tiers}, {"messages": []})
+    assert prose(300, 171) in context.text
+    assert prose(300, 99) not in context.text
+
+    (waiting,) = [record.id for record in context.shed if "gate99" in record.id]
+    assert prose(300, 99) in context.answer("fetch_context", {"id": waiting})
+
+
+def test_in_a_langgraph_graph_the_request_is_cut_and_the_checkpoint_stays_whole(server):
+    spec = {"version": 1, "model": "gpt-5.4", "window": "8k", "tiers": {"history": {"input": "messages"}}}
+    agent = create_agent(ChatOpenAI(model="gpt-5.4"), middleware=[AssemblerMiddleware(spec)])
+    builder = StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent")
+    graph = builder.compile(checkpointer=InMemorySaver())
+    thread = {"configurable": {"thread_id": "one"}}
+    history = [*chat(200), {"role": "user", "content": "And then?"}]
+
+    graph.invoke({"messages": history}, thread)
+    assert len(server.received[0].body["messages"]) < len(history) / 2
+    assert len(graph.get_state(thread).values["messages"]) == len(history) + 1
+
+
+def test_the_demo_explains_a_request_that_had_to_shed(server):
+    makefile = (ROOT / "Makefile").read_text(encoding="utf-8")
+    command = re.search(r"^demo:.*\n\t\$\(BIN\)/(.*)", makefile, re.MULTILINE)[1]
+    done = subprocess.run(f"{command} --json", shell=True, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["shed"]
 
 
 def test_the_readmes_margins_are_those_of_claude_and_gemini():
