@@ -85,4 +85,5 @@ def test_a_numbered_part_of_a_table_with_no_header_keeps_the_row_that_was_asked_
 @pytest.mark.parametrize("error", ["ERROR: db-7 is down", "[FATAL] db-7 is down", "socket.TimeoutError: db-7 is down"])
 def test_an_error_amid_prose_is_kept(error, words):
     text = "\n".join([prose(words, 1), error, prose(words, 2)])
-    assert error in cut(text, question="How did it go?")
+    _, shown = cut(text, question="How did it go?")
+    assert error in shown

@@ -24,7 +24,8 @@ _BLOCK = 2000  # characters
 _MOST_BLOCKS = 100  # that are read sentence by sentence, unless the room could hold more
 _LONGEST_ARGUMENTS = 1000  # characters
 _JSON_KEY = re.compile(r'"\w+": ')
-_END_SHARE = 0.12  # of the room, for each end of a tool's result, and for its errors
+_END_SHARE = 0.12  # of the room, for each end of a tool's result
+_ERRORS_SHARE = 0.3
 _MOST_ERRORS = 20
 _ERROR = re.compile(r"\n[^\w\n]{0,9}(?=(?:[\w.]*(?:Error|Exception)|(?i:error|fatal|panic))[\]:])")
 _START_SHARE = 0.65  # of the room that the matches leave; the rest is for the end
@@ -41,7 +42,7 @@ def cut(text: str, request: CutRequest) -> str | None:
         # A tool says at the start what it did, and at the end how that went.
         passages.take_start(_END_SHARE)
         passages.take_end(_END_SHARE)
-        passages.take_errors(_END_SHARE)
+        passages.take_errors(_ERRORS_SHARE)
     passages.take_matches()
     passages.take_start(_START_SHARE)
     passages.take_end(1)
