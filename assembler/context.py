@@ -24,7 +24,8 @@ from assembler.values.text import SEPARATOR, as_text
 
 if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
     from assembler.assembly import Assembler, Inputs
-    from assembler.debug.cache.diff import Diff, Prompt
+    from assembler.debug.cache.diff import Diff
+    from assembler.debug.cache.prompts import Prompt
     from assembler.debug.cache.usage import UsageCheck
     from assembler.debug.search.find import Found
 
@@ -225,6 +226,6 @@ class Context:
 
 
 def _prompt(source: Context | dict[str, Any]) -> Prompt:
-    from assembler.debug.cache.diff import read_request
+    from assembler.debug.cache.prompts import read_request
 
     return source.prompt if isinstance(source, Context) else read_request(source)

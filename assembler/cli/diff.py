@@ -16,7 +16,8 @@ from assembler.cli.terminal import print_json
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
-    from assembler.debug.cache.diff import Diff, Prompt
+    from assembler.debug.cache.diff import Diff
+    from assembler.debug.cache.prompts import Prompt
     from assembler.debug.logs.reading import Log
 
 _WRAPPER_KEYS = ("request", "body", "params")  # where batch files and recorders keep a request
@@ -61,7 +62,7 @@ def _is_spec(source: str) -> bool:
 
 
 def _prompt(source: str, args: argparse.Namespace) -> Prompt:
-    from assembler.debug.cache.diff import read_record, read_request
+    from assembler.debug.cache.prompts import read_record, read_request
 
     if args.spec:
         return preview(args, source).prompt

@@ -40,7 +40,8 @@ def print_report(replays: Sequence[Replay], *, show_all: bool) -> None:
 
 def _title(replay: Replay) -> RenderableType:
     spec = replay.spec
-    about = f"  {spec.model.name} · trigger ┃ {spec.trigger:,} · window {spec.window:,}"
+    trigger = "trigger" if spec.trigger < spec.limit else "trigger and hard limit"
+    about = f"  {spec.model.name} · {trigger} ┃ {spec.trigger:,} · window {spec.window:,}"
     return say((replay.name, "bold"), (about, "dim"))
 
 
@@ -60,7 +61,7 @@ def _turns(replay: Replay, *, show_all: bool) -> RenderableType:
 
 
 def _is_quiet(turn: Turn) -> bool:
-    return not (turn.shed or turn.stepped or turn.miss or turn.lost)
+    return not (turn.taken_out or turn.stepped or turn.miss or turn.lost)
 
 
 def _turn_cells(turn: Turn, *, replay: Replay, bar_width: int) -> list[RenderableType]:
@@ -95,17 +96,20 @@ def _events(turn: Turn) -> RenderableType:
     events = []
     if turn.stepped:
         events.append((f"step {turn.step}", "bold"))
-    for (tier, action), count in Counter((record.tier, record.action) for record in turn.shed).items():
-        if tier != "history":
-            events.append((f"{count} {tier} {action}", ""))
-        elif not turn.stepped:
-            events.append((f"{count} {action}", ""))
-    if turn.miss and not (turn.stepped and turn.miss.cause == "history-step"):
-        events.append((f"miss: {turn.miss.cause}", "yellow"))
+    others = [record for record in turn.taken_out if not _is_by_step(record, turn)]
+    for (tier, action), count in Counter((record.tier, record.action) for record in others).items():
+        events.append((f"{count} {tier} {action}", ""))
+    if turn.miss and not (turn.stepped and turn.miss.causes == ("history-step",)):
+        events.append((f"miss: {' and '.join(turn.miss.causes)}", "yellow"))
     if turn.lost:
         events.append((f"{len(turn.lost)} lost", "red"))
     pieces = [piece for event in events for piece in ((", ", ""), event)]
     return say(*pieces[1:])
+
+
+def _is_by_step(record: Shed, turn: Turn) -> bool:
+    """A step clears and summarises. A result is cut as it arrives, whether or not its turn takes a step."""
+    return turn.stepped and record.tier == "history" and record.action != "cut"
 
 
 def _legend(replay: Replay) -> list[RenderableType]:
@@ -132,7 +136,7 @@ def _steps(replay: Replay, limit: int | None) -> list[RenderableType]:
     rows = table("=", "")
     last_reason = ""
     for turn in listed:
-        rows.add_row(f"  turn {turn.number}", say(_taken_out(turn.shed)))
+        rows.add_row(f"  turn {turn.number}", say(_taken_out(turn)))
         if turn.step_reason and turn.step_reason == last_reason:
             continue
         rows.add_row("", say((turn.step_reason, "dim")))
@@ -140,10 +144,10 @@ def _steps(replay: Replay, limit: int | None) -> list[RenderableType]:
     return _section("What each step took out", rows, hidden=len(stepped) - len(listed))
 
 
-def _taken_out(shed: Sequence[Shed]) -> str:
+def _taken_out(turn: Turn) -> str:
     ids = defaultdict(list)
-    for record in shed:
-        if record.tier == "history":
+    for record in turn.taken_out:
+        if _is_by_step(record, turn):
             ids[record.action].append(record.id)
     clauses = []
     for action, names in ids.items():
@@ -231,6 +235,10 @@ def _notes(replays: Sequence[Replay]) -> list[RenderableType]:
             notes.append(
                 f"The price of {model.name} is unknown. Its costs are in tokens at its plain input price (tok), "
                 "and cannot be compared with another model's."
+            )
+        if model.cache_read < 1 and 0 < replay.totals["peak"] < model.cache_minimum:
+            notes.append(
+                f"{replay.name}: every request was under the cache's minimum of {model.cache_minimum:,} tokens."
             )
         notes += replay.notes
     return [say((note, "dim")) for note in dict.fromkeys(notes)]

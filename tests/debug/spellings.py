@@ -29,6 +29,12 @@ FOUND = [
     ("C:\\new\\table", "c:\\new\\table"),
     ("a.*(b)+[c]^$|?", "a.*(b)+[c]^$|?"),
     ("退款需要五天", "需要"),
+    ("5 \u212b wide", "5 \u212b"),
+    (json.dumps("İstanbul Straße"), "istanbul strasse"),
+    ("It is $50.", "$50"),
+    ("It is $50.00, not $500.", "$50"),
+    ("[12345,678,9]", "12345"),
+    (json.dumps("EUR\u00a0500"), "500"),
 ]
 
 # A text, and a phrase that is not in it.
@@ -37,6 +43,10 @@ NOT_FOUND = [
     ("notable", "no table"),
     ("abc", "a.c"),
     ("resume", "résumé"),
+    ("It is $500.", "$50"),
+    ("It is $50.99.", "$50"),
+    ("It is $50,000.", "$50"),
+    ("It is 1,500 or 0.500 or 2500.", "500"),
     # These would not end if two spellings of a character matched the same text.
     ("é" * 80, "é" * 60 + "x"),
     ('\\\\\\"' * 80, '\\"' * 60 + "x"),

@@ -9,6 +9,8 @@ import pytest
 
 from assembler import InputError, assemble
 from assembler.cli import main
+from assembler.debug.search.matching import pattern_for
+from assembler.debug.search.phrases import Passage, Phrase
 from tests.debug.spellings import FOUND, NOT_FOUND
 from tests.support import runs
 from tests.support.samples import MODELS, assistant, chat, loop, prose, spec, tool_round, user
@@ -54,6 +56,40 @@ def test_spelling_does_not_matter(text, phrase):
 @pytest.mark.parametrize(("text", "phrase"), NOT_FOUND)
 def test_another_text_is_not_found(text, phrase):
     assert not assemble(spec(), {"task": text}).find(phrase).matches
+
+
+def test_a_phrase_gives_the_answers_of_its_pattern():
+    pieces = [*"asSiIİßé\u0131\u017f\u212a\u03a3 \n\\\"'\u2019:,.05/", "e\u0301", "\\n", "\\u00df", "ss", "000"]
+    chance = random.Random(0)
+    cases = [*FOUND, *NOT_FOUND]
+    for _ in range(400):
+        text = "".join(chance.choices(pieces, k=8))
+        start = chance.randrange(5)
+        phrase = text[start : start + 4]
+        spelt = chance.choice([text, text.upper(), json.dumps(text), json.dumps(json.dumps(text))])
+        if phrase.strip():
+            cases.append((spelt, phrase))
+    for text, phrase in cases:
+        assert Phrase(phrase).is_in([Passage(text)]) == bool(pattern_for(phrase).search(text)), (text, phrase)
+
+
+def test_it_says_when_a_number_is_only_part_of_a_longer_one():
+    inputs = {"task": "Refund $500.", "retrieved": [f"{prose(200)} Order 88213."]}
+    context = assemble(spec(retrieved={"budget": "5 tokens"}), inputs)
+    for part in ("$50", "8821"):
+        assert context.find(part).verdict == "It was not sent as a whole number. It is part of a longer one."
+    assert context.find("88213").verdict == "It was not sent."
+
+
+@pytest.mark.parametrize("api", MODELS)
+def test_what_only_a_search_may_see_reaches_no_request_answer_or_plain_log(api, tmp_path):
+    log = tmp_path / "calls.jsonl"
+    excluded = [{"input": "notes", "when": "false"}, {"id": "aside", "text": f"Then {NEEDLE}.", "when": "false"}]
+    given = spec(model=MODELS[api], api=api, log=str(log), tools={"fetch": True}, background={"content": excluded})
+    context = assemble(given, {"task": "Go.", "notes": NEEDLE, "messages": [*chat(80), user("Where is the heron?")]})
+    assert fates(context.find(NEEDLE)) == [("notes", "excluded", False), ("aside", "excluded", False)]
+    answers = [context.fetch(item.id, query=query) for item in context.items for query in (None, "heron")]
+    assert NEEDLE not in json.dumps([context.request, answers, log.read_text(), context.to_dict()])
 
 
 def encoded(text):

@@ -1,7 +1,8 @@
 import pytest
 
 from assembler import InputError, assemble
-from assembler.debug.cache.diff import diff, read_record, read_request
+from assembler.debug.cache.diff import diff
+from assembler.debug.cache.prompts import read_record, read_request
 from tests.support import runs
 from tests.support.samples import HISTORY, MODELS, prose, spec, tool_round, user
 

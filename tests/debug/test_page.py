@@ -15,7 +15,7 @@ from assembler.inspect import replay
 from tests.debug.chats import KILN, KILN_QUESTION, SMALL_LOG, long_chat
 from tests.debug.spellings import FOUND, NOT_FOUND
 from tests.support import runs
-from tests.support.samples import assistant, loop, prose, spec, tool_round, user
+from tests.support.samples import assistant, chat, loop, prose, spec, tool_round, user
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium: apt-get install chromium")
@@ -173,7 +173,10 @@ def test_it_searches_schemas_documents_and_what_a_tool_lost(page, tmp_path):
         tools={"input": "tools", "shorten": True, "budget": "900 tokens"},
     )
     tool = {"name": "read", "description": f"Reads. {prose(900)} An egret.", "inputSchema": {"type": "object"}}
-    document = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "A heron."}}
+    document = {
+        "type": "document",
+        "source": {"type": "text", "media_type": "text/plain", "data": "A heron of 75 days."},
+    }
     image = {"type": "image", "source": {"type": "url", "url": "https://example.com/a.png"}}
     inputs = {"tools": [tool], "messages": [user([document])]}
     explained(page, tmp_path, given, inputs)
@@ -183,6 +186,7 @@ def test_it_searches_schemas_documents_and_what_a_tool_lost(page, tmp_path):
     expect(page.locator("pre mark")).to_have_text("A heron")
     assert answer(page, "an egret") == "Not sent. Shed from 1 item."
     assert answer(page, "a stork") == "Not sent. No item held it."
+    assert answer(page, "of 7") == "Not sent as a whole number. It is part of a longer one."
 
     explained(page, tmp_path, given, inputs | {"messages": [user([document, image])]})
     assert "1 image or file, which cannot be searched" in answer(page, "a stork")
@@ -318,6 +322,25 @@ def test_loss_is_beside_cost_and_leads_to_the_text(page, long_run):
     page.locator("#events").get_by_role("button", name=SECRET).click()
     expect(page.locator("#verdict")).to_contain_text("Turn 53: Not sent.")
     assert is_visible(page.locator("pre mark"))
+
+
+def test_a_miss_names_both_of_its_breaks(page, tmp_path):
+    specs = Path(__file__).parents[2] / "specs"
+    files = [str(specs / "support.context.yaml"), str(specs / "support/inputs.yaml")]
+    assert main(["replay", *files, "--html", str(tmp_path / "p.html")]) == 0
+    page.goto(f"{(tmp_path / 'p.html').as_uri()}#turn=4")
+    expect(page.locator("#events")).to_contain_text("shed and documents")
+    expect(page.locator("#chart g").nth(3)).to_contain_text("cache miss: shed and documents")
+
+
+def test_a_step_says_what_its_call_numbers_it_if_that_differs(page, tmp_path):
+    history = [*chat(60), user(prose(2200))]
+    run = replay(spec(4000), history, {"task": "Go."})
+    own_step = run.context(len(run.turns)).step
+    assert own_step != run.totals["steps"]
+    page.goto(written(tmp_path, "replay", spec(4000), {"task": "Go.", "messages": history}).as_uri())
+    expect(page.locator("#events .step")).to_have_text(f"step {run.totals['steps']}")
+    expect(page.locator("#events")).to_contain_text(f"its items call this step {own_step}.")
 
 
 def test_a_turn_that_overflowed_says_so(page, tmp_path):

@@ -3,7 +3,8 @@
 import pytest
 
 from assembler import assemble
-from assembler.debug.cache.diff import diff, read_record
+from assembler.debug.cache.diff import diff
+from assembler.debug.cache.prompts import read_record
 from tests.debug.chats import KILN, KILN_QUESTION, SMALL_LOG, long_chat
 from tests.support import runs
 from tests.support.samples import MODELS, spec

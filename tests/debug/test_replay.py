@@ -6,10 +6,12 @@ import yaml
 
 from assembler import Assembler, InputError, compile_spec
 from assembler.cli import main
-from assembler.debug.cache.diff import diff, read_record
+from assembler.debug.cache.diff import diff
+from assembler.debug.cache.prompts import read_record
 from assembler.debug.replay.bills import Account, endless
 from assembler.inspect import replay
 from tests.debug.chats import KILN, KILN_QUESTION, long_chat
+from tests.debug.spellings import FOUND, NOT_FOUND
 from tests.support import runs
 from tests.support.samples import MODELS, assistant, chat, loop, prose, spec, tool_round, user
 
@@ -279,6 +281,26 @@ def test_a_text_that_no_request_could_hold_is_an_error(text):
         replay(spec(), history, {"task": "Go."}, expect=text)
 
 
+@pytest.mark.parametrize(("text", "phrase"), [*FOUND, *NOT_FOUND])
+def test_an_expected_fact_is_lost_just_when_a_search_does_not_find_it(text, phrase):
+    background = {"content": [{"text": phrase, "when": "false"}]}
+    done = replay(spec(background=background), [user("Go.")], {"task": text}, expect=phrase)
+    assert done.passed == done.context(1).find(phrase).sent == ((text, phrase) in FOUND)
+
+
+def test_a_fact_in_a_tool_that_waits_for_a_search_is_not_shown():
+    given = spec(20_000, model=MODELS["anthropic"], tools={"input": "tools", "search": True})
+    done = replay(given, [user("Go.")], {"task": "Go.", "tools": catalogue()}, expect="a heron")
+    assert done.expectations[0].reason.startswith("watch_birds was deferred")
+
+
+def catalogue():
+    descriptions = {f"tool_{number}": prose(60, number) for number in range(60)} | {"watch_birds": "Spots a heron."}
+    return [
+        {"name": name, "description": text, "inputSchema": {"type": "object"}} for name, text in descriptions.items()
+    ]
+
+
 def test_an_overflowed_turn_is_no_pass():
     history = [user("The gate is teal."), assistant("Noted."), user(prose(9000))]
     done = replay(spec(), history, {"task": "Go."}, expect="gate is teal")
@@ -314,17 +336,17 @@ def test_each_miss_in_the_support_sample_has_its_true_cause():
         if found.cause == "extended":
             assert turn.miss is None
             continue
-        assert (turn.miss.cause, turn.miss.explanation) == (found.cause, found.explanation)
+        assert (turn.miss.causes[0], turn.miss.explanation) == (found.cause, found.explanation)
         if earlier.layout.system != later.layout.system:
-            assert turn.miss.cause == "shed" and "support/glossary.md was dropped" in turn.miss.explanation
+            assert turn.miss.causes[0] == "shed" and "support/glossary.md was dropped" in turn.miss.explanation
         assert turn.step_reason == (later.step_reason if turn.stepped else "")
-    assert {turn.miss.cause for turn in done.turns if turn.miss} == {"shed", "documents", "history-step"}
+    assert {turn.miss.causes[0] for turn in done.turns if turn.miss} == {"shed", "documents", "history-step"}
     assert all("tokens" in turn.step_reason for turn in done.turns if turn.stepped)
 
 
 def causes(rules, history, **inputs):
     done = replay(rules, history, {"task": "Go.", "system": prose(1500), **inputs})
-    return [turn.miss.cause for turn in done.turns if turn.miss]
+    return [cause for turn in done.turns if turn.miss for cause in turn.miss.causes]
 
 
 @each_api
@@ -339,6 +361,52 @@ def test_state_is_no_miss_and_a_task_that_moves_is_one(api):
 def test_background_from_an_input_that_gives_way_is_named():
     rules = spec(4000, background={"content": [{"input": "notes"}]})
     assert causes(rules, loop(8), notes=prose(600))[:1] == ["shed"]
+
+
+def test_a_turn_names_both_of_its_breaks(capsys):
+    assert main(["replay", str(SPECS / "support.context.yaml"), str(SPECS / "support/inputs.yaml")]) == 0
+    shown = capsys.readouterr().out
+    assert "miss: shed and documents" in next(line for line in shown.splitlines() if line.startswith("   4 "))
+    assert "step 3, 1 history cut" in shown and "messages[15] cut" not in shown
+    assert "trigger and hard limit ┃ 3,960" in shown and "under the hard limit of 3,960" in shown
+
+
+def test_a_tool_that_a_search_loads_is_the_cause():
+    rules = Assembler(spec(20_000, tools={"input": "tools", "search": True}))
+    inputs = {"task": "Go.", "tools": catalogue()}
+    earlier = rules.preview({**inputs, "messages": loop(1)})
+    arguments = {"query": "heron"}
+    search = tool_round(1, earlier.answer("search_tools", arguments), "search_tools", arguments)
+    assert rules.preview({**inputs, "messages": [*loop(1), *search]}).diff(earlier).cause == "tool-search"
+
+
+def test_a_result_that_is_cut_to_another_size_is_the_cause():
+    rules = Assembler(spec(4000, history={"tool_results": {"cap": "3000 tokens"}}))
+    history = tool_round(0, prose(2500))
+    earlier = rules.preview({"system": prose(1500), "messages": history})
+    later = rules.preview({"system": prose(1500), "messages": [*history, user(prose(400))]})
+    assert later.diff(earlier).cause == "history-cut"
+
+
+def test_steps_are_numbered_by_the_run_though_a_large_turn_folds_its_history_afresh():
+    history = [*chat(60), user(prose(2200)), assistant("Noted."), *chat(30)]
+    done = replay(spec(4000), history, {"task": "Go."})
+    stepped = [turn for turn in done.turns if turn.stepped]
+    assert [turn.step for turn in stepped] == list(range(1, done.totals["steps"] + 1))
+    assert any(done.context(turn.number).step != turn.step for turn in stepped)
+
+
+def test_a_repair_is_not_said_to_be_taken_out(run):
+    flags = ["--with", "model=gemini-3-pro-preview,api=gemini", "--all"]
+    history = runs.synthetic("openai-chat", 30)
+    _, gemini = json.loads(run(history, *flags, "--json"))
+    assert any(record["action"] == "repaired" for turn in gemini["turns"] if turn["stepped"] for record in turn["shed"])
+    assert "repaired" not in run(history, *flags)
+
+
+def test_it_says_when_no_request_is_long_enough_to_be_cached(run):
+    assert "under the cache's minimum of 1,024 tokens" in run(loop(1, words=5))
+    assert "cache's minimum" not in run(loop(30))
 
 
 def test_a_model_without_a_cache_has_no_misses():

@@ -8,10 +8,8 @@ from itertools import zip_longest
 
 from assembler.debug.cache.causes import EXPLANATIONS, Break, cause_of, explanation_of
 from assembler.debug.cache.prefix import PromptCache
-from assembler.debug.cache.prompts import Prompt, read_record, read_request
+from assembler.debug.cache.prompts import Prompt
 from assembler.providers.cache import Block
-
-__all__ = ["Diff", "Prompt", "cached", "diff", "read_record", "read_request", "why_broken"]
 
 _EXCERPT = 48  # This many characters are shown on each side of the difference.
 
@@ -38,6 +36,14 @@ class Diff:
         return f"{self.path} differs at byte {self.offset:,}, which loses {self.lost:,} tokens. {self.explanation}"
 
 
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """Why a request did not repeat the one before."""
+
+    causes: tuple[str, ...]  # of the first break, and of one that it hides
+    explanation: str
+
+
 def cached(earlier: Prompt, later: Prompt) -> int:
     """The tokens that the later request should find in the cache."""
     cache = PromptCache(later.api, later.model)
@@ -54,11 +60,11 @@ def diff(earlier: Prompt, later: Prompt) -> Diff:
 
     whole_blocks = sum(block.tokens for block in earlier.blocks[: found.block_index])
     shared = round(whole_blocks + _shared_within(found.old, found.new))
-    cause = cause_of(found)
+    miss = _miss_at(found)
     common = found.new_text[: found.offset]
     return Diff(
-        cause=cause,
-        explanation=_explanation(found, cause),
+        cause=miss.causes[0],
+        explanation=miss.explanation,
         tokens=(earlier.tokens, later.tokens),
         shared=shared,
         cached=min(cached(earlier, later), shared),
@@ -71,27 +77,28 @@ def diff(earlier: Prompt, later: Prompt) -> Diff:
     )
 
 
-def why_broken(earlier: Prompt, later: Prompt) -> tuple[str, str] | None:
-    """The cause and the explanation that `diff` gives, or None if neither request departs from the other."""
+def miss_between(earlier: Prompt, later: Prompt) -> Miss | None:
+    """The causes and the explanation that `diff` gives, or None if neither request departs from the other."""
     found = _first_break(earlier, later)
     if found is None:
         return None
-    cause = cause_of(found)
-    return cause, _explanation(found, cause)
+    return _miss_at(found)
 
 
-def _explanation(found: Break, cause: str) -> str:
+def _miss_at(found: Break) -> Miss:
     """A break before the messages may hide one among them, which would be left once the first is mended."""
-    explanation = explanation_of(found, cause)
+    cause = cause_of(found)
+    first = Miss(causes=(cause,), explanation=explanation_of(found, cause))
     if found.sections == {"messages"} or cause == "model":
-        return explanation
+        return first
     hidden = _first_break(_messages_of(found.earlier), _messages_of(found.later))
     if hidden is None:
-        return explanation
+        return first
     hidden_cause = cause_of(hidden)
     if hidden_cause in (cause, "state"):
-        return explanation
-    return f"{explanation} There is a second break further on. {explanation_of(hidden, hidden_cause)}"
+        return first
+    explanation = f"{first.explanation} There is a second break further on. {explanation_of(hidden, hidden_cause)}"
+    return Miss(causes=(cause, hidden_cause), explanation=explanation)
 
 
 def _messages_of(prompt: Prompt) -> Prompt:

@@ -51,7 +51,8 @@ function column(turn, { at, middle, each, y }) {
     const wide = Math.max(width, least);
     return svg("rect", { ...attributes, x: middle - wide / 2, width: wide, y: top, height: bottom - top });
   };
-  const group = svg("g", {}, svg("title", {}, `Turn ${at + 1}: ${turn.overflow || facts(turn)}`));
+  const miss = turn.miss ? ` · cache miss: ${causesOf(turn.miss)}` : "";
+  const group = svg("g", {}, svg("title", {}, `Turn ${at + 1}: ${turn.overflow || facts(turn)}${miss}`));
   let total = 0;
   for (const [tier, tokens] of turn.tiers ?? []) {
     group.append(box({ "data-tier": tier }, { top: y(total + tokens), bottom: y(total) }));

@@ -29,7 +29,7 @@ function newlyShed() {
   const earlier = new Map(itemsOf(previous ?? {}).map((item) => [item.key, item]));
   return itemsOf(currentTurn()).filter((item) => {
     const was = earlier.get(item.key);
-    return isShed(item) && (was?.action !== item.action || item.tokens < was.tokens);
+    return isShed(item) && (!was || !isShed(was) || item.tokens < was.tokens);
   });
 }
 

@@ -4,11 +4,19 @@ const BACKSLASHES = String.raw`\\{1,16}`;
 const SPACE = String.raw`(?:\s|${BACKSLASHES}(?:[nrtf]|u00a0|u202[89f]))`;
 const JSON_PUNCTUATION = new Set("{}[]:,");
 const ALIKE = ["'\u2018\u2019", '"\u201c\u201d', "-\u2010\u2011\u2013"];
+const NUMBER_START = String.raw`(?:(?<![0-9])(?<![0-9]\.)|(?<=\\u[0-9a-f]{4}))`;
+const NUMBER_END = String.raw`(?![0-9]|\.[0-9]*[1-9])`;
+const NO_THOUSANDS_BEFORE = "(?!(?<=[0-9],)[0-9]{3}(?![0-9]))";
+const NO_THOUSANDS_AFTER = "(?!(?<![0-9]{4}),[0-9]{3}(?![0-9]))";
 
 // The whole match is a group, so that splitting a text by the pattern keeps the matches.
-function patternFor(phrase) {
-  const readings = [...new Set([phrase.trim(), unescaped(phrase).trim()])].filter(Boolean);
-  return new RegExp(`(${readings.map(phrasePattern).join("|")})`, "iu");
+function patternFor(typed, { wholeNumbers = true } = {}) {
+  const phrase = typed.trim();
+  const readings = [...new Set([phrase, unescaped(phrase).trim()])].filter(Boolean);
+  let pattern = `(${[...readings.map(phrasePattern), asLiteral(phrase)].join("|")})`;
+  if (wholeNumbers && /^[0-9]/.test(phrase)) pattern = NUMBER_START + NO_THOUSANDS_BEFORE + pattern;
+  if (wholeNumbers && /[0-9]$/.test(phrase)) pattern = pattern + NUMBER_END + NO_THOUSANDS_AFTER;
+  return new RegExp(pattern, "iu");
 }
 
 function unescaped(phrase) {

@@ -48,16 +48,16 @@ function drawRun() {
   $("#notes").textContent = [`Costs are ${unit}, with the cache.`, ...notes].join(" ");
   redraw("#expectations", expectations.map(expectationLine));
   redraw("#findings",
-    findings("losses", "used what was no longer shown", (turn) => turn.lost.length && lossList(turn.lost)),
-    findings("misses", "missed the cache", (turn) => turn.miss && sentence(turn.miss.explanation)),
+    findings("losses", "used what was no longer shown", (turn) => turn.lost.length && lossList(turn.lost, asCode)),
+    findings("misses", "missed the cache", (turn) => turn.miss && missWords(turn.miss)),
     findings("overflows", "overflowed", (turn) => turn.overflow && sentence(turn.overflow)));
   drawChart();
 }
 
-function expectationLine({ text, lost_at: lostAt }) {
+function expectationLine({ text, lost_at: lostAt, reason }) {
   if (lostAt == null) return eventLine(badge("kept", "survived"), searchButton(text, "expected"));
   const where = turnLink(lostAt - 1, `turn ${lostAt}`, `expected ${text}`);
-  return eventLine(badge("dropped", "lost"), searchButton(text, "expected", lostAt - 1), " was not sent on ", where);
+  return eventLine(badge("dropped", "lost"), searchButton(text, "expected", lostAt - 1), " was not sent on ", where, ". ", sentence(reason));
 }
 
 // The turns of which `describe` has something to say, in a list that is drawn when it is opened.
@@ -73,6 +73,8 @@ function findings(id, title, describe) {
   return disclosure({ id }, `findings ${id}`, heading, () => h("ul", { class: "events" }, lines()));
 }
 
-function lossList(lost) {
-  return lost.map(({ text, source }) => h("div", {}, h("code", {}, text), h("span", { class: "soft" }, ` from ${source}`)));
+const asCode = (text) => h("code", {}, text);
+
+function lossList(lost, drawText) {
+  return lost.map(({ text, source }) => h("div", {}, drawText(text), h("span", { class: "soft" }, ` from ${source}`)));
 }

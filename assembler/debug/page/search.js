@@ -6,6 +6,7 @@ const MOST_STRETCHES = 4; // of turns, in the answer
 class Search {
   constructor(phrase) {
     this.pattern = patternFor(phrase);
+    this.loosePattern = patternFor(phrase, { wholeNumbers: false });
     this.position = 0; // which match was last shown
     this.holders = new Set(texts.filter((text) => this.pattern.test(text)));
     this.sentItems = items.map((item) => this.holders.has(item.sent));
@@ -15,6 +16,12 @@ class Search {
   wasSentOn(turn) {
     const holds = (flags, ranges = []) => ranges.some(([first, count]) => flags.slice(first, first + count).includes(true));
     return holds(this.sentItems, turn.items) || holds(this.sentPassages, turn.passages);
+  }
+
+  isInLongerNumberOn(turn) {
+    if (this.loosePattern.source === this.pattern.source) return false;
+    const offered = [...inRanges(passages, turn.passages), ...itemsOf(turn).map((item) => item.text)];
+    return offered.some((text) => !this.holders.has(text) && this.loosePattern.test(text));
   }
 
   // The items that hold the text, or have it in their id.
@@ -51,6 +58,7 @@ function verdict(search) {
   if (sent) return say("good", found[0].tier === "request" ? "Sent." : `Sent in ${counted(sent, "item")}.`, fromItems);
   const files = sum(itemsOf(turn), "files");
   if (files) return say("warn", "Not sent as text.", `${fromItems} The request also held ${filesPhrase(files)}, which cannot be searched.`);
+  if (search.isInLongerNumberOn(turn)) return say("warn", "Not sent as a whole number.", `${fromItems} It is part of a longer one.`);
   if (!shed && found.length) return say("warn", "Only in ids.", " No item's text holds it.");
   return say("bad", "Not sent.", fromItems || " No item held it.");
 }

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from assembler.debug.cache.prefix import common_length
-from assembler.debug.cache.prompts import history_keys
-from assembler.debug.readable import request_texts
+from assembler.debug.readable import TextReader
 from assembler.debug.record import Record, counting_method, fate, framing, sent_text
 
 
@@ -18,8 +16,7 @@ class Tables:
         self._texts: dict[str, int] = {}
         self._items: dict[tuple[Any, ...], int] = {}
         self._passages: dict[int, int] = {}  # the texts of requests, numbered apart so that they form long ranges
-        self._last_messages: list[Record] = []
-        self._last_passages: list[list[int]] = []  # of each of those messages
+        self._reader = TextReader()
 
     def add_call(self, record: Record) -> Record:
         """Store the items of a call, and give what the page shows of it."""
@@ -31,12 +28,14 @@ class Tables:
         ]
         call = {
             "tokens": record["tokens"],
+            "own_step": record["step"],
             "counting": counting_method(record),
             "tiers": tiers,
             "items": _ranges([self._add_item(item, record) for item in record["items"]]),
         }
         if "request" in record:
-            call["passages"] = _ranges(sorted(self._add_request(record)))
+            passages = {self._add_passage(text) for text in self._reader.read(record["request"])}
+            call["passages"] = _ranges(sorted(passages))
         return call
 
     def to_dict(self) -> Record:
@@ -61,20 +60,8 @@ class Tables:
         )
         return self._items.setdefault(row, len(self._items))
 
-    def _add_request(self, record: Record) -> set[int]:
-        """The numbers of a request's passages. Most of its messages are the last request's, and are not read again."""
-        rest = dict(record["request"])
-        messages = []
-        for key in history_keys():
-            if isinstance(rest.get(key), list):
-                messages += rest.pop(key)
-        unchanged = common_length(self._last_messages, messages)
-        self._last_messages = messages
-        self._last_passages[unchanged:] = [self._add_passages({"message": each}) for each in messages[unchanged:]]
-        return set(self._add_passages(rest)).union(*self._last_passages)
-
-    def _add_passages(self, request: Record) -> list[int]:
-        return [self._passages.setdefault(self._add_text(text), len(self._passages)) for text in request_texts(request)]
+    def _add_passage(self, text: str) -> int:
+        return self._passages.setdefault(self._add_text(text), len(self._passages))
 
     def _add_text(self, text: str) -> int:
         return self._texts.setdefault(text, len(self._texts))

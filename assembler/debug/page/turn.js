@@ -28,17 +28,20 @@ function drawTurn() {
 }
 
 const eventLine = (label, ...words) => h("li", {}, label, h("span", {}, words));
-const stepLine = (turn) => (
-  eventLine(badge("step", `step ${turn.step}`), sentence(turn.step_reason || "History took a step."))
-);
+
+function stepLine({ step, own_step: ownStep, step_reason: reason }) {
+  const renumbered = step !== ownStep && ` This call folded its history afresh, so its items call this step ${ownStep}.`;
+  return eventLine(badge("step", `step ${step}`), sentence(reason || "History took a step."), renumbered);
+}
+
+const causesOf = (miss) => miss.causes.join(" and ");
+const missWords = (miss) => [h("b", {}, `${causesOf(miss)}: `), sentence(miss.explanation)];
 
 function replayEvents(turn) {
-  const losses = turn.lost.map(({ text, source }) => (
-    h("div", {}, searchButton(text, "lost"), h("span", { class: "soft" }, ` from ${source}`))
-  ));
+  const losses = lossList(turn.lost, (text) => searchButton(text, "lost"));
   return [
     turn.stepped && stepLine(turn),
-    turn.miss && eventLine(badge("miss", "cache miss"), sentence(turn.miss.explanation)),
+    turn.miss && eventLine(badge("miss", "cache miss"), missWords(turn.miss)),
     newlyShedLine(),
     losses.length && eventLine(badge("dropped", "lost"), "The reply used what this request no longer showed:", losses),
   ];
@@ -64,7 +67,7 @@ function drawWindow(turn) {
     )),
     h("b", { class: "reserve", title: "Kept free for the reply", style: `width:${percent(whole - limit, whole)}` }),
     h("b", { class: early ? "trigger early" : "trigger", style: place }, `trigger ${number(trigger)}`),
-    h("b", { class: "limits" }, `limit ${number(limit)} · window ${number(whole)}`));
+    h("b", { class: "limits" }, `hard limit ${number(limit)} · window ${number(whole)}`));
 }
 
 function drawTiers(turn) {

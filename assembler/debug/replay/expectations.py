@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from assembler.debug.replay.shown import Shown, folded, holds, readings
+from assembler.debug.replay.shown import Shown
+from assembler.debug.search.find import Found
+from assembler.debug.search.phrases import Passage, Phrase
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,26 +31,29 @@ class Watch:
     def __init__(self, texts: Sequence[str], inputs: Mapping[str, Any]) -> None:
         if not all(isinstance(text, str) and text.strip() for text in texts):
             raise InputError("An expected text is empty, or is not text. Give a word or a phrase.")
-        self._phrases = {text: folded(text) for text in texts}
+        self._phrases = {text: Phrase(text) for text in texts}
         self._entered: set[str] = set()
         self._lost: dict[str, Expectation] = {}
         self._has_read_spec = False
         if texts:
-            self.notice([readings(json.dumps(list(inputs.values()), default=str, skipkeys=True))])
+            self.notice([Passage(json.dumps(list(inputs.values()), default=str, skipkeys=True))])
 
-    def notice(self, offered: Iterable[str]) -> None:
-        """Take in the readings of what has entered the inputs."""
-        for reading in offered:
-            self._entered.update(text for text, phrase in self._phrases.items() if holds(reading, phrase))
+    def notice(self, offered: Sequence[Passage]) -> None:
+        """Take in what has entered the inputs."""
+        self._entered.update(text for text, phrase in self._phrases.items() if phrase.is_in(offered))
 
     def check(self, number: int, context: Context, shown: Shown) -> None:
         """Look for each text that has entered in a turn's request."""
         if self._phrases and not self._has_read_spec:
             self._has_read_spec = True
-            self.notice(readings(item.text) for item in context.items if item.tier != "history")
+            self.notice([Passage(item.text) for item in context.items if item.tier != "history"])
         for text in self._entered - self._lost.keys():
-            if self._phrases[text] not in shown:
-                self._lost[text] = Expectation(text, lost_at=number, reason=_why_lost(self._phrases[text], context))
+            if self._phrases[text] in shown:
+                continue
+            # The answer is the one that `why` gives, which also reads each item as a whole.
+            found = context.find(text)
+            if not found.sent:
+                self._lost[text] = Expectation(text, lost_at=number, reason=_why_lost(found))
 
     def overflowed(self, number: int) -> None:
         """A turn without a request holds none of the texts."""
@@ -66,14 +71,9 @@ class Watch:
         return tuple(self._lost.get(text, Expectation(text)) for text in self._phrases)
 
 
-def _why_lost(phrase: str, context: Context) -> str:
-    """What became of the last item that held a phrase."""
-    for item in reversed(context.items):
-        if not holds(readings(item.text), phrase):
-            continue
-        if item.excluded:
-            return f"{item.id} was excluded: its `when` condition was false."
-        if item.shed:
-            losses = [record for record in item.shed if record.action != "repaired"] or item.shed
-            return f"{item.id} was {losses[-1].action}: {losses[-1].reason}."
-    return "It is in the inputs, but in no part of them that the spec sends."
+def _why_lost(found: Found) -> str:
+    """What became of the last item that held the text."""
+    if not found.matches:
+        return "It is in the inputs, but in no part of them that the spec sends."
+    last = found.matches[-1]
+    return f"{last.id} was {last.action}: {last.reason}."

@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from assembler.debug.cache.prompts import decoded
-from assembler.debug.replay.shown import Shown, folded, holds, readings_of
+from assembler.debug.readable import wire_texts
+from assembler.debug.replay.shown import Shown
 from assembler.debug.replay.uses import Use, uses_in
+from assembler.debug.search.phrases import Passage, Phrase
 from assembler.providers import detect, provider_for
 from assembler.values.messages import Message, Wire
 
-_WORD = re.compile(r"\w+", re.ASCII)
 _DECIMAL = re.compile(r"\d+\.\d+")
 
 
@@ -31,15 +32,35 @@ class Loss:
     source: str  # what that message was, such as "the result of read_file"
 
 
+class _Taken(NamedTuple):
+    """Something that a reply took from the conversation."""
+
+    phrase: Phrase
+    is_path: bool
+    loss: Loss  # what to report if it is not shown
+
+    def is_in(self, shown: Shown) -> bool:
+        """Whether a model could read it, or put it together: 502.00 from 502, a path from a folder and a listing."""
+        if self.phrase in shown:
+            return True
+        text = self.phrase.text
+        if _DECIMAL.fullmatch(text):
+            return Phrase(text.rstrip("0").rstrip(".")) in shown
+        if not self.is_path or "/" not in text:
+            return False
+        *folders, name = text.split("/")
+        return Phrase(name) in shown and Phrase("/".join(folders[-2:])) in shown
+
+
 class Exchange(NamedTuple):
     """What one turn added to the history, and what its reply took from all of it."""
 
-    added: Sequence[str]  # the readings of the new messages
-    taken: Sequence[tuple[Use, Loss]]  # each use, and what to report if it is not shown
+    added: Sequence[Passage]
+    taken: Sequence[_Taken]
 
     def losses(self, shown: Shown) -> tuple[Loss, ...]:
         """What the reply took that a request does not show."""
-        return tuple(loss for use, loss in self.taken if not _is_shown(use, shown))
+        return tuple(taken.loss for taken in self.taken if not taken.is_in(shown))
 
 
 class Conversation:
@@ -49,9 +70,8 @@ class Conversation:
         """`api` is assumed if the history's own shape does not tell its format."""
         provider = next(filter(None, map(detect, history)), provider_for(api))
         self._history = history
-        self._rules = provider.cache
         self._messages = [decoded(wire, api=provider.name) or Message("system") for wire in history]
-        self._texts: list[str] = []  # the readings of each message so far
+        self._passages: list[list[Passage]] = []  # of each message so far
         self._places: dict[str, list[int]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}  # by the id of the call
         self._sources: list[str] = []
@@ -69,41 +89,42 @@ class Conversation:
             self._exchanges[length] = Exchange(added, taken=self._reply_at(length))
         return self._exchanges[length]
 
-    def _read_to(self, length: int) -> list[str]:
-        start = len(self._texts)
-        for index in range(start, length):
-            text = readings_of(self._rules.message_blocks("", self._history[index]))
-            self._texts.append(text)
-            for word in _words(text):
+    def _read_to(self, length: int) -> list[Passage]:
+        added = []
+        for index in range(len(self._passages), length):
+            passages = [Passage(text) for text in wire_texts(self._history[index])]
+            self._passages.append(passages)
+            for word in {word for passage in passages for word in passage.words()}:
                 self._places[word].append(index)
             self._sources.append(self._source(self._messages[index]))
-        return self._texts[start:]
+            added += passages
+        return added
 
-    def _reply_at(self, start: int) -> list[tuple[Use, Loss]]:
+    def _reply_at(self, start: int) -> list[_Taken]:
         uses: list[Use] = []
         for index in range(start, len(self._messages)):
             if self._messages[index].role != "assistant":
                 break
             uses += uses_in(self._messages[index])
-        taken = {}
-        for use, place in self._taken(uses):
-            taken[use.text] = use, Loss(text=use.text, message=place, source=self._sources[place])
-        return list(taken.values())
+        by_text = {taken.phrase.text: taken for taken in self._taken(uses)}
+        return list(by_text.values())
 
-    def _taken(self, uses: Iterable[Use]) -> Iterator[tuple[Use, int]]:
-        """The uses that come from the conversation, each with the last message that held it."""
+    def _taken(self, uses: Iterable[Use]) -> Iterator[_Taken]:
+        """The uses that come from the conversation."""
         for use in dict.fromkeys(uses):
-            phrase = folded(use.text)
-            candidates = min((self._places.get(word, []) for word in _words(phrase)), key=len, default=[])
+            phrase = Phrase(use.text)
+            candidates = min((self._places.get(word, []) for word in phrase.words), key=len, default=[])
             first = self._holder(phrase, candidates)
             # What the model first wrote unprompted it can write again, unless it has to match what it made then.
             if first is not None and (use.kind in ("path", "quote") or self._messages[first].role != "assistant"):
-                yield use, self._holder(phrase, reversed(candidates)) or first
+                last = self._holder(phrase, reversed(candidates)) or first
+                loss = Loss(text=use.text, message=last, source=self._sources[last])
+                yield _Taken(phrase, is_path=use.kind == "path", loss=loss)
             else:
                 yield from self._taken(use.within)
 
-    def _holder(self, phrase: str, indexes: Iterable[int]) -> int | None:
-        return next((index for index in indexes if holds(self._texts[index], phrase)), None)
+    def _holder(self, phrase: Phrase, indexes: Iterable[int]) -> int | None:
+        return next((index for index in indexes if phrase.is_in(self._passages[index])), None)
 
     def _source(self, message: Message) -> str:
         self._tool_names.update((call.id, call.name) for call in message.calls)
@@ -113,20 +134,3 @@ class Conversation:
         if message.role == "assistant":
             return "the model's reply"
         return f"a {message.role} message"
-
-
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text))
-
-
-def _is_shown(use: Use, shown: Shown) -> bool:
-    """Whether a model could read it, or put it together: 502.00 from 502, and a path from a folder and a listing."""
-    phrase = folded(use.text)
-    if phrase in shown:
-        return True
-    if _DECIMAL.fullmatch(phrase):
-        return phrase.rstrip("0").rstrip(".") in shown
-    if use.kind != "path" or "/" not in phrase:
-        return False
-    *folders, name = phrase.split("/")
-    return name in shown and "/".join(folders[-2:]) in shown

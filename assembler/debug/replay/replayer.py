@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from assembler.debug.cache.diff import why_broken
+from assembler.debug.cache.diff import Miss, miss_between
 from assembler.debug.cache.prefix import BlockReader, common_length
 from assembler.debug.cache.prompts import read_context
 from assembler.debug.record import Record
@@ -30,14 +30,6 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, slots=True)
-class Miss:
-    """Why a request did not repeat the one before, in the words of `diff`."""
-
-    cause: str
-    explanation: str
-
-
-@dataclass(frozen=True, slots=True)
 class Turn:
     """One call to the model."""
 
@@ -46,7 +38,7 @@ class Turn:
     sent: Bill = field(default_factory=Bill)
     everything: Bill = field(default_factory=Bill)  # with nothing shed, in an endless window
     tiers: Mapping[str, int] = field(default_factory=dict)
-    step: int = 0
+    step: int = 0  # how many turns have taken a step so far
     stepped: bool = False
     step_reason: str = ""  # the limit that forced the step, on a turn that took one
     shed: tuple[Shed, ...] = ()  # only what the call before had not shed
@@ -55,11 +47,19 @@ class Turn:
     lost: tuple[Loss, ...] = ()  # those of them that this request no longer showed
     overflow: str = ""  # why there was no request
 
+    @property
+    def taken_out(self) -> list[Shed]:
+        """What it newly shed, without the repairs that the API needed, which take nothing out."""
+        return [record for record in self.shed if record.action != "repaired"]
+
     def to_dict(self) -> dict[str, Any]:
         """The turn as plain JSON data."""
         shed = [record._asdict() for record in self.shed]
         lost = [asdict(loss) for loss in self.lost]
-        return {**asdict(replace(self, shed=(), lost=())), "shed": shed, "lost": lost}
+        miss = None
+        if self.miss:
+            miss = {"causes": list(self.miss.causes), "explanation": self.miss.explanation}
+        return {**asdict(replace(self, shed=(), lost=())), "shed": shed, "lost": lost, "miss": miss}
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +93,7 @@ class Replay:
         turns = self.turns
         tokens = sum(turn.sent.tokens for turn in turns)
         cached = sum(turn.sent.cached for turn in turns)
-        items_shed = {(record.tier, record.id) for turn in turns for record in turn.shed}
+        items_shed = {(record.tier, record.id) for turn in turns for record in turn.taken_out}
         used = sum(turn.used for turn in turns)
         lost = sum(len(turn.lost) for turn in turns)
         return {
@@ -202,6 +202,12 @@ def _reused(known: list[tuple[object, _T]], *, key: object, make: Callable[[], _
     return value
 
 
+def _outcome(record: Shed) -> tuple[str, str, str]:
+    """A message is gone from the request whether or not a summary stands for it."""
+    action = "dropped" if record.action == "summarised" else record.action
+    return record.tier, record.id, action
+
+
 class _Request(NamedTuple):
     """A request that was sent."""
 
@@ -223,25 +229,27 @@ class _Player:
         self._account = Account(spec)
         self._shown = Shown()
         self._last: _Request | None = None
+        self._steps = 0
 
     def play(self, number: int, messages: int) -> Turn:
         spec = self._script.spec
-        last_step = self._last.context.step if self._last else 0
         try:
             context = self._preview(spec, inputs_with(self._script, self._script.prefix(messages)))
         except ContextOverflowError as error:
             self._watch.notice(self._conversation.exchange(messages).added)
             self._watch.overflowed(number)
-            return Turn(number=number, messages=messages, step=last_step, overflow=str(error))
+            return Turn(number=number, messages=messages, step=self._steps, overflow=str(error))
 
         row = self._reader.read(context.request)
-        self._shown.follow(row)
+        self._shown.follow(context.request)
         exchange = self._conversation.exchange(messages)
         self._watch.notice(exchange.added)
         self._watch.check(number, context, self._shown)
 
         newly_shed = self._newly_shed(context)
-        stepped = context.step != last_step or any(record.action == "summarised" for record in newly_shed)
+        stepped = self._has_stepped(context, newly_shed)
+        if stepped:
+            self._steps += 1
         bill = self._account.bill(context.request, row, context.tokens)
         miss = self._miss(context, row)
         self._last = _Request(context, row, was_cached=self._account.holds_last)
@@ -250,7 +258,7 @@ class _Player:
             messages=messages,
             sent=bill,
             tiers={tier: context.tiers[tier].tokens for tier in ("tools", *spec.tiers)},
-            step=context.step,
+            step=self._steps,
             stepped=stepped,
             step_reason=context.step_reason if stepped else "",
             shed=newly_shed,
@@ -262,10 +270,13 @@ class _Player:
     def _newly_shed(self, context: Context) -> tuple[Shed, ...]:
         earlier = self._last.context.shed if self._last else ()
         unchanged = common_length(earlier, context.shed)
-        known = {(record.tier, record.id, record.action) for record in earlier[unchanged:]}
-        return tuple(
-            record for record in context.shed[unchanged:] if (record.tier, record.id, record.action) not in known
-        )
+        known = {_outcome(record) for record in earlier[unchanged:]}
+        return tuple(record for record in context.shed[unchanged:] if _outcome(record) not in known)
+
+    def _has_stepped(self, context: Context, newly_shed: Sequence[Shed]) -> bool:
+        """A call folds its history afresh when its allowance changes, so its own count may jump, fall or stay."""
+        last_step = self._last.context.step if self._last else 0
+        return context.step != last_step or any(record.action == "summarised" for record in newly_shed)
 
     def _miss(self, context: Context, row: Sequence[Block]) -> Miss | None:
         """Why this request cannot reuse all of the last. There is nothing to miss if none of that was cached."""
@@ -276,7 +287,7 @@ class _Player:
         unchanged = common_length(last.row, row)
         if all(old.key == new.key for old, new in zip(last.row[unchanged:], row[unchanged:], strict=False)):
             return None
-        found = why_broken(read_context(last.context, last.row), read_context(context, row))
-        if found is None or found[0] == "state":
+        miss = miss_between(read_context(last.context, last.row), read_context(context, row))
+        if miss is None or miss.causes == ("state",):
             return None  # State is placed last so that it can change on every turn.
-        return Miss(*found)
+        return miss

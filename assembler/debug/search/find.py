@@ -36,6 +36,7 @@ class Found:
     sent: bool
     matches: tuple[Match, ...]
     unsearched_files: int = 0  # the images, PDFs and recordings that were sent, any of which may hold the text
+    in_longer_number: bool = False  # it was not sent, but it is part of a longer number, as $50 is of $500
 
     def __bool__(self) -> bool:
         return self.sent
@@ -48,6 +49,8 @@ class Found:
         if self.unsearched_files:
             files = "1 image or file" if self.unsearched_files == 1 else f"{self.unsearched_files:,} images or files"
             return f"It was not sent as text. The request also held {files}, which cannot be searched."
+        if self.in_longer_number:
+            return "It was not sent as a whole number. It is part of a longer one."
         if self.matches:
             return "It was not sent."
         return "It was not sent, and no item held it."
@@ -75,9 +78,11 @@ def find(record: Record, text: str) -> Found:
         request_match = _match_in_request(record["request"], pattern)
         if request_match:
             matches.append(request_match)
+    sent = any(match.sent for match in matches)
     return Found(
         text=text,
-        sent=any(match.sent for match in matches),
+        sent=sent,
+        in_longer_number=not sent and _is_in_longer_number(record, text, whole=pattern),
         matches=tuple(matches),
         unsearched_files=sum(item.get("files", 0) for item in record["items"]),
     )
@@ -102,6 +107,12 @@ def _match_in_request(request: Record, pattern: re.Pattern[str]) -> Match | None
         if hit:
             return Match(tier="request", id="request", sent=True, action="kept", reason="", excerpt=_excerpt(hit))
     return None
+
+
+def _is_in_longer_number(record: Record, text: str, *, whole: re.Pattern[str]) -> bool:
+    loose = pattern_for(text, whole_numbers=False)
+    texts = [*request_texts(record["request"]), *(item.get("text", "") for item in record["items"])]
+    return loose != whole and any(loose.search(each) and not whole.search(each) for each in texts)
 
 
 def _excerpt(hit: re.Match[str]) -> tuple[str, str, str]:

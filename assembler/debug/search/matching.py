@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from string import digits
 
 # JSON inside JSON doubles every backslash.
 _BACKSLASHES = r"\\{1,16}"
@@ -13,14 +14,32 @@ _ALIKE = ("'\u2018\u2019", '"\u201c\u201d', "-\u2010\u2011\u2013")
 _PIECE = re.compile(r"\s+|\\+|ss|.", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([nrt])|([\"'/\\]))")
 
+# $50 is not in $500, $50.99 or $50,000, though it is in $50.00. The digits of an escape are no part of a number.
+_NUMBER_START = r"(?:(?<![0-9])(?<![0-9]\.)|(?<=\\u[0-9a-f]{4}))"
+_NUMBER_END = r"(?![0-9]|\.[0-9]*[1-9])"
+_NO_THOUSANDS_BEFORE = r"(?!(?<=[0-9],)[0-9]{3}(?![0-9]))"
+_NO_THOUSANDS_AFTER = r"(?!(?<![0-9]{4}),[0-9]{3}(?![0-9]))"
 
-def pattern_for(phrase: str) -> re.Pattern[str]:
+
+def pattern_for(phrase: str, *, whole_numbers: bool = True) -> re.Pattern[str]:
     """Matches whatever the case, the white space, the kind of quotes and JSON's escapes, on either side."""
-    readings = dict.fromkeys([phrase.strip(), _unescaped(phrase).strip()])
-    return re.compile("|".join(_phrase(reading) for reading in readings if reading), re.IGNORECASE)
+    phrase = phrase.strip()
+    pattern = "|".join([*map(_phrase, readings_of(phrase)), re.escape(phrase)])
+    pattern = f"(?:{pattern})"
+    if whole_numbers and phrase[0] in digits:
+        pattern = _NUMBER_START + _NO_THOUSANDS_BEFORE + pattern
+    if whole_numbers and phrase[-1] in digits:
+        pattern = pattern + _NUMBER_END + _NO_THOUSANDS_AFTER
+    return re.compile(pattern, re.IGNORECASE)
 
 
-def _unescaped(phrase: str) -> str:
+def readings_of(phrase: str) -> list[str]:
+    """A phrase as it stands, and as it reads if it was copied out of JSON."""
+    readings = dict.fromkeys([phrase.strip(), unescaped(phrase).strip()])
+    return [reading for reading in readings if reading]
+
+
+def unescaped(phrase: str) -> str:
     """A phrase that was copied out of JSON, as it reads."""
 
     def character(escape: re.Match[str]) -> str:
@@ -34,10 +53,14 @@ def _unescaped(phrase: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def lowered(text: str) -> str:
+    """A text in lower case and in one Unicode form."""
+    return unicodedata.normalize("NFC", text).replace("İ", "i").lower().replace("ß", "ss")
+
+
 def _phrase(phrase: str) -> str:
-    folded = unicodedata.normalize("NFC", phrase).replace("İ", "i").lower().replace("ß", "ss")
     # A quote matches with the backslashes before it.
-    folded = re.sub(r"\\+(?=[\"'/])", "", folded)
+    folded = re.sub(r"\\+(?=[\"'/])", "", lowered(phrase))
     pattern = ""
     previous = ""
     spaced = False
