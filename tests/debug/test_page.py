@@ -340,7 +340,7 @@ def test_a_step_says_what_its_call_numbers_it_if_that_differs(page, tmp_path):
     assert own_step != run.totals["steps"]
     page.goto(written(tmp_path, "replay", spec(4000), {"task": "Go.", "messages": history}).as_uri())
     expect(page.locator("#events .step")).to_have_text(f"step {run.totals['steps']}")
-    expect(page.locator("#events")).to_contain_text(f"its items call this step {own_step}.")
+    expect(page.locator("#events")).to_contain_text(f"The call counts it as step {own_step}.")
 
 
 def test_a_turn_that_overflowed_says_so(page, tmp_path):
