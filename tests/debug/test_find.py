@@ -54,8 +54,9 @@ def test_spelling_does_not_matter(text, phrase):
 
 
 @pytest.mark.parametrize(("text", "phrase"), NOT_FOUND)
-def test_another_text_is_not_found(text, phrase):
-    assert not assemble(spec(), {"task": text}).find(phrase).matches
+def test_another_text_is_not_found_and_a_part_of_a_number_is_called_one(text, phrase):
+    found = assemble(spec(), {"task": text}).find(phrase)
+    assert bool(found.matches) == found.in_longer_number == (phrase in text)
 
 
 def test_a_phrase_gives_the_answers_of_its_pattern():
@@ -74,10 +75,12 @@ def test_a_phrase_gives_the_answers_of_its_pattern():
 
 
 def test_it_says_when_a_number_is_only_part_of_a_longer_one():
-    inputs = {"task": "Refund $500.", "retrieved": [f"{prose(200)} Order 88213."]}
+    inputs = {"task": "Refund $500.", "retrieved": [f"{prose(200)} Order 88213 cost $50."]}
     context = assemble(spec(retrieved={"budget": "5 tokens"}), inputs)
-    for part in ("$50", "8821"):
-        assert context.find(part).verdict == "It was not sent as a whole number. It is part of a longer one."
+    assert context.find("Refund $5")
+    assert context.find("Refund $5").verdict == "It was sent, as part of a longer number."
+    for shed in ("$50", "8821"):
+        assert context.find(shed).verdict == "It was not sent as a whole number. It is part of a longer one."
     assert context.find("88213").verdict == "It was not sent."
 
 

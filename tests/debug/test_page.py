@@ -186,7 +186,7 @@ def test_it_searches_schemas_documents_and_what_a_tool_lost(page, tmp_path):
     expect(page.locator("pre mark")).to_have_text("A heron")
     assert answer(page, "an egret") == "Not sent. Shed from 1 item."
     assert answer(page, "a stork") == "Not sent. No item held it."
-    assert answer(page, "of 7") == "Not sent as a whole number. It is part of a longer one."
+    assert answer(page, "of 7") == "Sent, as part of a longer number."
 
     explained(page, tmp_path, given, inputs | {"messages": [user([document, image])]})
     assert "1 image or file, which cannot be searched" in answer(page, "a stork")

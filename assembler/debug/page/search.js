@@ -5,8 +5,11 @@ const MOST_STRETCHES = 4; // of turns, in the answer
 
 class Search {
   constructor(phrase) {
-    this.pattern = patternFor(phrase);
+    const whole = patternFor(phrase);
     this.loosePattern = patternFor(phrase, { wholeNumbers: false });
+    // The whole number is what was meant if any text has it. If none does, a part was meant, such as of an id.
+    this.isPartial = whole.source !== this.loosePattern.source && !texts.some((text) => whole.test(text));
+    this.pattern = this.isPartial ? this.loosePattern : whole;
     this.position = 0; // which match was last shown
     this.holders = new Set(texts.filter((text) => this.pattern.test(text)));
     this.sentItems = items.map((item) => this.holders.has(item.sent));
@@ -55,6 +58,7 @@ function verdict(search) {
   const sent = found.filter((item) => search.holders.has(item.sent)).length;
   const shed = found.filter((item) => search.holders.has(item.text) && !search.holders.has(item.sent)).length;
   const fromItems = shed ? ` Shed from ${counted(shed, "item")}.` : "";
+  if (sent && search.isPartial) return say("good", "Sent, as part of a longer number.", fromItems);
   if (sent) return say("good", found[0].tier === "request" ? "Sent." : `Sent in ${counted(sent, "item")}.`, fromItems);
   const files = sum(itemsOf(turn), "files");
   if (files) return say("warn", "Not sent as text.", `${fromItems} The request also held ${filesPhrase(files)}, which cannot be searched.`);

@@ -52,7 +52,7 @@ class Watch:
                 continue
             # The answer is the one that `why` gives, which also reads each item as a whole.
             found = context.find(text)
-            if not found.sent:
+            if not found.sent or found.in_longer_number:
                 self._lost[text] = Expectation(text, lost_at=number, reason=_why_lost(found))
 
     def overflowed(self, number: int) -> None:
@@ -73,7 +73,7 @@ class Watch:
 
 def _why_lost(found: Found) -> str:
     """What became of the last item that held the text."""
-    if not found.matches:
+    if found.sent or not found.matches:
         return "It is in the inputs, but in no part of them that the spec sends."
     last = found.matches[-1]
     return f"{last.id} was {last.action}: {last.reason}."

@@ -36,7 +36,7 @@ class Found:
     sent: bool
     matches: tuple[Match, ...]
     unsearched_files: int = 0  # the images, PDFs and recordings that were sent, any of which may hold the text
-    in_longer_number: bool = False  # it was not sent, but it is part of a longer number, as $50 is of $500
+    in_longer_number: bool = False  # it is part of a longer number, as $50 is of $500, and was not sent as a whole one
 
     def __bool__(self) -> bool:
         return self.sent
@@ -44,6 +44,8 @@ class Found:
     @property
     def verdict(self) -> str:
         """The answer in one sentence."""
+        if self.sent and self.in_longer_number:
+            return "It was sent, as part of a longer number."
         if self.sent:
             return "It was sent."
         if self.unsearched_files:
@@ -71,21 +73,32 @@ def find(record: Record, text: str) -> Found:
         raise InputError("There is no text to look for. Give a word or a phrase.")
     if "request" not in record:
         raise InputError(f"This record holds no content, so there is no knowing whether it was sent. {CONTENT_REMEDY}")
-    pattern = pattern_for(text)
+    whole = pattern_for(text)
+    loose = pattern_for(text, whole_numbers=False)
+    matches = _matches(record, whole)
+    in_longer_number = False
+    if loose != whole and not any(match.sent for match in matches):
+        partial = _matches(record, loose)
+        in_longer_number = bool(partial) and (not matches or any(match.sent for match in partial))
+        # The whole number is what was meant if any item has it. If none does, a part was meant, such as of an id.
+        matches = matches or partial
+    return Found(
+        text=text,
+        sent=any(match.sent for match in matches),
+        in_longer_number=in_longer_number,
+        matches=tuple(matches),
+        unsearched_files=sum(item.get("files", 0) for item in record["items"]),
+    )
+
+
+def _matches(record: Record, pattern: re.Pattern[str]) -> list[Match]:
     matches = list(_matches_in_items(record, pattern))
     if not any(match.sent for match in matches):
         # It may span two items, or be in a part of the request that is no item, such as a response schema.
         request_match = _match_in_request(record["request"], pattern)
         if request_match:
             matches.append(request_match)
-    sent = any(match.sent for match in matches)
-    return Found(
-        text=text,
-        sent=sent,
-        in_longer_number=not sent and _is_in_longer_number(record, text, whole=pattern),
-        matches=tuple(matches),
-        unsearched_files=sum(item.get("files", 0) for item in record["items"]),
-    )
+    return matches
 
 
 def _matches_in_items(record: Record, pattern: re.Pattern[str]) -> Iterator[Match]:
@@ -107,12 +120,6 @@ def _match_in_request(request: Record, pattern: re.Pattern[str]) -> Match | None
         if hit:
             return Match(tier="request", id="request", sent=True, action="kept", reason="", excerpt=_excerpt(hit))
     return None
-
-
-def _is_in_longer_number(record: Record, text: str, *, whole: re.Pattern[str]) -> bool:
-    loose = pattern_for(text, whole_numbers=False)
-    texts = [*request_texts(record["request"]), *(item.get("text", "") for item in record["items"])]
-    return loose != whole and any(loose.search(each) and not whole.search(each) for each in texts)
 
 
 def _excerpt(hit: re.Match[str]) -> tuple[str, str, str]:
