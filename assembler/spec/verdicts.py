@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from assembler.errors import Location, SpecError
 from assembler.spec.checks.fit import Fit
 from assembler.spec.compiler import Report
-from assembler.spec.loading.files import FileSnapshot
+from assembler.spec.loading.files import FileSnapshot, real_path
 from assembler.spec.loading.shape import schema_text
 from assembler.tokens import tokenizer_names
 
@@ -81,8 +81,8 @@ class VerdictCache:
         spec = report.draft.spec
         if self._file is None or spec is None or report.fit is None or report.diagnostics:
             return
-        # Any other tokenizer has a vocabulary in files that the digest does not cover.
-        if spec.tokenizer in tokenizer_names():
+        # Any other tokenizer needs files or an extra, and the digest cannot tell whether those will load.
+        if spec.tokenizer in tokenizer_names() and spec.tokenizer != "ctok":
             self._new[path] = self._entry(path, report.fit, report.draft.files)
 
     def save(self) -> None:
@@ -104,7 +104,7 @@ class VerdictCache:
     def _entry(self, path: str, fit: Fit, snapshot: FileSnapshot) -> CachedVerdict:
         """The digest is of the texts that were checked, so an edit during a run cannot take their verdict."""
         # Where a skill's folder really is decides whether the model is told of it.
-        real_folders = [os.path.realpath(os.path.dirname(file)) for file in snapshot.texts]
+        real_folders = [real_path(os.path.dirname(file)) for file in snapshot.texts]
         facts = [self._library, path, fit, snapshot.texts, snapshot.size, real_folders, list(snapshot.matches.items())]
         digest = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
         return CachedVerdict(fit=fit, files=list(snapshot.texts), globs=list(snapshot.matches), digest=digest)

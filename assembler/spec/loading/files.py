@@ -116,6 +116,11 @@ def absolute(folder: str, path: str) -> str:
     return os.path.normpath(os.path.join(folder, path))
 
 
+def real_path(path: str) -> str:
+    """An absolute path with its symbolic links followed."""
+    return portable(os.path.realpath(_native(path)))
+
+
 def shown(path: str) -> str:
     """A path as diagnostics give it: relative to the working folder when it is inside."""
     return path.removeprefix(os.path.join(working_folder(), ""))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assembler.errors import SpecError
+from assembler.spec.loading.files import real_path
 from assembler.spec.loading.nodes import Node, Source
 from assembler.spec.loading.slips import check_ending
 from assembler.spec.loading.yaml_tree import parse_yaml
@@ -52,7 +53,7 @@ def has_own_folder(source: Source, spec_folder: str) -> bool:
     """Only a SKILL.md has a folder of files. One that holds the spec is a whole project, and stays private."""
     if os.path.basename(source.name).lower() != SKILL_FILE:
         return False
-    return not Path(spec_folder).resolve().is_relative_to(Path(source.folder).resolve())
+    return not Path(real_path(spec_folder)).is_relative_to(real_path(source.folder))
 
 
 def read_skill(source: Source, problems: Problems) -> SkillFile:

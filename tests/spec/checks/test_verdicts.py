@@ -146,10 +146,31 @@ def test_installing_a_package_is_seen(validate, checked, monkeypatch, tmp_path):
     assert len(checked) == 2
 
 
-def test_a_tokenizer_with_files_of_its_own_is_always_checked(validate, cache):
-    write({SPEC: FILES[SPEC] + "tokenizer: tiktoken:p50k_base\n"})
-    assert validate()[0] == 0
+@pytest.mark.parametrize("tokenizer", ["tiktoken:p50k_base", "ctok"])
+def test_a_tokenizer_that_may_not_load_is_always_checked(validate, cache, tokenizer):
+    write({SPEC: FILES[SPEC] + f"tokenizer: {tokenizer}\n"})
+    assert validate("--strict")[0] == 0
     assert not cache.exists()
+
+
+def test_a_link_that_moves_is_seen(validate):
+    link = Path("specs/rules/linked.md")
+    link.symlink_to("one.md")
+    before = validate()
+    link.unlink()
+    link.symlink_to("../policy.md")
+    assert before != validate() == validate("--no-cache")
+
+
+def test_folders_may_have_names_that_the_locale_cannot_spell(cache):
+    skill = "---\nname: greet\ndescription: Greets.\n---\nSay hello."
+    write({"specs/é/SKILL.md": skill, SPEC: FILES[SPEC] + "  skills: {content: [file: é/SKILL.md]}\n"})
+    command = [sys.executable, "-m", "assembler", "validate"]
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    environment["PYTHONPATH"] = str(Path(assembler.__file__).parents[1])
+    runs = [subprocess.run(command, env=environment, capture_output=True, check=True) for _ in range(2)]
+    assert runs[0].stdout == runs[1].stdout
+    assert cache.exists()
 
 
 def test_no_text_of_the_users_is_kept(validate, cache):
