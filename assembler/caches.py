@@ -3,8 +3,8 @@
 The budget is split into pools. A cache that reserves a share has a pool to itself, so that nothing else can push its
 values out. All other caches share the rest, and there the least recently used value goes first.
 
-Only the latest conversation may stay beyond the budget. Its call held all of it anyway, and the next turn would
-otherwise read it again from its start.
+Only the latest conversation may pass the budget. Its call held all of it anyway, and the next turn would otherwise read
+it again from its start. It takes its room from the common pool, but leaves enough for all else that its turns need.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from collections.abc import Callable, Hashable
 from operator import itemgetter
 from threading import RLock
 from types import ModuleType
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from cachetools import LRUCache
 
@@ -30,13 +30,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 DEFAULT_BUDGET = 256 * 2**20
 
+_LEAST_COMMON_SHARE = 1 / 4  # of the common pool, which is left to it however large the latest conversation is
+
 # What the tables spend on one entry with a small key, measured with tracemalloc when they have the most slack.
 _ENTRY_BYTES = 600
 _NUMBER_BYTES = 140
 
 
 def set_budget(size: int) -> None:
-    """Let the caches hold `size` bytes, or the latest conversation if that is larger. With 0, they hold nothing."""
+    """Let the caches hold `size` bytes, or more if the latest conversation needs it. With 0, they hold nothing."""
     global _budget
     if isinstance(size, bool) or not isinstance(size, int) or size < 0:
         raise AssemblerError(
@@ -46,6 +48,7 @@ def set_budget(size: int) -> None:
     with _lock:
         _budget = size
         _latest.clear()
+        _common.lent = 0
         _divide_budget()
 
 
@@ -61,8 +64,7 @@ def clear() -> None:
 def used() -> int:
     """The bytes that the caches hold."""
     with _lock:
-        beyond = [size for cache, (key, _, size) in _latest.items() if (cache, key) not in _common.entries]
-        return _common.used() + sum(pool.used() for pool in _shares) + sum(beyond)
+        return _common.used() + _common.lent + sum(pool.used() for pool in _shares)
 
 
 class Cache(Generic[V]):
@@ -82,14 +84,8 @@ class Cache(Generic[V]):
 
     def put(self, key: Hashable, value: V, size: int) -> V:
         """Keep a value, where `size` is all the bytes that it and its key keep alive. Returns the value."""
-        size += _ENTRY_BYTES
         with _lock:
-            entries = self._pool.entries
-            if size <= entries.maxsize:
-                entries[self, key] = (value, size)
-            else:
-                # The value that this one replaces must not be served in its place.
-                entries.pop((self, key), None)
+            self._pool.put((self, key), value, size + _ENTRY_BYTES)
         return value
 
     def take(self, key: Hashable) -> V | None:
@@ -104,26 +100,44 @@ class LatestCache(Cache[V]):
 
     def get(self, key: Hashable) -> V | None:
         """The value under a key, if it is still held."""
-        value = super().get(key)
-        latest = _latest.get(self)
-        if value is None and latest and latest[0] == key:
-            value = latest[1]
-        return value
+        with _lock:
+            latest = _latest.get(self)
+            if latest and latest.key == key:
+                return cast(V, latest.value)
+            return super().get(key)
 
     def put(self, key: Hashable, value: V, size: int) -> V:
         """Keep a value, where `size` is all the bytes that it and its key keep alive. Returns the value."""
         with _lock:
+            self.take(key)
+            previous = self._release()
             if _budget:
-                _latest[self] = (key, value, size)
-            return super().put(key, value, size)
+                _latest[self] = _Latest(key, value, size)
+                _common.lend(size + _ENTRY_BYTES)
+            if previous:
+                super().put(previous.key, previous.value, previous.size)
+        return value
 
     def take(self, key: Hashable) -> V | None:
         """Remove a value and hand it over, so that one thread may change it."""
         with _lock:
-            value = super().take(key)
-            if self in _latest and _latest[self][0] == key:
-                value = _latest.pop(self)[1]
-        return value
+            latest = _latest.get(self)
+            if latest and latest.key == key:
+                self._release()
+                return cast(V, latest.value)
+            return super().take(key)
+
+    def _release(self) -> _Latest | None:
+        latest = _latest.pop(self, None)
+        if latest:
+            _common.lent -= latest.size + _ENTRY_BYTES
+        return latest
+
+
+class _Latest(NamedTuple):
+    key: Hashable
+    value: Any
+    size: int
 
 
 class NumberCache:
@@ -228,6 +242,19 @@ class _Pool:
 
     def __init__(self, size: int) -> None:
         self.entries = _empty_entries(size)
+        self.lent = 0  # to the latest values, which are kept apart so that nothing pushes them out
+
+    def put(self, key: Hashable, value: object, size: int) -> None:
+        # Even if this value is too large to keep, the one that it replaces must not be served in its place.
+        self.entries.pop(key, None)
+        if size <= self._room():
+            self.entries[key] = (value, size)
+            self._trim()
+
+    def lend(self, size: int) -> None:
+        """Give up room to a value that is kept elsewhere."""
+        self.lent += size
+        self._trim()
 
     def resize(self, size: int) -> None:
         """Hold at most `size` bytes, and keep the most recently used entries that fit."""
@@ -243,9 +270,18 @@ class _Pool:
     def clear(self) -> None:
         # An emptied table would keep its slots, so it is replaced.
         self.entries = _empty_entries(self.entries.maxsize)
+        self.lent = 0
 
     def used(self) -> int:
         return int(self.entries.currsize)
+
+    def _room(self) -> float:
+        size = self.entries.maxsize
+        return max(size - self.lent, size * _LEAST_COMMON_SHARE)
+
+    def _trim(self) -> None:
+        while self.entries.currsize > self._room():
+            self.entries.popitem()
 
 
 def _empty_entries(size: float) -> LRUCache[Hashable, tuple[Any, int]]:
@@ -275,5 +311,5 @@ _NO_ENTRY: tuple[Any, int] = (None, 0)
 _lock = RLock()
 _budget = DEFAULT_BUDGET
 _common = _Pool(DEFAULT_BUDGET)
-_latest: dict[LatestCache[Any], tuple[Hashable, Any, int]] = {}  # the key, the value and its size
+_latest: dict[LatestCache[Any], _Latest] = {}
 _shares: dict[_Pool | NumberCache, float] = {}

@@ -1,15 +1,18 @@
 """One budget holds everything that is remembered, and remembering changes no result."""
 
 import gc
+import json
 import logging
 import subprocess
 import sys
 import tracemalloc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from assembler import AssemblerError, assemble, caches, compile_spec
+from assembler.plan.history import note
 from assembler.tokens import counter_for
 from tests.support import runs
 from tests.support.samples import MODELS, chat, loop, prose, spec
@@ -147,6 +150,64 @@ def test_a_history_beyond_the_budget_is_still_read_only_once(budget):
         later = assemble(compiled, {"task": "Go.", "messages": history[:end]})
         # A message that was read again would be a new object.
         assert later._offer.units[0] is first._offer.units[0]
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99, 1, 1.005, 1.01, 1.02, 1.1])
+def test_a_history_near_the_budget_does_not_push_out_its_own_note(share, monkeypatch):
+    compiled = compile_spec(spec(8000))
+    history = loop(300)
+    assemble(compiled, {"messages": history})
+    size = max(latest.size for latest in caches._latest.values())
+    caches.set_budget(int(share * size * 4 / 3))  # A quarter of the budget is reserved.
+    notes = []
+    write = note._write_note
+    monkeypatch.setattr(note, "_write_note", lambda *args, **keys: notes.append(1) or write(*args, **keys))
+    for _ in range(3):
+        assemble(compiled, {"messages": history})
+    assert len(notes) == 1
+
+
+def test_a_latest_value_is_never_served_after_it_was_replaced_or_taken():
+    cache = caches.LatestCache()
+    cache.put("key", "old", size=10)
+    cache.put("other", "other", size=10)
+    assert cache.get("key") == "old"
+    cache.put("key", "new", size=2 * caches.DEFAULT_BUDGET)
+    assert cache.get("key") == "new"
+    cache.put("other", "other", size=10)
+    assert cache.get("key") is None
+    assert cache.take("other") == "other"
+    assert cache.take("other") is None
+    assert caches.used() == 0
+
+
+def test_threads_get_their_own_conversations_while_the_caches_are_cleared_and_resized():
+    compiled = compile_spec(spec(2000))
+
+    def requests(owner, disturb):
+        # The histories differ in one message, which no key reads, and which is later edited in place.
+        history = chat(30)
+        history[3]["content"] = f"Always call me client_{owner}."
+        found = []
+        for end in range(21, len(history), 2):
+            if end == 41:
+                history[3]["content"] = f"Always call me owner_{owner}."
+            disturb(owner + end)
+            found.append(json.dumps(assemble(compiled, {"messages": history[:end]}).request))
+        return found
+
+    def disturb(number):
+        if number % 11 == 0:
+            caches.clear()
+        if number % 7 == 0:
+            caches.set_budget(2 ** (10 + number % 13))
+
+    caches.set_budget(0)
+    expected = [requests(owner, lambda number: None) for owner in range(4)]
+    assert len({found[0] for found in expected}) == 4
+    caches.set_budget(BUDGET)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(requests, range(4), [disturb] * 4)) == expected
 
 
 def test_a_history_beyond_the_budget_is_counted_and_goes_with_the_next():

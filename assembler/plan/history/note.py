@@ -27,7 +27,8 @@ _LOG_HEADING = "[Quotes from them, oldest first. Later lines override earlier on
 _RECALL_HEADING = "[Older messages that match the next one, quoted in part. Later messages may have changed them:]"
 _TAG_TOKENS = 14  # for a pair of tags, and what joining texts may add
 
-_texts: Cache[str] = Cache()
+_notes: Cache[str] = LatestCache()
+_recalls: Cache[str] = Cache()
 _archives: Cache[Archive] = LatestCache()
 
 
@@ -78,17 +79,17 @@ def within(summary: str, max_tokens: int, editor: Editor) -> str:
 def note(step: Step, editor: Editor, room: int, *, summary: Summary | None, read_only: Mapping[str, bool]) -> str:
     """At most `room` tokens: the marker, a model's summary if there is one, and the work log."""
     key = step.key, room, tuple(read_only.items()), summary and (summary.text, len(summary.gap))
-    text = _texts.get(key)
+    text = _notes.get(key)
     if text is None:
         text = _write_note(step, editor, room, summary=summary, read_only=read_only)
-        _texts.put(key, text, 2 * sys.getsizeof(text) + 100 * len(read_only))
+        _notes.put(key, text, 2 * sys.getsizeof(text) + 100 * len(read_only))
     return text
 
 
 def recalled(step: Step, question: Question, count: Count, *, note: str, room: int, ranker: Ranker | None) -> str:
     """At most `room` tokens of shed history that match the question and are not in the note, or no text."""
     key = step.key, question, note, room, ranker and ranker.identity
-    text = _texts.get(key)
+    text = _recalls.get(key)
     if text is None:
         archive = _archives.get(step.key)
         if archive is None:
@@ -107,7 +108,7 @@ def recalled(step: Step, question: Question, count: Count, *, note: str, room: i
             rank=ranker,
         )
         text = _block(_RECALL_HEADING, "recalled", passages)
-        _texts.put(key, text, sum(map(sys.getsizeof, (text, note, *question))))
+        _recalls.put(key, text, sum(map(sys.getsizeof, (text, note, *question))))
     return text
 
 
