@@ -9,7 +9,7 @@ import pytest
 from assembler import ContextOverflowError, assemble, caches, compile_spec
 from tests.support import runs
 from tests.support.replies import said
-from tests.support.samples import assistant, spec, tool_round, user
+from tests.support.samples import assistant, prose, spec, tool_round, user
 from tests.test_media_limits import MODELS, claude_round, image, png
 
 LINEAR = 3.6  # Three times the input gives 3 if the work is linear, and up to 9 if it is quadratic.
@@ -103,6 +103,24 @@ def test_work_grows_in_line_with_parallel_calls(api):
         return runs.convert([*parallel(size), *reading(-1), *reading(-2)], api)
 
     assert growth(rules, cleared, 100) < LINEAR
+
+
+def test_work_grows_in_line_with_two_rounds_of_parallel_calls():
+    def round_of(name, size):
+        rounds = []
+        for number in range(size):
+            paths = [f"{name}/{number}/{part}.py" for part in range(10)]
+            rounds.append(tool_round(f"{name}{number}", prose(30, number), arguments={"paths": paths}))
+        calls = [call["tool_calls"][0] for call, _ in rounds]
+        return [assistant(None, tool_calls=calls), *[result for _, result in rounds]]
+
+    def lines(size):
+        # The budget holds one round, so the first is ranked against all the names in the second.
+        rules = compile_spec(spec(120_000, history={"tool_results": {"budget": 50 * size}}))
+        return lines_run(rules, [user("Start."), *round_of("a", size), *round_of("b", size)])
+
+    lines(100)
+    assert lines(300) / lines(100) < LINEAR
 
 
 def test_work_grows_in_line_with_parallel_images():

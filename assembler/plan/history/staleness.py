@@ -16,6 +16,7 @@ OLD = Cause("old-result", "the result was old")
 _ORDER = (SUPERSEDED, UNUSED, OLD)
 
 _USED_WITHIN = 10  # replies
+_MOST_RESULTS = 50  # in a round; seeking every later name in each of more would take quadratic time
 _READ_OF_REPLY = 2000  # characters of its text, and of each call's arguments
 
 
@@ -52,6 +53,8 @@ class _Reply:
 def _cause(results: Sequence[Result], later_calls: set[tuple[str, str]], later_replies: Iterable[_Reply]) -> Cause:
     if all((result.call.name, result.call.arguments) in later_calls for result in results):
         return SUPERSEDED
+    if len(results) > _MOST_RESULTS:
+        return OLD
     later_names = {name for reply in later_replies for name in reply.names}
     for result in results:
         # A name that the call itself held was not learnt from its result.
