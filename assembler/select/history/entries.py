@@ -179,7 +179,8 @@ def _read_arguments(arguments: str) -> tuple[str, list[Section]]:
     """A title of the short arguments, and a section for each long one."""
     given = parsed(arguments)
     values = given if isinstance(given, dict) else {"": given}
-    if len(values) == 1 and isinstance(only := next(iter(values.values())), str):
+    only = next(iter(values.values()), None)
+    if len(values) == 1 and isinstance(only, str):
         first, *rest = _lines(only) or [""]
         if len(only) <= _LONGEST_TITLE:
             # A few short commands are read together, or the output of the last would seem to be the first's.

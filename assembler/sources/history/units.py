@@ -136,7 +136,7 @@ class Grouper:
         """Make one unit of the message and all the units from `index` on."""
         if index < len(self._units) - 1:
             self._offers = {key: _Offer(min(offer.unit, index), offer.call) for key, offer in self._offers.items()}
-        self._units[index:] = [functools.reduce(_joined, [*self._units[index:], _unit((message,))])]
+        self._units[index:] = [functools.reduce(_joined, [*self._units[index:], _unit_of(message)])]
 
     def _record_offers(self, links: Links, index: int, message: Message) -> None:
         calls = {result.id: result.call for result in message.results}
@@ -229,7 +229,7 @@ class Grouper:
                 messages.append(Message("tool", id=f"{waiting.message_id}.result"))
             messages[-1], repair = self._with_missing_result(messages[-1], waiting)
             repairs.append(repair)
-        return [_unit(tuple(messages))], repairs
+        return [functools.reduce(_joined, map(_unit_of, messages))], repairs
 
     def _with_missing_result(self, message: Message, waiting: _Waiting) -> tuple[Message, Shed]:
         call = waiting.call
@@ -283,15 +283,12 @@ def _joined(first: Unit, second: Unit) -> Unit:
     )
 
 
-def _unit(messages: tuple[Message, ...]) -> Unit:
-    tokens = 0
-    has_user = False
-    pinned = False
-    has_attachments = False
-    for message in messages:
-        tokens += message.tokens
-        has_user |= message.role == "user"
-        pinned |= message.pinned
-        if message.attachments:
-            has_attachments = True
-    return Unit(messages[0].role, messages, tokens, has_user=has_user, pinned=pinned, has_attachments=has_attachments)
+def _unit_of(message: Message) -> Unit:
+    return Unit(
+        role=message.role,
+        messages=(message,),
+        tokens=message.tokens,
+        has_user=message.role == "user",
+        pinned=message.pinned,
+        has_attachments=bool(message.attachments),
+    )
