@@ -115,7 +115,8 @@ class _Descent:
     def plan(self, *, goal: int) -> Plan:
         """The request as it now stands."""
         history = self._history_plan()
-        reason = step_reason(history.fold.step, self._spec, halved_for=self._halved_for.get(history.allowance))
+        halved_for = self._halved_for.get(history.allowance)
+        reason = step_reason(history.fold.step, self._spec, allowance=history.allowance or 0, halved_for=halved_for)
         return Plan(self._tools, dict(self._tiers), history, goal, first_fold=self._first_fold, step_reason=reason)
 
     def to_trigger(self, trigger: int) -> None:
@@ -153,9 +154,8 @@ class _Descent:
         give way once, by enough for history to reach its allowance.
         """
         history = self._history_plan()
-        spare_documents = max(0, self._sizes["retrieved"] - self._floor("retrieved"))
         # Just after a step the request is small, but it will not be by the next one.
-        will_crowd_skills = history.stepped and self._excess_with_full_history(trigger) > spare_documents
+        will_crowd_skills = history.stepped and self._excess_with_full_history(trigger) > self._spare("retrieved")
 
         if will_crowd_skills or self.excess(trigger) > 0:
             will_grow = history.stepped or any(planned.message.results for planned in history.messages)
@@ -189,7 +189,7 @@ class _Descent:
         if not over_ceiling and planner.editor.rules.strategy != "periodic":
             return
         self._history = planner.plan(self._allowance)
-        if ceiling is not None and self._history.tokens > ceiling:
+        if ceiling is not None and self._history.pinned_tokens <= ceiling < self._history.tokens:
             self._history = self._forced_under(ceiling, planner, self._history)
         if self._history.stepped and self._sizes["background"] > room - self._allowance:
             # Background would fit after each step and not before the next, so it goes for good.
@@ -214,9 +214,10 @@ class _Descent:
             if folded.tokens < self._peak:
                 self._history = folded
         self._history = self._history_plan()
-        if self._history.tokens > self._allowance:
+        room = trigger - self._other_tokens
+        can_meet_trigger = self._history.pinned_tokens <= room + self._spare("retrieved") + self._spare("skills")
+        if self._history.tokens > self._allowance and can_meet_trigger:
             # The newest exchange is too large for the allowance, so this one turn folds to a smaller one.
-            room = trigger - self._other_tokens
             floor = self._floor("history")
             self._history = planner.halve(self._history, allowance=self._allowance, room=room, floor=floor)
             self._note_halving(self._history, "trigger")
@@ -237,6 +238,10 @@ class _Descent:
 
     def _floor(self, name: str) -> int:
         return self._spec.tiers[name].budget.floor
+
+    def _spare(self, name: str) -> int:
+        """What a tier holds above its floor."""
+        return max(0, self._sizes[name] - self._floor(name))
 
     def _history_plan(self) -> HistoryPlan:
         if self._history is not None:

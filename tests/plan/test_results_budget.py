@@ -1,7 +1,7 @@
 """Steps for the budget of tool results stay rare and true when what cannot be cleared fills it."""
 
-from assembler import assemble
-from tests.support.samples import loop, spec, texts
+from assembler import assemble, caches, compile_spec
+from tests.support.samples import loop, spec, texts, tool_round, user
 
 BUDGET = 2000
 
@@ -30,3 +30,15 @@ def test_steps_stay_rare_once_the_markers_fill_the_budget():
     steps = fit(history).step - fit(history[:800]).step
     # A hundred rounds hold about six budgets of results, and each step frees at least a third of one.
     assert 6 <= steps <= 18
+
+
+def test_results_too_short_to_clear_leave_the_same_note_warm_and_cold():
+    rules = compile_spec(spec(3000, history={"tool_results": {"budget": "100 tokens"}, "every": 9}))
+    history = [user("Start.")]
+    for number in range(40):
+        history += tool_round(number, f"ok file_{number}.py is written and saved now.", name="write")
+    ends = range(3, len(history) + 1, 2)
+    warm = [assemble(rules, {"messages": history[:end]}).request for end in ends]
+    for end, request in zip(ends, warm, strict=True):
+        caches.clear()
+        assert assemble(rules, {"messages": history[:end]}).request == request

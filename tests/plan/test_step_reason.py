@@ -92,3 +92,9 @@ def test_a_limit_on_images_is_named(media, rounds, words):
 def test_a_limit_on_pages_is_named():
     history = [says("anthropic", "One.", pdf(51)), replies("anthropic"), says("anthropic", "Two.", pdf(50))]
     assert "100 pages of PDF in a request" in fit("anthropic", history).step_reason
+
+
+def test_a_floor_of_zero_is_not_blamed():
+    rules = spec(history={"budget": {"min": 0}}, threshold="50%")
+    sentence = reason(rules, loop(20), system=prose(2000))
+    assert sentence.startswith("History passed the 0 tokens that are left for it under the trigger")

@@ -17,6 +17,7 @@ _MOST_RESERVED_SHARE = 0.67
 _LARGEST_NOTE = 8000  # by default; past this, notes stop being notes
 _LARGEST_RECALL = 2000  # by default; it is sent uncached with each question
 _SMALLEST = 100
+_OVERRUN_SHARE = 0.25  # of the allowance; the room beside pins that have passed it by themselves
 _TALK_HAS_AT_MOST = 0.2  # of its tokens in tool calls and their output
 
 
@@ -26,6 +27,12 @@ class Division(NamedTuple):
     allowance: int | None  # None when only caps and the budget for results apply
     note_tokens: int = 0
     recall_tokens: int = 0
+    pinned_tokens: int = 0
+
+    @property
+    def unpinned_tokens(self) -> int:
+        """The part of the allowance that a step can make free."""
+        return (self.allowance or 0) - self.pinned_tokens
 
     @property
     def reserved(self) -> int:
@@ -35,30 +42,42 @@ class Division(NamedTuple):
         return max(self.note_tokens, MARKER_TOKENS) + self.recall_tokens
 
 
-def divide(allowance: int | None, rules: HistoryRules, *, tool_share: float, has_dialogue: bool) -> Division:
-    """The division for a history that has this share of its tokens in tool use.
+def with_overrun(allowance: int, pinned_tokens: int) -> int:
+    """The allowance, or a larger one if pins alone pass it.
+
+    No step could meet it then. With no room beside the pins, every turn would be a step and miss the cache.
+    """
+    if pinned_tokens <= allowance:
+        return allowance
+    return pinned_tokens + int(allowance * _OVERRUN_SHARE)
+
+
+def divide(
+    allowance: int, rules: HistoryRules, *, tool_share: float, has_dialogue: bool, pinned_tokens: int = 0
+) -> Division:
+    """The division of what pins leave, for a history that has this share of its tokens in tool use.
 
     Recall needs room only in a dialogue, since the user's first message has nothing before it to recall.
     """
-    if allowance is None:
-        return Division(None)
+    allowance = with_overrun(allowance, pinned_tokens)
+    room = allowance - pinned_tokens
     kind = "talk" if tool_share <= _TALK_HAS_AT_MOST else "work"
 
     recall = rules.recall
     if recall is None:
-        recall = min(_LARGEST_RECALL, int(allowance * _RECALL_SHARE[kind]))
-    recall = _usable(min(recall, allowance // 2)) if has_dialogue else 0
+        recall = min(_LARGEST_RECALL, int(room * _RECALL_SHARE[kind]))
+    recall = _usable(min(recall, room // 2)) if has_dialogue else 0
 
     note = rules.summary
     if rules.strategy == "window":
         note = 0
     elif note is None:
-        share = min(_RESERVED_SHARE["work"], _RESERVED_SHARE[kind] - recall / max(1, allowance))
-        note = min(_LARGEST_NOTE, int(allowance * max(share, _LEAST_NOTE_SHARE)))
-    note = _usable(min(note, allowance // 2))
+        share = min(_RESERVED_SHARE["work"], _RESERVED_SHARE[kind] - recall / max(1, room))
+        note = min(_LARGEST_NOTE, int(room * max(share, _LEAST_NOTE_SHARE)))
+    note = _usable(min(note, room // 2))
     # Sizes that the spec gives could leave no room for messages, and recall gives way first.
-    recall = _usable(min(recall, int(allowance * _MOST_RESERVED_SHARE) - note))
-    return Division(allowance, note_tokens=note, recall_tokens=recall)
+    recall = _usable(min(recall, int(room * _MOST_RESERVED_SHARE) - note))
+    return Division(allowance, note_tokens=note, recall_tokens=recall, pinned_tokens=pinned_tokens)
 
 
 def _usable(tokens: int) -> int:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from assembler.plan.history.division import Division, divide
+from assembler.plan.history.division import Division, divide, with_overrun
 from assembler.plan.history.editing import Editor, PlannedUnit
 from assembler.plan.history.instructions import Instructions, Withdrawal
 from assembler.plan.history.kept import Kept, before
@@ -47,6 +47,18 @@ class Step(NamedTuple):
     earlier_sizes: tuple[int, ...]  # how many of `dropped` had gone after each of the last few steps
     division: Division
     key: object  # stands for this very step, in the caches of what is derived from it
+
+
+_BEFORE_ANY_STEP = Step(
+    number=0,
+    forced_by="allowance",
+    dropped=(),
+    dropped_tokens=0,
+    kept=(),
+    earlier_sizes=(),
+    division=Division(None),
+    key=None,
+)
 
 
 class Mix(NamedTuple):
@@ -108,14 +120,13 @@ def fold(units: Sequence[Unit], editor: Editor, policy: Policy, *, start: Fold =
 class _Steps:
     """The steps of a walk. Only the latest is ever asked for, so a Step is made when the walk ends."""
 
-    def __init__(self, earlier: Step | None) -> None:
-        self.number = earlier.number if earlier else 0
-        self.division = earlier.division if earlier else Division(None)
-        self.dropped = list(earlier.dropped) if earlier else []
-        self.dropped_tokens = earlier.dropped_tokens if earlier else 0
-        self.withdrawn: dict[int, PlannedUnit] = {}  # the system messages that have left since the latest step
+    def __init__(self, earlier: Step) -> None:
+        self.number = earlier.number
+        self.division = earlier.division
+        self.dropped = list(earlier.dropped)
+        self.dropped_tokens = earlier.dropped_tokens
         self._earlier = earlier
-        self._sizes = list(earlier.earlier_sizes) if earlier else []
+        self._sizes = list(earlier.earlier_sizes)
         self._forced_by: Force | None = None  # None until this walk takes a step
         self._seen = 0
 
@@ -125,14 +136,16 @@ class _Steps:
         self._sizes.append(len(self.dropped))
         self.dropped += dropped
         self.dropped_tokens += sum([unit.tokens for unit in dropped])
-        self.withdrawn = {}
         self._forced_by = force
         self._seen = seen
 
     def latest(self, kept: Kept) -> Step | None:
+        if not self.number:
+            return None
         if self._forced_by is None:
-            return self._earlier and self._earlier._replace(division=self.division)
-        units = {place: kept[place] for place in kept.places} | self.withdrawn
+            return self._earlier._replace(division=self.division)
+        # What changed after the step must not show in it, or it would depend on where the walk happened to end.
+        units = {place: kept[place] for place in kept.places} | kept.originals
         return Step(
             number=self.number,
             forced_by=self._forced_by,
@@ -152,7 +165,7 @@ class _Walk:
         self.editor = editor
         self.policy = policy
         self.kept = start.kept.copy() if start.seen else Kept(policy.media.limits, editor.rules.exempt)
-        self.steps = _Steps(start.step)
+        self.steps = _Steps(start.step or _BEFORE_ANY_STEP)
         self.instructions = start.instructions.copy()
         self.earlier_shed = start.shed
         self.shed: list[Shed] = []
@@ -168,6 +181,11 @@ class _Walk:
     @property
     def tokens(self) -> int:
         return self.kept.tokens + self.steps.division.reserved
+
+    @property
+    def is_over_allowance(self) -> bool:
+        allowance = self.policy.allowance
+        return allowance is not None and self.tokens > with_overrun(allowance, self.kept.pinned_tokens)
 
     def add(self, unit: Unit) -> None:
         """Append a unit, and shed whatever its coming calls for."""
@@ -213,11 +231,10 @@ class _Walk:
 
     def _step_if_due(self) -> None:
         rules = self.editor.rules
-        allowance = self.policy.allowance
-        changes = self.kept.changes
-        if allowance is not None:
+        if self.policy.allowance is not None:
             periodic = rules.every is not None and self.turns - self.turn_of_last_step >= rules.every
-            if periodic or self.tokens > allowance:
+            if periodic or self.is_over_allowance:
+                changes = self.kept.changes
                 self.turn_of_last_step = self.turns
                 division = self._division()
                 dropped = step_down(self.kept, self.editor, division, periodic=periodic)
@@ -244,7 +261,7 @@ class _Walk:
                 if self.kept.changes > changes:
                     self._record_step(dropped, self._division_after(dropped), limit)
                 self.media_is_over |= budget.is_passed(limit, self.kept)
-        if self.policy.allowance is not None and self.tokens > self.policy.allowance:
+        if self.is_over_allowance:
             self._step_if_due()
 
     def _division_after(self, dropped: Sequence[Unit]) -> Division:
@@ -261,13 +278,17 @@ class _Walk:
     def _division(self) -> Division:
         if self.policy.allowance is None:
             return self.steps.division
-        tool_share = self.mix.tool_tokens / max(1, self.mix.tokens)
         return divide(
-            self.policy.allowance, self.editor.rules, tool_share=tool_share, has_dialogue=self.mix.user_messages > 0
+            self.policy.allowance,
+            self.editor.rules,
+            tool_share=self.mix.tool_tokens / max(1, self.mix.tokens),
+            has_dialogue=self.mix.user_messages > 0,
+            pinned_tokens=self.kept.pinned_tokens,
         )
 
     def _record_step(self, dropped: Sequence[Unit], division: Division, force: Force) -> None:
         self.steps.add(dropped, division, force, seen=self.seen)
+        self.kept.originals.clear()
         self.last_change = self.seen
         cause = self._cause(force)
         for unit in dropped:
@@ -294,7 +315,6 @@ class _Walk:
     def _withdraw(self, withdrawals: Sequence[Withdrawal]) -> None:
         for place, cause, refers_to in withdrawals:
             planned = self.kept.remove(place)
-            self.steps.withdrawn[place] = planned
             self._record(planned.unit, "dropped", cause, refers_to=refers_to)
             self.last_change = self.seen
 

@@ -24,13 +24,15 @@ class Kept:
     def __init__(self, limits: Sequence[Limit] = (), exempt: Iterable[str] = ()) -> None:
         self._units: dict[int, PlannedUnit] = {}
         self.tokens = 0
+        self.pinned_tokens = 0
         self.result_tokens = 0
         self.clearable_tokens = 0  # the part of those in units whose results a step may yet clear
         self.latest_user = START
         self.changes = 0  # how many times a unit has been replaced or removed
+        self.originals: dict[int, PlannedUnit] = {}  # of the units that were replaced or removed since the latest step
 
         self.places: list[int] = []
-        self.unpinned: list[int] = []  # and not system messages, which stay as if they were pinned
+        self.unpinned: list[int] = []  # nor system messages
         self.with_results: list[int] = []  # that a step may clear, as in the next two
         self.with_reasoning: list[int] = []
         self.with_media: list[int] = []
@@ -99,23 +101,28 @@ class Kept:
 
     def _enter(self, place: int, planned: PlannedUnit) -> None:
         self._units[place] = planned
-        self._count(place, planned, sign=1)
-        for places in self._indexes(planned):
+        is_clearable = self._is_clearable(planned)
+        self._count(place, planned, sign=1, is_clearable=is_clearable)
+        for places in self._indexes(planned, is_clearable=is_clearable):
             insort(places, place)
 
     def _leave(self, place: int) -> None:
         planned = self._units[place]
         self.changes += 1
-        self._count(place, planned, sign=-1)
-        for places in self._indexes(planned):
+        self.originals.setdefault(place, planned)
+        is_clearable = self._is_clearable(planned)
+        self._count(place, planned, sign=-1, is_clearable=is_clearable)
+        for places in self._indexes(planned, is_clearable=is_clearable):
             del places[bisect_left(places, place)]
 
-    def _count(self, place: int, planned: PlannedUnit, *, sign: int) -> None:
+    def _count(self, place: int, planned: PlannedUnit, *, sign: int, is_clearable: bool) -> None:
         tokens = sign * planned.tokens
         result_tokens = sign * planned.result_tokens
         self.tokens += tokens
         self.result_tokens += result_tokens
-        if self._is_clearable(planned):
+        if is_pinned(planned.unit):
+            self.pinned_tokens += tokens
+        if is_clearable:
             self.clearable_tokens += result_tokens
 
         exchange = self.exchanges[bisect_right(self.exchanges, place) - 1]
@@ -134,15 +141,14 @@ class Kept:
             return False
         if not self.with_exempt_results:
             return True
-        results = [result for message in unit.messages for result in message.results]
-        return any(result.call.name not in self.with_exempt_results for result in results)
+        return any(tool not in self.with_exempt_results for tool in _tools_answered(unit))
 
-    def _indexes(self, planned: PlannedUnit) -> list[list[int]]:
+    def _indexes(self, planned: PlannedUnit, *, is_clearable: bool) -> list[list[int]]:
         """The lists of places in which a unit belongs."""
         unit = planned.unit
         indexes = [self.places]
         if self.with_exempt_results:
-            tools = {result.call.name for message in unit.messages for result in message.results}
+            tools = _tools_answered(unit)
             indexes += [self.with_exempt_results[tool] for tool in tools if tool in self.with_exempt_results]
         if unit.pinned:
             return indexes
@@ -151,11 +157,20 @@ class Kept:
             indexes.append(self.unpinned)
         if planned.attachments:
             indexes.append(self.with_media)
-        if self._is_clearable(planned):
+        if is_clearable:
             indexes.append(self.with_results)
         if unit.role == "assistant" and planned.reasoning_tokens:
             indexes.append(self.with_reasoning)
         return indexes
+
+
+def _tools_answered(unit: Unit) -> set[str]:
+    return {result.call.name for message in unit.messages for result in message.results}
+
+
+def is_pinned(unit: Unit) -> bool:
+    """System messages stay as if they were pinned."""
+    return unit.pinned or unit.role == "system"
 
 
 def before(places: list[int], place: int) -> list[int]:

@@ -36,6 +36,11 @@ class HistoryPlan(NamedTuple):
     marker: str = ""
 
     @property
+    def pinned_tokens(self) -> int:
+        """What no allowance can take away."""
+        return self.fold.kept.pinned_tokens
+
+    @property
     def stepped(self) -> bool:
         """Whether history has outgrown an allowance."""
         return self.allowance is not None and self.fold.step is not None

@@ -12,7 +12,7 @@ Bound = Literal["ceiling", "trigger", "limit"]
 """What can make the ladder halve history's allowance for one call."""
 
 
-def step_reason(step: Step | None, spec: Spec, *, halved_for: Bound | None) -> str:
+def step_reason(step: Step | None, spec: Spec, *, allowance: int, halved_for: Bound | None) -> str:
     """The limit, with its figure and the key that sets it, or no text if history has taken no step."""
     if step is None or spec.history is None:
         return ""
@@ -23,7 +23,12 @@ def step_reason(step: Step | None, spec: Spec, *, halved_for: Bound | None) -> s
         return f"Tool results passed their budget of {budget:,} tokens (`tiers.history.tool_results.budget`)."
     if step.forced_by == "turns":
         return f"History reached its limit of {spec.history.every:,} on turns between steps (`tiers.history.every`)."
-    return _allowance_reason(step.division.allowance or 0, spec, halved_for=halved_for)
+    reason = _allowance_reason(allowance, spec, halved_for=halved_for)
+    pinned_tokens = step.division.pinned_tokens
+    if pinned_tokens > allowance:
+        room = step.division.unpinned_tokens
+        reason += f" Pinned and system messages alone take {pinned_tokens:,}, so the rest get {room:,} beside them."
+    return reason
 
 
 def _media_reason(limit: Limit) -> str:
@@ -40,7 +45,7 @@ def _allowance_reason(allowance: int, spec: Spec, *, halved_for: Bound | None) -
     if allowance == budget.ceiling:
         return f"History passed {_named('ceiling', spec)}."
     trigger = _named("trigger", spec)
-    if allowance == budget.floor:
+    if budget.floor and allowance == budget.floor:
         floor = f"its floor of {allowance:,} tokens (`tiers.history.budget.min`)"
         return f"History passed {floor}, and {trigger} leaves it no more."
     return f"History passed the {allowance:,} tokens that are left for it under {trigger}."

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from assembler.plan.history.division import Division
 from assembler.plan.history.editing import Editor
-from assembler.plan.history.kept import START, Kept, before, following
+from assembler.plan.history.kept import START, Kept, before, following, is_pinned
 from assembler.plan.history.staleness import OLD, stalest_first
 from assembler.values.messages import Unit
 from assembler.values.shed import Cause
 
+# A share of the allowance is a share of what pins leave of it.
 STEP_TO = 0.45  # of the allowance, with what is reserved; a deep step is what makes steps rare
 RESULTS_STEP_TO = 0.45  # of the budget for tool results, for the same reason
 RECENT_SHARE = 0.12  # of the allowance; keeping more of the recent exchanges would make every turn a step
@@ -64,12 +65,12 @@ def step_down(kept: Kept, editor: Editor, division: Division, *, periodic: bool)
 
 
 def _step_down(kept: Kept, editor: Editor, division: Division, *, recent: _Recent, periodic: bool) -> list[Unit]:
-    allowance = division.allowance or 0
-    max_tokens = allowance - division.reserved
+    room = division.unpinned_tokens
+    max_tokens = division.pinned_tokens + room - division.reserved
     target = 0
     if not periodic:
-        usual = int(allowance * STEP_TO) - division.reserved
-        least = recent.tokens + int(allowance * OUTLINE_SHARE)
+        usual = division.pinned_tokens + int(room * STEP_TO) - division.reserved
+        least = recent.tokens + int(room * OUTLINE_SHARE)
         target = max(usual, least)
     target = min(target, max_tokens)
 
@@ -78,7 +79,8 @@ def _step_down(kept: Kept, editor: Editor, division: Division, *, recent: _Recen
         _clear_reasoning(kept, editor, recent=recent)
         _clear_old_results(kept, editor, recent=recent, target=target)
 
-    protected = {kept.latest_reply, kept.latest_user} | _latest_exempt(kept, max_tokens=int(max_tokens * EXEMPT_SHARE))
+    exempt = _latest_exempt(kept, max_tokens=int((room - division.reserved) * EXEMPT_SHARE))
+    protected = {kept.latest_reply, kept.latest_user} | exempt
     while True:
         # Keeping a unit makes others leave, and its own calls may need another, so this is repeated.
         leaving = _oldest(kept, protected, recent=recent.start, target=target, max_tokens=max_tokens)
@@ -100,7 +102,7 @@ def _recent(kept: Kept, editor: Editor, division: Division) -> _Recent:
     for start in islice(reversed(kept.exchanges), 1, min(rules.keep_recent, len(kept.exchanges) - 1)):
         tokens = recent.tokens + kept.exchange_tokens[start]
         result_tokens += kept.exchange_result_tokens[start]
-        if division.allowance is not None and tokens > division.allowance * RECENT_SHARE:
+        if division.allowance is not None and tokens > division.unpinned_tokens * RECENT_SHARE:
             break
         if rules.results_budget is not None and result_tokens > rules.results_budget * RESULTS_STEP_TO:
             break
@@ -204,7 +206,7 @@ def _oldest(kept: Kept, protected: set[int], *, recent: int, target: int, max_to
 
         if tokens <= goal:
             break
-        may_leave = not (unit.pinned or unit.role == "system" or place in protected)
+        may_leave = not (is_pinned(unit) or place in protected)
         if may_leave and unit.role == "user":
             opener = place
         elif may_leave:
