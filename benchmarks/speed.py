@@ -69,7 +69,7 @@ def first_call():
         "LangChain, tiktoken": with_langchain(peers.counter),
         "LangChain, tiktoken, memoised": with_langchain(peers.remembering),
         "prompt-poet": fresh(lambda parts: peers.poet(parts, limit), lambda: peers.as_poet(OPENING + history()), 3),
-        "litellm": fresh(lambda messages: peers.lite(messages, limit), lambda: OPENING + history(), 1),
+        "litellm": fresh(lambda messages: peers.lite(messages, limit), lambda: OPENING + history(), 5),
     }
     compare("First call, 200k-token history into 32k", ours(), theirs)
     fastest = min(theirs, key=theirs.get)
