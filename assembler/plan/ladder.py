@@ -91,6 +91,7 @@ class _Descent:
         self._spec = ladder.spec
         self._shrinker = ladder.shrinker
         self._planner = ladder.history
+        self._unbilled_tokens = ladder.unbilled_tokens
         self._tools = protected.tools
         self._tiers = dict(ladder.tiers)
         self._sizes = {name: tier_tokens(tier) for name, tier in ladder.tiers.items()}
@@ -181,7 +182,7 @@ class _Descent:
         }
         room = history_room(spec, protected=steady_tokens, sizes=sizes)
         self._allowance = history_allowance(spec, room=room, background=sizes["background"])
-        self._peak = planner.peak()
+        self._peak = planner.peak(room=spec.window + self._unbilled_tokens)
         self._history = None
 
         ceiling = spec.tiers["history"].budget.ceiling
@@ -209,7 +210,7 @@ class _Descent:
     def _fold_history(self, planner: HistoryPlanner, trigger: int) -> None:
         excess = self.excess(trigger)
         if self._history is None and excess > 0:
-            self._first_fold = excess <= planner.newest_tokens()
+            self._first_fold = excess <= planner.newest_tokens
             folded = planner.plan(self._allowance)
             if folded.tokens < self._peak:
                 self._history = folded

@@ -67,8 +67,9 @@ class RequestWriter:
 
     def without_margin(self, layout: Layout, tools: Toolset, *, request: Wire, tokens: int) -> int:
         """The best estimate of a request, given its tokens with the margin."""
-        if any(isinstance(turn, PlannedMessage) and turn.message.estimated for turn in layout.turns):
-            return self._best_meter.request(request, tools=tools.tokens)
+        for turn in layout.turns:
+            if type(turn) is PlannedMessage and turn.message.estimated:
+                return self._best_meter.request(request, tools=tools.tokens)
         return tokens
 
     def generated_tokens(self, layout: Layout, parts: Sequence[str]) -> int:
@@ -79,7 +80,7 @@ class RequestWriter:
     def check_ending(self, turns: Sequence[Turn], system: str) -> None:
         """Refuse a request that gives the model nothing to answer."""
         model = self.spec.model
-        last = _last_spoken([turn for turn in turns if not _needs_no_reply(turn)])
+        last = _last_spoken(turns)
         if last is None:
             if any(map(_needs_no_reply, turns)):
                 raise InputError(
@@ -123,12 +124,8 @@ class _Draft:
         self._previous: Message | None = None
 
         for turn in layout.turns:
-            if isinstance(turn, GeneratedTurn) and turn.role == "assistant":
-                self._add(Message("assistant"), writer.codec.reply(turn.text), tokens=None)
-            elif isinstance(turn, GeneratedTurn) and turn.files:
-                self._add(_GENERATED, writer.codec.encode(with_files(turn))[0], tokens=None)
-            elif isinstance(turn, GeneratedTurn):
-                self._add(_GENERATED, writer.codec.say(turn.text), tokens=None)
+            if isinstance(turn, GeneratedTurn):
+                self._add_generated(turn)
             elif turn.message.role == "system":
                 self._waiting.append(turn)
             else:
@@ -142,6 +139,15 @@ class _Draft:
             if self.wires[index - 1]["role"] == self.wires[index]["role"]:
                 self.wires[index - 1 : index + 1] = [_merged(self.wires[index - 1], self.wires[index])]
                 self.tokens[index - 1 : index + 1] = [None]
+
+    def _add_generated(self, turn: GeneratedTurn) -> None:
+        codec = self._writer.codec
+        if turn.role == "assistant":
+            self._add(Message("assistant"), codec.reply(turn.text), tokens=None)
+        elif turn.files:
+            self._add(_GENERATED, codec.encode(with_files(turn))[0], tokens=None)
+        else:
+            self._add(_GENERATED, codec.say(turn.text), tokens=None)
 
     def _add(self, message: Message, wire: Wire, *, tokens: int | None) -> None:
         if message.closes:
@@ -209,8 +215,10 @@ def _needs_no_reply(turn: Turn) -> bool:
 
 
 def _last_spoken(turns: Sequence[Turn]) -> Message | None:
-    """The last turn that is not a system message."""
+    """The last turn that is not a system message, and that could be answered."""
     for turn in reversed(turns):
+        if _needs_no_reply(turn):
+            continue
         if isinstance(turn, GeneratedTurn):
             return _GENERATED
         if turn.message.role != "system":

@@ -117,6 +117,9 @@ def _bind_tier(spec: Spec, tier: _PreparedTier, bound: BoundInputs, left_out: li
         elif entry.heading:
             rules = _given_rules(spec, entry, bound.values)
             items.append(make_item(tier.name, entry, rules, order=order, fetch=spec.tools.fetch))
+        elif tier.name in PROTECTED:
+            documents = list(_documents(tier.name, entry, bound))
+            items += [_item(spec, tier.name, entry, document, order=order) for document in documents]
         else:
             documents = list(_documents(tier.name, entry, bound))
             relevance.check_scores(entry, documents)

@@ -31,8 +31,6 @@ def check_scores(entry: Entry, documents: Sequence[Document]) -> None:
 def by_score(items: list[Item]) -> list[Item]:
     """The items of one entry. Scored ones take one another's places, best first, and the others stay where they are."""
     scores = {index: item.score for index, item in enumerate(items) if item.score is not None}
-    if not scores:
-        return items
     best_first = sorted(scores, key=scores.__getitem__, reverse=True)
     return _rearranged(items, places=list(scores), order=best_first)
 
@@ -50,6 +48,8 @@ def cutoff(entry: Entry, item: Item, *, rank: int) -> Cause | None:
 
 def fused(items: list[Item], entries: Sequence[Entry]) -> list[Item]:
     """Hits take one another's places by reciprocal rank fusion, so one that several entries found rises."""
+    if len(entries) < 2:
+        return items
     hits: dict[int, list[int]] = defaultdict(list)
     for index, item in enumerate(items):
         is_retrieved = item.tier == "retrieved" and entries[item.order].source == "input"

@@ -6,6 +6,7 @@ between steps with no state, and lets a later turn carry on from where an earlie
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -107,13 +108,20 @@ class Fold(NamedTuple):
 UNSTARTED = Fold()
 
 
-def fold(units: Sequence[Unit], editor: Editor, policy: Policy, *, start: Fold = UNSTARTED) -> Fold:
-    """Fold the units. `start` is the fold of a prefix of them under the same policy, which saves walking that again."""
-    if start.seen == len(units):
+def fold(
+    units: Sequence[Unit], editor: Editor, policy: Policy, *, start: Fold = UNSTARTED, max_peak: float = math.inf
+) -> Fold:
+    """Fold the units, or only as many as it takes for the peak to pass `max_peak`.
+
+    `start` is the fold of a prefix of them under the same policy, which saves walking that again.
+    """
+    if start.seen == len(units) or start.peak > max_peak:
         return start
     walk = _Walk(start, editor, policy)
     for unit in units[start.seen :]:
         walk.add(unit)
+        if walk.peak > max_peak:
+            break
     return walk.result()
 
 

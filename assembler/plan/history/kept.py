@@ -6,7 +6,6 @@ as it changes, and it finds all that it needs here without going through the uni
 
 from __future__ import annotations
 
-import copy
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -68,7 +67,7 @@ class Kept:
         """A copy that can be changed by itself."""
         other = Kept.__new__(Kept)
         for name, value in vars(self).items():
-            setattr(other, name, copy.copy(value))
+            setattr(other, name, value if type(value) is int else value.copy())
         other.with_exempt_results = {tool: list(places) for tool, places in self.with_exempt_results.items()}
         return other
 

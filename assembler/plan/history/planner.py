@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from assembler.values.messages import Unit
 from assembler.values.shed import Shed
 
 _CAP_ATTEMPTS = 3  # before the newest results are cleared outright
+
+_ENDLESS = 10**12  # tokens
 
 _MOST_CHECKPOINTS = 8
 _BYTES_A_UNIT = 250
@@ -82,18 +85,27 @@ class HistoryPlanner:
         self._media = media
         self._checkpoints = dict(checkpoints)
         self._edited: dict[tuple[int, Clearing], EditedUnit] = {}
+        self.newest_tokens = self._newest_tokens()
+        """The tokens that history has gained since the model was last called."""
 
     @property
     def checkpoints(self) -> dict[Hashable, Checkpoint]:
         """The latest checkpoints, to be given to the planner of the next turn."""
         return dict(list(self._checkpoints.items())[-_MOST_CHECKPOINTS:])
 
-    def peak(self) -> int:
-        """The largest that the history has been with no allowance."""
-        return self._advance(self._policy(None))[1].fold.peak
+    def peak(self, *, room: int) -> int:
+        """The largest that the history has been with no allowance.
 
-    def newest_tokens(self) -> int:
-        """The tokens that history has gained since the model was last called."""
+        Once even its older turns have outgrown all the `room` that it could have, its size decides nothing more. It
+        then counts as endless, which spares a long history a second walk.
+        """
+        max_peak = room + self.newest_tokens
+        _, checkpoint = self._advance(self._policy(None), max_peak=max_peak)
+        if checkpoint.fold.peak > max_peak:
+            return _ENDLESS
+        return checkpoint.fold.peak
+
+    def _newest_tokens(self) -> int:
         tokens = 0
         for unit in reversed(self._units):
             tokens += self.editor.plan(unit).tokens
@@ -175,13 +187,13 @@ class HistoryPlanner:
     def _with_cap(self, plan: HistoryPlan, cap: int) -> HistoryPlan:
         return self.plan(plan.allowance, lowered_cap=cap if cap >= MARKER_TOKENS else 0)
 
-    def _advance(self, policy: Policy) -> tuple[Hashable, Checkpoint]:
+    def _advance(self, policy: Policy, *, max_peak: float = math.inf) -> tuple[Hashable, Checkpoint]:
         """The checkpoint for a policy, brought up to the end of the history, and its key."""
         key = self.editor.key, policy
         checkpoint = self._checkpoints.pop(key, None)
         if checkpoint is None or not checkpoint.fold.starts(self._units):
             checkpoint = Checkpoint()
-        folded = fold(self._units, self.editor, policy, start=checkpoint.fold)
+        folded = fold(self._units, self.editor, policy, start=checkpoint.fold, max_peak=max_peak)
         checkpoint = Checkpoint(folded, checkpoint.edited, checkpoint.edited_tokens)
         self._checkpoints[key] = checkpoint
         return key, checkpoint

@@ -120,8 +120,9 @@ class Grouper:
         if self._codec.splits_replies:
             return last.role == "assistant" or bool(self._waiting)
         # A reply may be recorded in pieces. Whole replies side by side stay apart, so that each can be shed.
-        unfinished = bool(self._waiting) or (last.reasoning is not None and not last.text)
-        return self._codec.groups_results and last.role == "assistant" and unfinished
+        if not self._codec.groups_results or last.role != "assistant":
+            return False
+        return bool(self._waiting) or (last.reasoning is not None and not last.text)
 
     def _reaching_back(self, index: int, message: Message, links: Links) -> int:
         """The earliest unit that the message refers to. A late result ties together everything since its call."""
