@@ -58,11 +58,14 @@ def first_call():
         return workloads.history(490)
 
     def with_langchain(counter):
-        return fresh(lambda m: peers.langchain(m, limit, counter()), lambda: peers.as_langchain(OPENING + history()))
+        def make():
+            return peers.as_langchain(OPENING + history())
+
+        return fresh(lambda messages: peers.langchain(messages, limit, counter()), make, 21)
 
     def ours(**rules):
         spec = workloads.spec(32_000, history=rules)
-        return fresh(lambda messages: assemble(spec, {"messages": messages}), history)
+        return fresh(lambda messages: assemble(spec, {"messages": messages}), history, 21)
 
     limit = workloads.spec(32_000).trigger
     theirs = {
