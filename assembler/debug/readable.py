@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from assembler.debug.cache.prefix import common_length
 from assembler.debug.cache.prompts import history_keys
+from assembler.debug.incremental import IncrementalReader
 from assembler.providers.enclosures import read_enclosure
 from assembler.providers.wire import dumps
 from assembler.values.messages import Message, Wire
@@ -56,10 +56,7 @@ class TextReader:
     """Gives `request_texts` for one request after another, and reads only what is new in each."""
 
     def __init__(self) -> None:
-        self._options: Wire = {}  # all of the last request but its history
-        self._history: list[Any] = []
-        self._texts: list[str] = []
-        self._starts = [0]  # where each entry of the history starts in the texts, and where the next one would
+        self._reader = IncrementalReader(read_options=request_texts, read_entry=lambda _, wire: wire_texts(wire))
 
     def read(self, request: Wire) -> list[str]:
         """Each text in a request, with those of its history last."""
@@ -68,20 +65,7 @@ class TextReader:
         for key in history_keys():
             if isinstance(options.get(key), list):
                 history += options.pop(key)
-        if options != self._options:
-            self._options = options
-            self._history = []
-            self._texts = request_texts(options)
-            self._starts = [len(self._texts)]
-
-        unchanged = common_length(self._history, history)
-        del self._starts[unchanged + 1 :]
-        self._texts = self._texts[: self._starts[-1]]
-        for wire in history[unchanged:]:
-            self._texts += wire_texts(wire)
-            self._starts.append(len(self._texts))
-        self._history = history
-        return self._texts
+        return self._reader.read(options, history)
 
 
 def _is_deferred_function(tool: Any) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from assembler.debug.cache.causes import EXPLANATIONS, Break, cause_of, explanation_of
 from assembler.debug.cache.prefix import PromptCache
 from assembler.debug.cache.prompts import Prompt
+from assembler.debug.incremental import common_length
 from assembler.providers.cache import Block
 
 _EXCERPT = 48  # This many characters are shown on each side of the difference.
@@ -135,7 +135,7 @@ def _first_break(earlier: Prompt, later: Prompt) -> Break | None:
                 field=field,
                 old_text=old_text,
                 new_text=new_text,
-                offset=_common_length(old_text, new_text),
+                offset=common_length(old_text, new_text),
             )
     return None
 
@@ -151,11 +151,7 @@ def _first_difference(old: Block, new: Block) -> tuple[str, str, str]:
 def _shared_within(old: Block, new: Block) -> float:
     if old.role != new.role or old.section != new.section:
         return 0
-    return old.tokens * _common_length(old.text, new.text) / (len(old.text) + 1)
-
-
-def _common_length(first: str, second: str) -> int:
-    return len(os.path.commonprefix([first, second]))
+    return old.tokens * common_length(old.text, new.text) / (len(old.text) + 1)
 
 
 def _start_of(text: str) -> str:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import compress, count
-from operator import ne
 
+from assembler.debug.incremental import IncrementalReader, common_length
 from assembler.providers import Provider, provider_for
 from assembler.providers.cache import Block
 from assembler.providers.metering.meter import Meter
@@ -17,19 +16,9 @@ from assembler.values.messages import Wire
 
 def blocks(request: Wire, api: str, meter: Meter, total: int) -> list[Block]:
     """The blocks of a request, with its `total` tokens shared out among them."""
-    return scaled(BlockReader(api, meter).read(request), total)
-
-
-def scaled(row: Sequence[Block], total: int) -> list[Block]:
-    """The blocks, with their sizes in the same proportions and adding up to `total`."""
+    row = BlockReader(api, meter).read(request)
     scale = total / (sum(block.tokens for block in row) or 1)
     return [block.with_tokens(block.tokens * scale) for block in row]
-
-
-def common_length(first: Sequence[object], second: Sequence[object]) -> int:
-    """How many elements two sequences begin with in common."""
-    differences = compress(count(), map(ne, first, second))
-    return next(differences, min(len(first), len(second)))
 
 
 class BlockReader:
@@ -38,34 +27,23 @@ class BlockReader:
     def __init__(self, api: str, meter: Meter) -> None:
         self._provider = provider_for(api)
         self._meter = meter
-        self._options: Wire | None = None  # all of the last request but its history
-        self._history: list[Wire | str] = []
-        self._row: list[Block] = []
-        self._starts = [0]  # where each message starts in the row, and where the next one would
+        self._history_key = self._provider.requests.history_key
+        self._reader = IncrementalReader(read_options=self._option_blocks, read_entry=self._entry_blocks)
 
     def read(self, request: Wire) -> list[Block]:
         """The blocks of a request. Their sizes leave out the tokens that frame the request as a whole."""
-        history_key = self._provider.requests.history_key
-        history = list(listed(request.get(history_key)))
-        options = {key: value for key, value in request.items() if key != history_key}
-        if options != self._options:
-            self._options = options
-            self._history = []
-            self._row = _before_history(request, self._provider, self._meter)
-            self._starts = [len(self._row)]
+        options = dict(request)
+        history = list(listed(options.pop(self._history_key, None)))
+        return self._reader.read(options, history)
 
-        unchanged = common_length(self._history, history)
-        del self._starts[unchanged + 1 :]
-        row = self._row[: self._starts[-1]]
-        for position, entry in enumerate(history[unchanged:], start=unchanged):
-            message = entry if isinstance(entry, dict) else self._meter.user_message(entry)
-            split = self._provider.cache.message_blocks(f"{history_key}[{position}]", message)
-            placed = [block._replace(position=position) for block in split]
-            row += _sized(placed, self._meter.message(message))
-            self._starts.append(len(row))
-        self._history = history
-        self._row = row
-        return row
+    def _option_blocks(self, options: Wire) -> list[Block]:
+        return _before_history(options, self._provider, self._meter)
+
+    def _entry_blocks(self, position: int, entry: Wire | str) -> list[Block]:
+        message = entry if isinstance(entry, dict) else self._meter.user_message(entry)
+        split = self._provider.cache.message_blocks(f"{self._history_key}[{position}]", message)
+        placed = [block._replace(position=position) for block in split]
+        return _sized(placed, self._meter.message(message))
 
 
 class PromptCache:
