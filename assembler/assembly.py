@@ -20,7 +20,7 @@ from assembler.sources import Content, read_content
 from assembler.spec import current_spec
 from assembler.spec.per_call import with_request
 from assembler.summaries import Run, Summariser, Summarize, run_async, run_sync
-from assembler.values.layout import HISTORY_PARTS, Layout
+from assembler.values.layout import Layout
 from assembler.values.messages import Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec, SpecSource
@@ -190,7 +190,7 @@ def _context(
         content,
         plan,
         protected_tokens=planner.protected_tokens,
-        generated_tokens=writer.generated_tokens(fitted.layout, HISTORY_PARTS),
+        generated_tokens=writer.generated_tokens(fitted.layout),
     )
     best_estimate = writer.without_margin(fitted.layout, plan.tools, request=fitted.request, tokens=fitted.tokens)
     return Context(

@@ -12,7 +12,7 @@ from assembler.providers.registry import codec_for, provider_for
 from assembler.providers.request import Body
 from assembler.providers.turns import join_contents, must_alternate
 from assembler.providers.wire import as_blocks
-from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedMessage, Turn
+from assembler.values.layout import EXAMPLES_END, HISTORY_PARTS, GeneratedTurn, Layout, PlannedMessage, Turn
 from assembler.values.messages import Edit, Message, Part, Text, Wire
 from assembler.values.plain import duplicate
 from assembler.values.spec import Spec
@@ -72,9 +72,9 @@ class RequestWriter:
                 return self._best_meter.request(request, tools=tools.tokens)
         return tokens
 
-    def generated_tokens(self, layout: Layout, parts: Sequence[str]) -> int:
-        """The size of the turns that we wrote for these parts."""
-        texts = [turn.text for turn in layout.turns if type(turn) is GeneratedTurn and turn.part in parts]
+    def generated_tokens(self, layout: Layout) -> int:
+        """The size of the turns that stand for shed history."""
+        texts = [turn.text for turn in layout.turns if type(turn) is GeneratedTurn and turn.part in HISTORY_PARTS]
         return sum([self.meter.message(self.codec.say(text)) for text in texts])
 
     def check_ending(self, turns: Sequence[Turn], system: str) -> None:

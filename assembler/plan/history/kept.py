@@ -59,6 +59,11 @@ class Kept:
         """The place of the latest reply, or START if there is none."""
         return self.exchanges[-1]
 
+    @property
+    def latest_exempt(self) -> set[int]:
+        """The places of the units that hold the latest result of each exempt tool."""
+        return {places[-1] for places in self.with_exempt_results.values() if places}
+
     def since(self, place: int) -> dict[int, Unit]:
         """The units from a place on."""
         return {later: self._units[later].unit for later in self.places[bisect_left(self.places, place) :]}

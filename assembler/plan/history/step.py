@@ -117,9 +117,8 @@ def _least_tokens(kept: Kept, protected: set[int]) -> int:
 
 def _latest_exempt(kept: Kept, *, max_tokens: int) -> set[int]:
     """The units that hold the latest result of each exempt tool, newest first and as far as they fit."""
-    latest = {places[-1] for places in kept.with_exempt_results.values() if places}
     found = set()
-    for place in sorted(latest, reverse=True):
+    for place in sorted(kept.latest_exempt, reverse=True):
         if kept[place].tokens <= max_tokens:
             found.add(place)
             max_tokens -= kept[place].tokens
@@ -160,7 +159,7 @@ def _clear_old_results(kept: Kept, editor: Editor, *, recent: _Recent, target: i
 
     # All of them must go, so there is no need to rank them. Once the newer units fill the target, an older one is
     # sure to leave unless something protects it, and clearing it first would be wasted work.
-    may_stay = {kept.latest_user, *[places[-1] for places in kept.with_exempt_results.values() if places]}
+    may_stay = kept.latest_exempt | {kept.latest_user}
     newer_tokens = recent.tokens
     for place in reversed(old):
         if newer_tokens <= target or place in may_stay or _loads_tools(kept[place].unit):

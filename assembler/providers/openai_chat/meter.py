@@ -42,7 +42,7 @@ class ChatMeter(OpenAIMeter):
         return inclusive_usage(usage, total_key="prompt_tokens")
 
     def hides_estimate(self, reply: Wire) -> bool:
-        """A recording does, and it has a key of its own."""
+        """Recordings and signed reasoning have keys of their own, so a reply of words and calls hides nothing."""
         return not reply.keys() <= _CALLING_KEYS
 
     def _message(self, message: Wire) -> float:
