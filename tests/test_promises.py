@@ -259,6 +259,36 @@ def test_the_prefix_holds_between_steps_with_six_tiers_and_new_documents_on_each
     assert context.step > 2 and held / turns > 0.85
 
 
+@given(
+    seed=st.integers(0, 50),
+    window=st.sampled_from([3000, 5000, 9000]),
+    results=st.sampled_from([{}, {"budget": "15%"}, {"budget": "40%", "exempt": ["search"]}]),
+    exempt=st.sampled_from([{}, {"exempt": ["read_file"]}]),
+    modes_every=st.sampled_from([0, 1, 4]),
+    lifetime=st.sampled_from([{}, {}, {"expire_system_after": 5}]),
+)
+@settings(max_examples=80)
+def test_the_prefix_changes_only_with_the_step(*, seed, window, results, exempt, modes_every, lifetime):
+    history_rules = {"tool_results": {"cap": 200} | results | exempt, "recall": False} | lifetime
+    spec = compile_spec(samples.spec(window, history=history_rules))
+    history, replies = [], 0
+    for message in runs.synthetic("openai-chat", 70, seed=seed, lines=8, user_every=7):
+        if message["role"] == "assistant":
+            replies += 1
+            if modes_every and replies % modes_every == 0:
+                history.append({"role": "system", "content": ("Plan only.", "Act now.")[replies // modes_every % 2]})
+        history.append(message)
+
+    previous = None
+    for messages in runs.turns(history):
+        context = assemble(spec, {"task": runs.TASK, "messages": messages})
+        if previous and previous.step == context.step:
+            before = previous.request["messages"]
+            assert context.request["messages"][: len(before)] == before
+        assert not previous or previous.step <= context.step
+        previous = context
+
+
 @pytest.mark.parametrize("window", [8_000, 16_000, 128_000])
 def test_every_recorded_run_assembles_beside_the_real_skills(shared, window):
     spec = compile_spec(samples.spec(window, skills={"content": [{"file": f"{shared}/skills/**/SKILL.md"}]}))

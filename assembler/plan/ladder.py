@@ -248,7 +248,9 @@ class _Descent:
         if self._history is not None:
             return self._history
         assert self._planner
-        return self._planner.plan(allowance=None)
+        whole = self._planner.plan(allowance=None)
+        # Steps are counted in one fold from the first on. Two folds could give one number to different steps.
+        return self._planner.plan(self._allowance) if whole.fold.step else whole
 
     def _excess_with_full_history(self, goal: int) -> int:
         return self._other_tokens + max(self._allowance, self._history_plan().tokens) - goal

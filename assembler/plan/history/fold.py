@@ -24,7 +24,7 @@ from assembler.values.shed import Action, Cause, Shed
 _STEPS_REMEMBERED = 8
 _BOUND_REASONING = Cause("bound-reasoning", "thinking is off, and the model refuses thinking that follows an edit")
 
-Force = Literal["allowance", "turns", "results"] | Limit
+Force = Literal["allowance", "turns", "results", "expiry"] | Limit
 """What makes history take a step."""
 
 
@@ -244,6 +244,7 @@ class _Walk:
             if periodic or self.is_over_allowance:
                 changes = self.kept.changes
                 self.turn_of_last_step = self.turns
+                self._withdraw(self.instructions.take_replaced())
                 division = self._division()
                 dropped = step_down(self.kept, self.editor, division, periodic=periodic)
                 # If nothing could go, this was no step.
@@ -318,7 +319,10 @@ class _Walk:
             )
             self._withdraw(repeats)
         if lifetime is not None:
-            self._withdraw(self.instructions.expire(turn=self.turns, lifetime=lifetime))
+            expired = self.instructions.expire(turn=self.turns, lifetime=lifetime)
+            if expired:
+                self._withdraw([*self.instructions.take_replaced(), *expired])
+                self._record_step([], self.steps.division, "expiry")
 
     def _withdraw(self, withdrawals: Sequence[Withdrawal]) -> None:
         for place, cause, refers_to in withdrawals:

@@ -30,23 +30,27 @@ class Instructions:
     def __init__(self) -> None:
         self._present: dict[str | int, _Instruction] = {}
         self._expiring: deque[_Instruction] = deque()  # oldest first, with some that a repeat has since replaced
+        self._replaced: list[Withdrawal] = []
 
     def copy(self) -> Instructions:
         """A copy that can be changed by itself."""
         other = Instructions()
         other._present = self._present.copy()
         other._expiring = self._expiring.copy()
+        other._replaced = self._replaced.copy()
         return other
 
     def add(self, unit: Unit, *, place: int, turn: int, standing: frozenset[str], expires: bool) -> list[Withdrawal]:
-        """Take in a system message. If it repeats an earlier one or a text of the system tier, one copy leaves."""
+        """Take in a system message. If it repeats an earlier one or a text of the system tier, one copy leaves.
+
+        Only the new copy can leave at once. An earlier one is in the cached prefix, so it waits for a step.
+        """
         text = _text(unit)
         if text in standing:
             return [Withdrawal(place, Cause("duplicate", "the system tier already says it"))]
 
         new = _Instruction(unit, place, turn, key=text or place)
         old = self._present.get(new.key)
-        withdrawals = []
         if old:
             # The new copy matters if it overrides another that came in between, renews the time, or is pinned.
             latest = next(reversed(self._present.values()))
@@ -55,13 +59,19 @@ class Instructions:
                 old_id = old.unit.messages[0].id
                 return [Withdrawal(place, Cause("duplicate", f"it repeated {old_id}"), refers_to=old_id)]
             new_id = unit.messages[0].id
-            withdrawals.append(Withdrawal(old.place, Cause("duplicate", f"{new_id} repeated it"), refers_to=new_id))
+            self._replaced.append(Withdrawal(old.place, Cause("duplicate", f"{new_id} repeated it"), refers_to=new_id))
             del self._present[old.key]
 
         self._present[new.key] = new
         # One that is pinned, or is more than text, never expires.
         if expires and not unit.pinned and text is not None:
             self._expiring.append(new)
+        return []
+
+    def take_replaced(self) -> list[Withdrawal]:
+        """Take out the earlier copies of the messages that have come again."""
+        withdrawals = self._replaced
+        self._replaced = []
         return withdrawals
 
     def expire(self, *, turn: int, lifetime: int) -> list[Withdrawal]:

@@ -46,7 +46,8 @@ class HistoryPlan(NamedTuple):
     @property
     def stepped(self) -> bool:
         """Whether history has outgrown an allowance."""
-        return self.allowance is not None and self.fold.step is not None
+        step = self.fold.step
+        return self.allowance is not None and step is not None and bool(step.dropped or step.forced_by == "allowance")
 
 
 class Checkpoint(NamedTuple):

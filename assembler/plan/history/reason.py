@@ -21,6 +21,9 @@ def step_reason(step: Step | None, spec: Spec, *, allowance: int, halved_for: Bo
     if step.forced_by == "results":
         budget = spec.history.results_budget
         return f"Tool results passed their budget of {budget:,} tokens (`tiers.history.tool_results.budget`)."
+    if step.forced_by == "expiry":
+        lifetime = spec.history.expire_system_after
+        return f"A system message expired after {lifetime:,} turns (`tiers.history.expire_system_after`)."
     if step.forced_by == "turns":
         return f"History reached its limit of {spec.history.every:,} on turns between steps (`tiers.history.every`)."
     reason = _allowance_reason(allowance, spec, halved_for=halved_for)
