@@ -61,7 +61,7 @@ def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
     changes = {key: value for key, value in fields.items() if value != getattr(message, key)}
     if changes:
         message = message.model_copy(update=changes)
-    repaired: M = mended(message)
+    repaired: M = mended(message, edit)
     return repaired
 
 

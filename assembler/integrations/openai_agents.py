@@ -14,7 +14,7 @@ from assembler.errors import InputError
 from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
 from assembler.integrations.hosting import Host
-from assembler.integrations.outgoing import MissingResult
+from assembler.integrations.outgoing import MissingResult, mended
 from assembler.integrations.output import Output
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import provider_for
@@ -226,7 +226,8 @@ def _edited(item: Wire, edit: Edit, ids: Sequence[str]) -> Wire:
         _ITEMS.edit(wire, edit)
     if edit.media_marker:
         replace_attachments(_ITEMS, wire, edit.media_marker)
-    return wire
+    sent: Wire = mended(wire, edit)
+    return sent
 
 
 def _user_content(item: Wire) -> str | list[Any] | None:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from assembler.errors import InputError
 from assembler.integrations.transcript import Described, Transcript
+from assembler.values.framing import quoted
 from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage, Turn
 from assembler.values.messages import Call, Cut, Edit, is_attachment
-from assembler.values.plain import mend
+from assembler.values.plain import mend, with_texts
 
 _NO_EDIT = Edit()
 
@@ -95,6 +94,8 @@ def _kept(source: Sequence[Described], planned: list[PlannedMessage]) -> list[Ke
     for position, part, message in source:
         own = list(islice(slots, len(message.calls) + len(message.results)))
         edit = _edit_of(own, without_reasoning=without_reasoning and message.reasoning is not None)
+        if any(edit.quoted for edit in edits):
+            edit = edit._replace(quoted=True)
         if media_marker and any(map(is_attachment, message.parts)):
             edit = edit._replace(media_marker=media_marker)
             # The marker counts all the media of the encoded message, so it is said once.
@@ -126,33 +127,7 @@ def _edit_of(slots: list[_Slot], *, without_reasoning: bool) -> Edit:
     return Edit(cut=tuple(cut), cleared=tuple(cleared), without_reasoning=without_reasoning)
 
 
-def mended(value: Any) -> Any:
-    """A framework's object with lone surrogates replaced, on copies. What holds none is returned as it is."""
-    if isinstance(value, str):
-        return mend(value)
-    if isinstance(value, list | tuple):
-        children = [mended(child) for child in value]
-        if all(new is old for new, old in zip(children, value, strict=True)):
-            return value
-        return children
-
-    changes = {}
-    for key, child in _fields(value).items():
-        new_child = mended(child)
-        if new_child is not child:
-            changes[key] = new_child
-    if not changes:
-        return value
-    changed = copy.copy(value)
-    _fields(changed).update(changes)
-    return changed
-
-
-def _fields(value: Any) -> dict[Any, Any]:
-    """The very dict that holds the content of a mapping, a dataclass or a pydantic model."""
-    if isinstance(value, dict):
-        return value
-    is_record = dataclasses.is_dataclass(value) or hasattr(value, "model_fields_set")
-    if is_record and not isinstance(value, type):
-        return getattr(value, "__dict__", {})
-    return {}
+def mended(value: Any, edit: Edit) -> Any:
+    """A framework's object with lone surrogates replaced and imitations quoted, on copies."""
+    value = with_texts(value, mend)
+    return with_texts(value, quoted) if edit.quoted else value

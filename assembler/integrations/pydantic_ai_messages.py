@@ -155,7 +155,7 @@ def kept_parts(message: m.ModelMessage, kept: Kept) -> Sequence[Any]:
         words = [item for item in part.content if not m.is_multi_modal_content(item)]
         part = copy.copy(part)
         part.content = [*words, kept.edit.media_marker]
-    return [mended(part)]
+    return [mended(part, kept.edit)]
 
 
 def _edited_response(response: m.ModelResponse, edit: Edit, ids: Sequence[str]) -> list[Any]:
@@ -167,7 +167,7 @@ def _edited_response(response: m.ModelResponse, edit: Edit, ids: Sequence[str]) 
             slot += 1
         elif not (edit.without_reasoning and isinstance(part, m.ThinkingPart)):
             parts.append(part)
-    return [mended(part) for part in parts]
+    return [mended(part, edit) for part in parts]
 
 
 def _edited_result(part: Any, edit: Edit, call_id: str) -> Any:

@@ -7,11 +7,12 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from assembler.plan.marks import cache_marks, has_results, latest
+from assembler.values.framing import tagged
 from assembler.values.items import Item
 from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedItem, PlannedMessage, Turn
 from assembler.values.messages import Message, Unit
 from assembler.values.spec import Spec
-from assembler.values.text import SEPARATOR, free_tag
+from assembler.values.text import SEPARATOR
 
 _START = GeneratedTurn("opening", "[The conversation began here.]")
 _GAP = GeneratedTurn("opening", "[Some messages were left out here.]")
@@ -44,8 +45,7 @@ def frame_of(items: Mapping[str, Sequence[Item]]) -> Frame:
 
 def framed_state(text: str) -> str:
     """State takes a user's turn, so it says that it is not the user's."""
-    tag = free_tag("current_state", text, "")
-    return f"<{tag}>\n{_STATE_NOTE}\n{text}\n</{tag}>"
+    return tagged("current_state", f"{_STATE_NOTE}\n{text}")
 
 
 def task_is_last(spec: Spec, units: Sequence[Unit]) -> bool:

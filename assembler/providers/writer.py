@@ -12,9 +12,10 @@ from assembler.providers.registry import codec_for, provider_for
 from assembler.providers.request import Body
 from assembler.providers.turns import join_contents, must_alternate
 from assembler.providers.wire import as_blocks
+from assembler.values.framing import quoted
 from assembler.values.layout import EXAMPLES_END, HISTORY_PARTS, GeneratedTurn, Layout, PlannedMessage, Turn
 from assembler.values.messages import Edit, Message, Part, Text, Wire
-from assembler.values.plain import duplicate
+from assembler.values.plain import duplicate, with_texts
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
 from assembler.values.tools import Toolset
@@ -39,6 +40,8 @@ class RequestWriter:
             self.codec.edit(wire, edit)
             if edit.media_marker:
                 replace_attachments(self.codec, wire, edit.media_marker)
+            if edit.quoted:
+                wire = with_texts(wire, quoted)
         return wire
 
     def measure(self, message: Message, edit: Edit) -> int:

@@ -15,6 +15,7 @@ from assembler.sources.examples import example_items
 from assembler.sources.inputs import check_size, checked
 from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
 from assembler.sources.media_documents import with_media
+from assembler.values.framing import quoted
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.layout import PlannedItem
 from assembler.values.shed import Cause, Shed
@@ -154,7 +155,9 @@ def _documents(tier: str, entry: Entry, bound: BoundInputs) -> Iterator[Document
         value = bound.values[entry.value]
         if value is None:
             value = ""
-        yield Document(entry.id, as_text(value))
+        # The task is sent as a user's turn with no tags round it, so a customer's text could pass for ours there.
+        text = as_text(value)
+        yield Document(entry.id, quoted(text) if tier == "task" else text)
     else:
         yield from _element_documents(tier, entry, bound.values)
 

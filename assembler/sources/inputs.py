@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from assembler.caches import per_spec
 from assembler.errors import ContextOverflowError, InputError
 from assembler.sources.schemas import validate_input, validator_for
+from assembler.values.framing import quoted
 from assembler.values.spec import Input, Spec
 from assembler.values.text import Count, as_text
 
@@ -36,7 +37,7 @@ def checked(spec: Spec, inputs: Mapping[str, Any] | None, count: Count) -> dict[
         if rule.schema is not None and name in inputs:
             validate_input(_validator(spec, name), name, value)
         if rule.max_tokens is not None:
-            check_size(name, tokens=count(as_text(value)), max_tokens=rule.max_tokens)
+            check_size(name, tokens=count(quoted(as_text(value))), max_tokens=rule.max_tokens)
     return values
 
 

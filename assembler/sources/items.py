@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from assembler.errors import InputError
 from assembler.select.request import pointer
 from assembler.sources.documents import Document
+from assembler.values.framing import free_tag
 from assembler.values.items import PROTECTED, Item, Kind
 from assembler.values.plain import type_and_size
 from assembler.values.spec import Entry, Tier
-from assembler.values.text import free_tag
 
 # The sources whose text is known as soon as the spec is compiled.
 FIXED_SOURCES = ("text", "file", "skill")

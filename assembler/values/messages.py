@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from assembler.values.framing import quoted
+
 Role = Literal["system", "user", "assistant", "tool"]
 
 Wire = dict[str, Any]
@@ -119,6 +121,7 @@ class Result(NamedTuple):
 
 Part = Text | Reasoning | Media | Opaque | Enclosure | Call | Result
 _OPAQUE_TYPES = frozenset({Media, Opaque, Enclosure})
+_SENT_TEXTS = (Text, Result, Enclosure)
 _STORED_IMAGES = ("image", "input_image")  # the kinds of block that name an image by the provider's own id
 
 
@@ -235,6 +238,7 @@ class Edit(NamedTuple):
     cleared: tuple[tuple[int, str], ...] = ()  # text that replaces the whole result
     without_reasoning: bool = False
     media_marker: str = ""  # text that replaces the attachments outside its results
+    quoted: bool = False  # each text that imitates the application's framing is put in tags that say so
 
     def applied_to(self, message: Message) -> Message:
         """The message's parts as the model reads them after this edit. Its native form is not changed."""
@@ -248,4 +252,10 @@ class Edit(NamedTuple):
         if self.media_marker:
             kept = [part for part in edited.parts if not is_attachment(part)]
             edited = edited._replace(parts=(*kept, Text(self.media_marker)))
+        if self.quoted:
+            parts = [
+                part._replace(text=quoted(part.text)) if isinstance(part, _SENT_TEXTS) else part
+                for part in edited.parts
+            ]
+            edited = edited._replace(parts=tuple(parts))
         return edited.without_reasoning() if self.without_reasoning else edited

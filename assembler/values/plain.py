@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import datetime
 import decimal
@@ -10,7 +11,7 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from assembler.errors import InputError
@@ -56,15 +57,15 @@ def plain(value: Any, where: str, mended: list[str] | None = None, depth: int = 
     depth += 1
 
     if kind is dict:
-        copy = {}
+        result = {}
         for key, child in value.items():
             if type(key) is not str or not key.isascii():
                 key = _plain_key(key, where)
             if type(child) is str and child.isascii():
-                copy[key] = child
+                result[key] = child
             else:
-                copy[key] = plain(child, where, mended, depth)
-        return copy
+                result[key] = plain(child, where, mended, depth)
+        return result
     if kind is list:
         return [plain(child, where, mended, depth) for child in value]
     if value is None or _is_plain_scalar(value, where):
@@ -75,14 +76,45 @@ def plain(value: Any, where: str, mended: list[str] | None = None, depth: int = 
 def duplicate(value: Any) -> Any:
     """A deep copy of plain data, several times faster than `copy.deepcopy`."""
     if type(value) is dict:
-        copy = value.copy()
+        result = value.copy()
         for key, child in value.items():
             if type(child) is not str:
-                copy[key] = duplicate(child)
-        return copy
+                result[key] = duplicate(child)
+        return result
     if type(value) is list:
         return [duplicate(child) for child in value]
     return value
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain data or a framework's object with each text changed, on copies. What does not change is returned itself."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list | tuple):
+        children = [with_texts(child, change) for child in value]
+        if all(new is old for new, old in zip(children, value, strict=True)):
+            return value
+        return children
+
+    changes = {}
+    for key, child in _fields(value).items():
+        new_child = with_texts(child, change)
+        if new_child is not child:
+            changes[key] = new_child
+    if not changes:
+        return value
+    changed = copy.copy(value)
+    _fields(changed).update(changes)
+    return changed
+
+
+def _fields(value: Any) -> dict[Any, Any]:
+    """The very dict that holds the content of a mapping, a dataclass or a pydantic model."""
+    if isinstance(value, dict):
+        return value
+    if is_dataclass_instance(value) or is_model(value):
+        return getattr(value, "__dict__", {})
+    return {}
 
 
 def parsed(text: str) -> Any:

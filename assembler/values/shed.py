@@ -33,6 +33,8 @@ Code = Literal[
     "unanswered",
     "unconvertible",
     "bound-reasoning",
+    # It could have passed for the application's own framing.
+    "imitation",
     # A plug-in did not do its part.
     "summariser-failed",
     "store-failed",

@@ -1,10 +1,9 @@
-"""Values as text, and the tags that keep users' text apart from ours."""
+"""Values as text."""
 
 from __future__ import annotations
 
 import enum
 import json
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -29,20 +28,6 @@ def as_text(value: Any) -> str:
 def as_json(value: Any) -> str:
     """Any input as JSON, with nothing escaped that need not be."""
     return json.dumps(plain(value, "The value"), ensure_ascii=False, default=repr)
-
-
-def free_tag(tag: str, *texts: str) -> str:
-    """A tag that none of the texts opens or closes. On a collision the delimiter changes, never the text."""
-    taken: set[str] = set()
-    for text in texts:
-        if "<" in text:
-            taken.update(found.lower() for found in re.findall(rf"(?i)<[\s/]*({tag}-?\d*)", text))
-    if not taken:
-        return tag
-    number = 2
-    while f"{tag}-{number}" in taken:
-        number += 1
-    return f"{tag}-{number}"
 
 
 def nearest(word: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -11,6 +11,7 @@ from assembler.select.cutting import cut
 from assembler.select.enclosures import cut_enclosures
 from assembler.select.outcome import failure_of
 from assembler.select.request import CutRequest, pointer
+from assembler.values.framing import imitates_framing
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedMessage
 from assembler.values.messages import Attachment, Cut, Edit, Message, Result, Unit, cut_text, is_attachment
@@ -18,6 +19,7 @@ from assembler.values.shed import Cause, Shed
 from assembler.values.spec import HistoryRules
 from assembler.values.text import Count
 
+_IMITATION = Cause("imitation", "it held text like the application's own framing, so it was put in tags that say so")
 _NO_ROOM = Cause("over-limit", "the newest results were too large for the room that was left")
 
 
@@ -118,6 +120,11 @@ class Editor(NamedTuple):
                 edit = edit._replace(without_reasoning=True)
                 cause = planned.cleared.reasoning
                 records.append(cause.record("history", message.id, "cleared", before=message.reasoning_tokens, after=0))
+            if message.role in ("user", "tool") and imitates_framing(str(edit.applied_to(message))):
+                before = self.measure(message, edit)
+                edit = edit._replace(quoted=True)
+                after = self.measure(message, edit)
+                records.append(_IMITATION.record("history", message.id, "repaired", before=before, after=after))
 
             if records:
                 messages.append(PlannedMessage(message, self.measure(message, edit), edit))

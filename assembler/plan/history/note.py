@@ -13,11 +13,12 @@ from assembler.plan.plugins import Ranker
 from assembler.select.cutting import cut
 from assembler.select.history.entries import Entry, read_entries
 from assembler.select.request import CutRequest
+from assembler.values.framing import tagged
 from assembler.values.items import FETCH_TOOL
 from assembler.values.messages import Unit
 from assembler.values.plain import mend
 from assembler.values.shed import Shed
-from assembler.values.text import Count, free_tag
+from assembler.values.text import Count
 
 if TYPE_CHECKING:  # Most calls shed no history, so recall and the work log load at first use.
     from assembler.select.history.recall import Archive
@@ -136,8 +137,7 @@ def _write_note(
 def _block(heading: str, tag: str, text: str) -> str:
     if not text:
         return ""
-    tag = free_tag(tag, text)
-    return mend(f"{heading}\n<{tag}>\n{text}\n</{tag}>")
+    return mend(f"{heading}\n{tagged(tag, text)}")
 
 
 def _entries(step: Step) -> list[Entry]:

@@ -19,6 +19,7 @@ from jinja2.visitor import NodeTransformer
 from assembler.sources.sandbox.allowance import STEP, charge, check_growth, check_size, checked, measure, renew
 from assembler.sources.sandbox.filters import metered_filters, metered_loop
 from assembler.sources.sandbox.printing import format_arguments, ordered, to_text
+from assembler.values.framing import quoted
 from assembler.values.plain import type_and_size
 
 FUNCTIONS = {"range": safe_range, "dict": dict, "namespace": Namespace, "cycler": Cycler, "joiner": Joiner}
@@ -53,7 +54,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
 
     def __init__(self) -> None:
-        super().__init__(undefined=_Undefined, keep_trailing_newline=True, optimized=False, finalize=to_text)
+        super().__init__(undefined=_Undefined, keep_trailing_newline=True, optimized=False, finalize=_printed)
         # FUNCTIONS are passed as variables, so that an input may be called `namespace`.
         self.globals.clear()
         self.filters = metered_filters(self.filters)
@@ -192,6 +193,11 @@ class _Guard(NodeTransformer):
 def _filtered(node: nodes.Node, filter_name: str) -> nodes.Filter:
     """The node for `node | filter_name`."""
     return nodes.Filter(node, filter_name, [], [], None, None, lineno=node.lineno)
+
+
+def _printed(value: Any) -> str:
+    """What a template prints may be a customer's text, in a turn with no tags round it."""
+    return quoted(to_text(value))
 
 
 SANDBOX = Sandbox()
