@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, MutableMapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from assembler import log, tracing
@@ -14,12 +15,12 @@ from assembler.plan.history.note import Note, note, summary_room
 from assembler.plan.ladder import Plan
 from assembler.plan.limits import limited
 from assembler.plan.planner import Planner
-from assembler.plan.plugins import Rank, Reduce
+from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer, Scope
 from assembler.providers.writer import RequestWriter
 from assembler.sources import Content, read_content
 from assembler.spec import current_spec
 from assembler.spec.per_call import with_request
-from assembler.summaries import Run, Summariser, Summarize, run_async, run_sync
+from assembler.summaries import Run, Store, Summariser, Summarize, run_async, run_sync
 from assembler.values.layout import Layout
 from assembler.values.messages import Wire
 from assembler.values.plain import plain
@@ -44,7 +45,10 @@ class _Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Assembler:
-    """A spec with its plug-ins. It holds nothing of any conversation, so threads and tasks may share it."""
+    """A spec with its plug-ins. Threads and tasks may share it.
+
+    What a plug-in answers is remembered only for this assembler's calls with the same labels.
+    """
 
     spec: SpecSource
     """A path, a mapping or a compiled Spec."""
@@ -52,13 +56,14 @@ class Assembler:
     summarize: Summarize | None = None
     """`summarize(previous, messages, max_tokens)` writes the summary of shed history, in place of the built-in one."""
     summaries: MutableMapping[str, str] | None = None
-    """Keeps what `summarize` wrote. The default is a bounded store in this process."""
+    """Keeps what `summarize` wrote. The default is a bounded store, for this assembler alone."""
     memory: MutableMapping[str, str] | None = None
     """Keeps the notes of `memory` entries in place of files, each under its entry's path."""
     rank: Rank | None = None
     """`rank(query, texts)` gives each text a score for its relevance. The default is lexical."""
     reduce: Reduce | None = None
     """`reduce(result, max_tokens)` cuts a tool result that is over its cap, or returns None for the built-in cut."""
+    _owner: object = field(default_factory=object, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # A broken spec or plug-in fails where the assembler is built, rather than on a user's request.
@@ -77,8 +82,14 @@ class Assembler:
         """An assembler for a spec or for another assembler, with any plug-ins that are not None laid over its own."""
         given = {name: plugin for name, plugin in plugins.items() if plugin is not None}
         if isinstance(source, Assembler):
-            return replace(source, **given)
+            return replace(source, **given) if given else source
         return cls(source, **given)
+
+    def _variant(self, **changes: Any) -> Assembler:
+        """A copy that shares what the plug-ins answered, which one made by `dataclasses.replace` does not."""
+        variant = copy.copy(self)
+        vars(variant).update(changes)
+        return variant
 
     def compiled(self) -> Spec:
         """The spec as it is now. A path picks up edits to the spec and its files."""
@@ -89,8 +100,8 @@ class Assembler:
     ) -> Context:
         """Fit the inputs into a request, as the spec says.
 
-        For this call alone, `request` holds more arguments for the SDK, `labels` ids for logs and traces, and `limit` a
-        lower hard limit.
+        For this call alone, `request` holds more arguments for the SDK, and `limit` a lower hard limit. `labels` are
+        ids for logs and traces, and calls with different labels share nothing that a plug-in answered.
 
         Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
         """
@@ -107,10 +118,10 @@ class Assembler:
             self.summarize,
         )
 
-    def preview(self, inputs: Inputs = None) -> Context:
+    def preview(self, inputs: Inputs = None, *, labels: Labels = None) -> Context:
         """A context that is only looked at: no summariser is called, and nothing is logged."""
         with log.muted():
-            return replace(self, spec=self.compiled(), summarize=None).assemble(inputs)
+            return self._variant(summarize=None).assemble(inputs, labels=labels)
 
     def _run(
         self, inputs: Inputs, *, request: Request, labels: Labels, limit: int | None, loop: object
@@ -130,8 +141,11 @@ class Assembler:
     def _stages(self, spec: Spec, source: Source, *, labels: Mapping[str, str | int], loop: object) -> Run[Context]:
         content = read_content(spec, source.inputs, self.memory)
         writer = RequestWriter(spec, content.meter)
-        planner = Planner(writer, content, rank=self.rank, reduce=self.reduce)
-        fitted = yield from self._fit(content, planner, writer, loop=loop)
+        scope = Scope(self._owner, labels=repr(sorted(labels.items())))
+        ranker = Ranker(self.rank, scope) if self.rank else None
+        reducer = Reducer(self.reduce, scope) if self.reduce else None
+        planner = Planner(writer, content, ranker=ranker, reducer=reducer)
+        fitted = yield from self._fit(content, planner, writer, scope=scope, loop=loop)
         planner.save_checkpoints()
 
         context = _context(fitted, content, planner, writer, source=source, labels=labels)
@@ -139,11 +153,13 @@ class Assembler:
         yield from log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
         return context
 
-    def _fit(self, content: Content, planner: Planner, writer: RequestWriter, *, loop: object) -> Run[_Fitted]:
+    def _fit(
+        self, content: Content, planner: Planner, writer: RequestWriter, *, scope: Scope, loop: object
+    ) -> Run[_Fitted]:
         """A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner."""
         spec = writer.spec
         for plan in planner.plans():
-            history_note = yield from self._note(plan, planner, writer, loop=loop)
+            history_note = yield from self._note(plan, planner, writer, scope=scope, loop=loop)
             layout = planner.layout(plan, history_note.text)
             writer.check_ending(layout.turns, layout.system)
             request, tokens = writer.request(layout, plan.tools)
@@ -155,7 +171,7 @@ class Assembler:
             overflow.check_media(spec, layout, request, tokens=tokens)
         return _Fitted(plan, history_note, layout, request, tokens)
 
-    def _note(self, plan: Plan, planner: Planner, writer: RequestWriter, *, loop: object) -> Run[Note]:
+    def _note(self, plan: Plan, planner: Planner, writer: RequestWriter, *, scope: Scope, loop: object) -> Run[Note]:
         """The message that stands for the history that a plan sheds."""
         history = plan.history
         step = history.fold.step
@@ -166,9 +182,8 @@ class Assembler:
             return Note(note(step, editor, history.note_room, summary=None, read_only=planner.read_only))
 
         max_tokens = summary_room(history.note_room)
-        summariser = Summariser(
-            self.summarize, self.summaries, step=step, max_tokens=max_tokens, editor=editor, writer=writer
-        )
+        store = Store(self.summarize, self.summaries, scope)
+        summariser = Summariser(store, step=step, max_tokens=max_tokens, editor=editor, writer=writer)
         summary = yield from summariser.summary(loop=loop)
         text = note(step, editor, history.note_room, summary=summary, read_only=planner.read_only)
         return Note(text, shed=summariser.records, is_news=summariser.has_news)
@@ -231,7 +246,10 @@ def assemble(
     labels: Labels = None,
     limit: int | None = None,
 ) -> Context:
-    """Fit the inputs into a request, as the spec says. This is `Assembler(spec, ...).assemble(inputs)`."""
+    """Fit the inputs into a request, as the spec says. This is `Assembler(spec, ...).assemble(inputs)`.
+
+    So no later call gets what a plug-in answered in this one. In a loop, keep an Assembler, or pass `summaries`.
+    """
     assembler = Assembler(
         current_spec(spec), summarize=summarize, summaries=summaries, memory=memory, rank=rank, reduce=reduce
     )

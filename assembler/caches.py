@@ -11,9 +11,11 @@ from __future__ import annotations
 
 import functools
 import gc
+import os
 import sys
 import weakref
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from operator import itemgetter
 from threading import RLock
 from types import ModuleType
@@ -191,6 +193,14 @@ class NumberCache:
         return length * _NUMBER_BYTES
 
 
+class cached_property(functools.cached_property[V]):
+    """The standard one without the lock that Python 3.11 gives it, which a forked child could inherit held."""
+
+    def __init__(self, function: Callable[[Any], V]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
+
+
 def per_spec(function: F) -> F:
     """Remember what a function derives from a Spec, which is its first argument, without keeping the Spec alive.
 
@@ -313,3 +323,7 @@ _budget = DEFAULT_BUDGET
 _common = _Pool(DEFAULT_BUDGET)
 _latest: dict[LatestCache[Any], _Latest] = {}
 _shares: dict[_Pool | NumberCache, float] = {}
+
+if sys.platform != "win32":
+    # A fork waits for the lock. Otherwise the child could inherit it held by a thread that the child does not have.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assembler.answers.calls import answer
+from assembler.caches import cached_property
 from assembler.debug import record
 from assembler.debug.record import ItemReport
 from assembler.errors import InputError

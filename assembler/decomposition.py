@@ -46,7 +46,7 @@ def decompose(spec: SpecSource | Assembler, inputs: Mapping[str, Any] | None, ov
     _check_arguments(assembler, inputs, over)
 
     # Every share is judged by one version of the spec, even if its file changes meanwhile.
-    splitter = _Splitter(replace(assembler, spec=compiled), inputs, over)
+    splitter = _Splitter(assembler._variant(spec=compiled), inputs, over)
     value = inputs.get(over, compiled.inputs[over].default)
     if splitter.fits(value):
         return [dict(inputs)]
@@ -67,7 +67,7 @@ def _check_arguments(assembler: Assembler, inputs: Mapping[str, Any], over: str)
     unbounded = Input(required=declared.required, default=declared.default)
     unbounded_spec = replace(spec, inputs={**spec.inputs, over: unbounded})
     with suppress(ContextOverflowError):
-        replace(assembler, spec=unbounded_spec).preview(inputs)
+        assembler._variant(spec=unbounded_spec).preview(inputs)
 
 
 class _Splitter:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from assembler.assembly import Assembler
@@ -41,11 +39,7 @@ def replay(
 def replayer(assembler: Assembler, *, expect: str | Iterable[str] = ()) -> Replayer:
     """What replays any variant of an assembler's spec, with its plug-ins."""
 
-    @cache
-    def assembler_for(variant: Spec) -> Assembler:
-        return replace(assembler, spec=variant)
-
     def preview(variant: Spec, inputs: Mapping[str, Any]) -> Context:
-        return assembler_for(variant).preview(inputs)
+        return assembler._variant(spec=variant).preview(inputs)
 
     return Replayer(preview, expect=[expect] if isinstance(expect, str) else list(expect))

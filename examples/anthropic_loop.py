@@ -5,7 +5,7 @@ import sys
 from anthropic import Anthropic
 from reading import SPEC, TOOLS, run_tool, summary_request
 
-from assembler import assemble
+from assembler import Assembler
 
 client = Anthropic()
 
@@ -16,9 +16,10 @@ def summarize(previous, messages, max_tokens):
 
 
 def answer(question):
+    assembler = Assembler(SPEC, summarize=summarize)  # it remembers the summaries from turn to turn
     history, previous = [], None  # the history stays whole, and only each request is cut
     while True:
-        context = assemble(SPEC, {"question": question, "tools": TOOLS, "messages": history}, summarize=summarize)
+        context = assembler.assemble({"question": question, "tools": TOOLS, "messages": history})
         reply = client.messages.create(**context.request)
         print(context.check_usage(reply.usage, previous), file=sys.stderr)
 

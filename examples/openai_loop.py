@@ -6,7 +6,7 @@ import sys
 from openai import OpenAI
 from reading import SPEC, TOOLS, run_tool, summary_request
 
-from assembler import assemble, compile_spec
+from assembler import Assembler, compile_spec
 
 client = OpenAI()
 spec = compile_spec(SPEC, model="gpt-5.4")
@@ -19,9 +19,10 @@ def summarize(previous, messages, max_tokens):
 
 
 def answer(question):
+    assembler = Assembler(spec, summarize=summarize)  # it remembers the summaries from turn to turn
     history, previous = [], None  # the history stays whole, and only each request is cut
     while True:
-        context = assemble(spec, {"question": question, "tools": TOOLS, "messages": history}, summarize=summarize)
+        context = assembler.assemble({"question": question, "tools": TOOLS, "messages": history})
         reply = client.chat.completions.create(**context.request)
         print(context.check_usage(reply.usage, previous), file=sys.stderr)
 

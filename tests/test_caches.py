@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from assembler import AssemblerError, assemble, caches, compile_spec
+from assembler import Assembler, AssemblerError, assemble, caches, compile_spec
 from assembler.plan.history import note
 from assembler.tokens import counter_for
 from tests.support import runs
@@ -227,13 +227,14 @@ def test_histories_do_not_push_summaries_out():
 
     caches.set_budget(BUDGET)
     inputs = {"task": "Go.", "messages": chat(40)}
-    assemble(spec(2000), inputs, summarize=summarize)
+    assembler = Assembler(spec(2000), summarize=summarize)
+    assembler.assemble(inputs)
     assert questions
     questions.clear()
 
     for seed in range(40):
         conversations(seed)
-    assemble(spec(2000), inputs, summarize=summarize)
+    assembler.assemble(inputs)
     assert not questions
 
 

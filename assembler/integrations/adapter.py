@@ -103,7 +103,7 @@ class Adapter:
     def fit(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
         """Assemble a call, and say what to do with the framework's messages."""
         spec, inputs, transcript = self._prepare(call, values)
-        context = replace(self.assembler, spec=spec).assemble(inputs, limit=limit)
+        context = self.assembler._variant(spec=spec).assemble(inputs, limit=limit)
         if self.on_context is not None:
             _not_awaitable(self.on_context(context), "on_context")
         return Fitted(context, *retrace(context.layout, transcript))
@@ -111,7 +111,7 @@ class Adapter:
     async def fit_async(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
         """The same as `fit`, with plug-ins and a callback that may be async."""
         spec, inputs, transcript = self._prepare(call, values)
-        context = await replace(self.assembler, spec=spec).assemble_async(inputs, limit=limit)
+        context = await self.assembler._variant(spec=spec).assemble_async(inputs, limit=limit)
         if self.on_context is not None:
             await _awaited(self.on_context(context))
         return Fitted(context, *retrace(context.layout, transcript))
@@ -123,7 +123,7 @@ class Adapter:
         spec, inputs, _ = self._prepare(ModelCall(history, tools=[*tools, *self.tools.values()]), values)
         assert spec.history
         spec = replace(spec, history=replace(spec.history, unanswered="close"))
-        return replace(self.assembler, spec=spec).preview(inputs)
+        return self.assembler._variant(spec=spec).preview(inputs)
 
     def _given_inputs(self, run: Sequence[object]) -> object:
         if callable(self.inputs):

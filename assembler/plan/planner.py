@@ -16,7 +16,7 @@ from assembler.plan.history.note import Question, recalled
 from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
 from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
-from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer
+from assembler.plan.plugins import Ranker, Reducer
 from assembler.plan.ranking import by_relevance, default_query, user_awaits_reply
 from assembler.plan.tiers import TierShrinker, planned_whole
 from assembler.plan.tools.planner import ToolPlanner
@@ -39,19 +39,21 @@ _LEAST_TURN = GeneratedTurn("task", ".")
 class Planner:
     """Plans one call."""
 
-    def __init__(self, writer: RequestWriter, content: Content, *, rank: Rank | None, reduce: Reduce | None) -> None:
+    def __init__(
+        self, writer: RequestWriter, content: Content, *, ranker: Ranker | None, reducer: Reducer | None
+    ) -> None:
         self._spec = writer.spec
         self._writer = writer
         self._count = writer.meter.count
         self._content = content
-        self._ranker = Ranker(rank) if rank else None
+        self._ranker = ranker
         self.tools = ToolPlanner(self._spec, content.tools, self._ranker)
         self.read_only = content.tools.read_only
         self._turn_tokens = _turn_tokens(self._spec)
 
         self.compaction_cuts: tuple[Shed, ...] = ()
         """The records of results that were capped in the unit that holds the server's compaction."""
-        editor = self._editor(reduce)
+        editor = self._editor(reducer)
         self._frame = self._read_frame(editor)
         self.protected_tokens = {name: self._count(joined(content.bound.items[name])) for name in PROTECTED}
         self.history = self._history_planner(editor) if editor and content.history.units else None
@@ -186,11 +188,10 @@ class Planner:
             turns += 1
         return tokens + turns * self._turn_tokens
 
-    def _editor(self, reduce: Reduce | None) -> Editor | None:
+    def _editor(self, reducer: Reducer | None) -> Editor | None:
         spec = self._spec
         if spec.history is None:
             return None
-        reducer = Reducer(reduce) if reduce else None
         return Editor(spec.history, spec.tools.fetch, count=self._count, measure=self._writer.measure, reducer=reducer)
 
     def _read_frame(self, editor: Editor | None) -> Frame:

@@ -1,4 +1,4 @@
-"""The caller's `rank` and `reduce`, held to their contracts."""
+"""The caller's `rank` and `reduce`, held to their contracts, and the scope of any plug-in's answers."""
 
 from __future__ import annotations
 
@@ -9,10 +9,20 @@ from typing import Any, NamedTuple
 
 from assembler.caches import Cache
 from assembler.errors import InputError
-from assembler.values.identity import identity_of
 from assembler.values.messages import Result
 from assembler.values.plain import mend, parsed
 from assembler.values.shed import Cause
+
+
+class Scope(NamedTuple):
+    """The calls that may share a plug-in's answers: those of one Assembler that have the same labels.
+
+    A function may read its tenant from anywhere, so nothing about the function can show that sharing is safe. Any cache
+    of an answer, or of something made from one, has the scope or the answer itself in its key.
+    """
+
+    owner: object  # stands for the Assembler, without keeping it alive
+    labels: str = ""
 
 
 class ToolResult(NamedTuple):
@@ -33,13 +43,9 @@ _reductions: Cache[tuple[str | None]] = Cache()
 class Ranker:
     """A `rank` function, whose answers are checked and remembered."""
 
-    def __init__(self, function: Rank) -> None:
+    def __init__(self, function: Rank, scope: Scope) -> None:
         self._function = function
-        self.identity = identity_of(function)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # An identity holds only in this process.
-        return Ranker, (self._function,)
+        self.identity = scope
 
     def __call__(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """A score for each text, of which a higher one is more relevant to the query."""
@@ -54,9 +60,9 @@ class Ranker:
 class Reducer:
     """A `reduce` function. It may be slow or paid for, so its answers are remembered."""
 
-    def __init__(self, function: Reduce) -> None:
+    def __init__(self, function: Reduce, scope: Scope) -> None:
         self._function = function
-        self.identity = identity_of(function)
+        self.identity = scope
 
     def reduce(self, result: Result, *, max_tokens: int) -> tuple[str | None, Cause | None]:
         """The function's text, or None if it is left to the built-in cut; and the cause, if the function failed."""

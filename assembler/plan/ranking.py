@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from assembler.plan.plugins import Ranker
+from assembler.plan.plugins import Ranker, Scope
 from assembler.select.history.entries import is_command_output
 from assembler.select.ranking import lexical_rank
 from assembler.values.items import Item
 from assembler.values.messages import Unit
 
 _HEADING_WEIGHT = 2  # a name and a description say what a file is for, and its body only what it mentions
-_LEXICAL = Ranker(lexical_rank)
+_LEXICAL = Ranker(lexical_rank, Scope(owner=object()))
 _EARLIER_CHARACTERS = 300  # of each message in the turn before, so that a long one does not drown the question
 
 

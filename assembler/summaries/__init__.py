@@ -2,5 +2,6 @@
 
 from assembler.summaries.asking import Run, run_async, run_sync
 from assembler.summaries.rolling import Summariser, Summarize
+from assembler.summaries.stores import Store
 
-__all__ = ["Run", "Summariser", "Summarize", "run_async", "run_sync"]
+__all__ = ["Run", "Store", "Summariser", "Summarize", "run_async", "run_sync"]

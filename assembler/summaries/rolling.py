@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Generator, Iterator, MutableMapping, Sequence
+import os
+from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache
@@ -45,17 +46,8 @@ class _Piece(NamedTuple):
 class Summariser:
     """Gets the summary for one step. It yields what it needs, so that sync and async callers share every line."""
 
-    def __init__(
-        self,
-        summarize: Summarize,
-        summaries: MutableMapping[str, str] | None,
-        *,
-        step: Step,
-        max_tokens: int,
-        editor: Editor,
-        writer: RequestWriter,
-    ) -> None:
-        self._store = Store(summarize, summaries)
+    def __init__(self, store: Store, *, step: Step, max_tokens: int, editor: Editor, writer: RequestWriter) -> None:
+        self._store = store
         self._step = step
         self._digest = _digest_of(step)
         self._max_tokens = max_tokens
@@ -90,7 +82,8 @@ class Summariser:
             still_missing = {place for place in covered.rest(len(units)) if place > piece.last}
             target = coverage_of(set(range(len(units))) - still_missing, fingerprints)
             # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
-            flight = self._store.scope, target.digest, loop
+            # So has each process, because a forked child inherits the flights but not the threads that would land them.
+            flight = self._store.place, target.digest, loop, os.getpid()
             yield from flights.take_off(flight)
             try:
                 written = yield from self._write(Question(text, piece.messages, self._max_tokens), target)

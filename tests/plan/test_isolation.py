@@ -1,104 +1,151 @@
 """No conversation's content reaches another's request."""
 
-import functools
-import gc
+import asyncio
+import dataclasses
 import random
+import re
+from contextvars import ContextVar
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assembler import assemble, compile_spec
+from assembler import Assembler, assemble, caches, compile_spec
 from tests.support.samples import assistant, chat, loop, prose, sent, spec, tool_round, user
 
-SPEC = compile_spec(spec(4000))
+SPEC = compile_spec(spec(4000, tools={"input": "tools"}, inputs={"tools": {"default": []}}))
 HISTORY = loop(25, start=9000)
+TENANT = ContextVar("tenant")
 
 
-def as_closure(tenant):
-    def summarize(previous, messages, max_tokens):
-        return f"Written for {tenant}."
-
-    return summarize
+def summarize_for_tenant(previous, messages, max_tokens):
+    return f"Written for {TENANT.get()}."
 
 
-def written_for(previous, messages, max_tokens, tenant):
-    return f"Written for {tenant}."
+def reduce_for_tenant(result, max_tokens):
+    return f"Written for {TENANT.get()}."
 
 
-def as_default(tenant):
-    return lambda previous, messages, max_tokens, tenant=tenant: f"Written for {tenant}."
+def rank_for_tenant(query, texts):
+    return [float(TENANT.get() in text) for text in texts]
 
 
-def as_wrapped(tenant):
-    inner = as_closure(tenant)
-    return functools.wraps(inner)(lambda *question: inner(*question))
+def summarised(call):
+    return re.findall(r"Written for (\w+)", call({"messages": HISTORY}).text)
 
 
-def as_attribute(tenant):
-    def summarize(previous, messages, max_tokens):
-        return f"Written for {summarize.tenant}."
-
-    summarize.tenant = tenant
-    return summarize
+def reduced(call):
+    return re.findall(r"Written for (\w+)", call({"messages": [user("Read."), *tool_round(1, prose(3000))]}).text)
 
 
-class Client:
-    def __init__(self, tenant):
-        self.tenant = tenant
+def found(call):
+    tools = [{"name": name, "description": "Opens the books.", "parameters": {}} for name in ("north", "south")]
+    return call({"messages": [user("Go.")], "tools": tools}).search_tools("books", limit=1)
 
-    def __call__(self, previous, messages, max_tokens):
-        return f"Written for {self.tenant}."
 
-    def __eq__(self, other):
-        return True  # equality is the caller's notion, and says nothing about what it will write
+def by_labels(plugins):
+    assembler = Assembler(SPEC, **plugins)
+    return lambda inputs: assembler.assemble(inputs, labels={"tenant": TENANT.get()})
+
+
+def by_assemblers(plugins):
+    return lambda inputs: Assembler(SPEC, **plugins).assemble(inputs)
+
+
+def by_replacing(plugins):
+    assembler = Assembler(SPEC, **plugins)
+    return lambda inputs: dataclasses.replace(assembler).assemble(inputs)
+
+
+def by_bare_calls(plugins):
+    return lambda inputs: assemble(SPEC, inputs, **plugins)
+
+
+@pytest.mark.parametrize("kept_apart", [by_labels, by_assemblers, by_replacing, by_bare_calls])
+@pytest.mark.parametrize(
+    ("plugins", "served"),
+    [
+        ({"summarize": summarize_for_tenant}, summarised),
+        ({"reduce": reduce_for_tenant}, reduced),
+        ({"rank": rank_for_tenant}, found),
+    ],
+)
+def test_a_tenant_is_served_only_what_a_plugin_answered_for_it(plugins, served, kept_apart):
+    call = kept_apart(plugins)
+    for tenant in ("north", "south", "north"):
+        TENANT.set(tenant)
+        assert served(call) == [tenant]
+
+
+def test_what_the_callers_store_refused_stays_with_its_tenant():
+    class Full(dict):
+        def __setitem__(self, key, value):
+            raise OSError
+
+    call = by_labels({"summarize": summarize_for_tenant, "summaries": Full()})
+    for tenant in ("north", "south"):
+        TENANT.set(tenant)
+        assert summarised(call) == [tenant]
+
+
+def test_calls_in_flight_with_different_labels_each_ask():
+    async def summarize(*question):
+        await asyncio.sleep(0)
+        return summarize_for_tenant(*question)
+
+    assembler = Assembler(SPEC, summarize=summarize)
+
+    async def call(tenant):
+        TENANT.set(tenant)
+        context = await assembler.assemble_async({"messages": HISTORY}, labels={"tenant": tenant})
+        return re.findall(r"Written for (\w+)", context.text)
+
+    async def together():
+        return await asyncio.gather(call("north"), call("south"))
+
+    assert asyncio.run(together()) == [["north"], ["south"]]
+
+
+def test_the_same_labels_in_any_order_pay_once_and_in_silence(caplog):
+    questions = []
+
+    def summarize(*question):
+        questions.append(question)
+        return "Done."
+
+    caches.clear()
+    assembler = Assembler(SPEC, summarize=summarize)
+    assembler.assemble({"messages": HISTORY}, labels={"tenant": "north", "user": 1})
+    assembler.assemble({"messages": HISTORY}, labels={"user": 1, "tenant": "north"})
+    assert len(questions) == 1
+    assert "paid for" not in caplog.text
 
 
 @pytest.mark.parametrize(
-    "make",
-    [
-        as_closure,
-        as_default,
-        as_attribute,
-        as_wrapped,
-        Client,
-        lambda tenant: Client(tenant).__call__,
-        lambda tenant: functools.partial(written_for, tenant=tenant),
-    ],
+    ("kept_apart", "reason"), [(by_labels, "different `labels`"), (by_bare_calls, "Keep one Assembler")]
 )
-def test_summarisers_of_one_name_do_not_share_the_default_store(make):
-    for number in range(5):
-        context = assemble(SPEC, {"messages": HISTORY}, summarize=make(f"tenant {number}"))
-        assert f"Written for tenant {number}." in context.text
-        gc.collect(0)  # so that the next tenant's objects may take the same addresses
+def test_paying_again_for_a_summary_is_explained(kept_apart, reason, caplog):
+    caches.clear()
+    call = kept_apart({"summarize": summarize_for_tenant})
+    for tenant, warnings in (("north", 0), ("south", 1)):
+        TENANT.set(tenant)
+        summarised(call)
+        assert caplog.text.count(reason) == warnings
 
 
-def test_a_fresh_closure_over_the_same_objects_hits_the_default_store():
-    calls = []
-
-    def make(log, model):
-        def summarize(*question):
-            log.append(model)
-            return "Done." if summarize else ""  # it is bound to itself too
-
-        return summarize
-
-    for _ in range(3):
-        assemble(SPEC, {"messages": HISTORY}, summarize=make(calls, "".join(["small", "-model"])))
-    assert len(calls) == 1
+def test_a_new_store_on_each_call_is_explained(caplog):
+    for _ in range(2):
+        assemble(SPEC, {"messages": HISTORY}, summarize=lambda *_: "Done.", summaries={})
+    assert "Pass the same store" in caplog.text
 
 
-def test_a_summariser_that_counts_its_calls_stays_the_same_summariser():
-    calls = 0
-
-    def summarize(*question):
-        nonlocal calls
-        calls += 1
-        return "Done."
-
-    for _ in range(3):
-        assemble(SPEC, {"messages": HISTORY}, summarize=summarize)
-    assert calls == 1
+def test_a_budget_that_keeps_no_summary_is_explained(caplog):
+    caches.set_budget(0)
+    try:
+        assemble(SPEC, {"messages": HISTORY}, summarize=lambda *_: "Done.")
+    finally:
+        caches.set_budget(caches.DEFAULT_BUDGET)
+    assert "Raise their budget" in caplog.text
 
 
 def conversation(marker, opening, seed):
@@ -127,6 +174,7 @@ def test_interleaved_conversations_never_see_one_anothers_marker(seed, exchanges
             raise TimeoutError
         return " ".join(["Seen:", *(marker for marker in markers if marker in f"{previous}{messages}")])
 
+    assembler = Assembler(SPEC, summarize=summarize, summaries=store)
     pending = {
         marker: [
             end for end in range(len(opening), len(history) + 1) if end and history[end - 1]["role"] != "assistant"
@@ -136,7 +184,7 @@ def test_interleaved_conversations_never_see_one_anothers_marker(seed, exchanges
     while pending:
         marker = rng.choice(sorted(pending))
         messages = histories[marker][: pending[marker].pop(0)]
-        context = assemble(SPEC, {"messages": messages}, summarize=summarize, summaries=store)
+        context = assembler.assemble({"messages": messages})
         assert [other for other in markers if other in sent(context) + str(context.shed)] == [marker]
         if not pending[marker]:
             del pending[marker]

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from assembler import InputError, assemble, assemble_async, compile_spec
+from assembler import Assembler, InputError, assemble, assemble_async, compile_spec
 from tests.support import runs
 from tests.support.notes import block
 from tests.support.samples import assistant, loop, prose, sent, spec, user
@@ -101,8 +101,9 @@ def test_stored_summaries_outlive_the_process_and_the_default_store_works(tmp_pa
             assemble(SPEC, inputs(loop(25)), summarize=(model := Model()), summaries=store)
         assert len(model.calls) == expected
     model = Model()
+    assembler = Assembler(SPEC, summarize=model)
     for _ in range(2):
-        assemble(SPEC, inputs(loop(25, start=7000)), summarize=model)
+        assembler.assemble(inputs(loop(25, start=7000)))
     assert len(model.calls) == 1
 
 
@@ -211,7 +212,8 @@ def test_tasks_in_flight_share_one_call_and_outlive_one_that_is_cancelled():
         return model(*question)
 
     async def together():
-        tasks = [asyncio.create_task(assemble_async(SPEC, inputs(loop(25)), summarize=summarize)) for _ in range(6)]
+        assembler = Assembler(SPEC, summarize=summarize)
+        tasks = [asyncio.create_task(assembler.assemble_async(inputs(loop(25)))) for _ in range(6)]
         await asyncio.sleep(0)
         tasks[0].cancel()  # the one that asks
         tasks[1].cancel()  # one that waits
@@ -229,7 +231,8 @@ def test_histories_in_flight_share_the_pieces_that_they_have_in_common():
         return model(*question)
 
     async def together():
-        await asyncio.gather(*(assemble_async(SPEC, inputs(history[:end]), summarize=summarize) for end in (300, 400)))
+        assembler = Assembler(SPEC, summarize=summarize)
+        await asyncio.gather(*(assembler.assemble_async(inputs(history[:end])) for end in (300, 400)))
 
     asyncio.run(together())
     asked = [str(messages) for _, messages, _ in model.calls]
@@ -258,8 +261,9 @@ class Full(dict):
 
 
 def test_a_full_store_is_logged_and_the_summary_is_still_paid_for_once(caplog):
-    model, store = Model(), Full()
-    first, second = (assemble(SPEC, inputs(loop(25)), summarize=model, summaries=store) for _ in range(2))
+    model = Model()
+    assembler = Assembler(SPEC, summarize=model, summaries=Full())
+    first, second = (assembler.assemble(inputs(loop(25))) for _ in range(2))
     assert "Summary number 1." in first.text and first.request == second.request and len(model.calls) == 1
     assert "could not be written (OSError)" in caplog.text and "could not be written" in first.shed[-1].reason
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 from string import digits
 
+from assembler.caches import cached_property
 from assembler.debug.search.matching import lowered, pattern_for, readings_of, unescaped
 
 _WORD = re.compile(r"[a-z0-9_]+")

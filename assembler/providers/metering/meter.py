@@ -8,10 +8,10 @@ import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from assembler.caches import cached_property
 from assembler.providers.metering import media
 from assembler.providers.metering.usage import Usage
 from assembler.providers.options import sent_body
