@@ -26,14 +26,20 @@ from assembler.values.tools import Function
 
 T = TypeVar("T")
 
-Values = Mapping[str, Any]
-Inputs = Values | Callable[..., Values | Awaitable[Values]] | None
+PerRun = Mapping[str, Any] | Callable[..., Mapping[str, Any] | Awaitable[Mapping[str, Any]]] | None
 OnContext = Callable[[Context], object]
 
 # A request needs something to answer, even when it is built only to save a note.
 _PLACEHOLDER_HISTORY = FrameworkHistory(
     messages=["."], states=["."], describe=lambda texts, position: [Message("user", (Text(texts[position]),))]
 )
+
+
+class Values(NamedTuple):
+    """What the caller gives for one run."""
+
+    inputs: Mapping[str, Any]
+    labels: Mapping[str, Any]
 
 
 class ModelCall(NamedTuple):
@@ -82,7 +88,8 @@ class Adapter:
     """An assembler at work in a framework. It holds nothing of any run, so concurrent runs may share it."""
 
     assembler: Assembler
-    inputs: Inputs = None
+    inputs: PerRun = None
+    labels: PerRun = None
     on_context: OnContext | None = None
     chooses_tools: bool = True  # the framework lets us leave tools out of a request
 
@@ -93,17 +100,21 @@ class Adapter:
         return {name: tool for name, tool in tools.items() if self.chooses_tools or name != SEARCH_TOOL}
 
     def values(self, *run: object) -> Values:
-        """The spec's other inputs, from what the framework knows of the run."""
-        return _checked(_not_awaitable(self._given_inputs(run), "inputs"))
+        """The spec's other inputs and the call's labels, from what the framework knows of the run."""
+        inputs = _not_awaitable(_for_run(self.inputs, run), "inputs")
+        labels = _not_awaitable(_for_run(self.labels, run), "labels")
+        return Values(_checked(inputs, "inputs"), _checked(labels, "labels"))
 
     async def values_async(self, *run: object) -> Values:
-        """The same as `values`, with `inputs` that may be async."""
-        return _checked(await _awaited(self._given_inputs(run)))
+        """The same as `values`, with functions that may be async."""
+        inputs = await _awaited(_for_run(self.inputs, run))
+        labels = await _awaited(_for_run(self.labels, run))
+        return Values(_checked(inputs, "inputs"), _checked(labels, "labels"))
 
     def fit(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
         """Assemble a call, and say what to do with the framework's messages."""
         spec, inputs, transcript = self._prepare(call, values)
-        context = self.assembler._variant(spec=spec).assemble(inputs, limit=limit)
+        context = self.assembler._variant(spec=spec).assemble(inputs, labels=values.labels, limit=limit)
         if self.on_context is not None:
             _not_awaitable(self.on_context(context), "on_context")
         return Fitted(context, *retrace(context.layout, transcript))
@@ -111,7 +122,7 @@ class Adapter:
     async def fit_async(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
         """The same as `fit`, with plug-ins and a callback that may be async."""
         spec, inputs, transcript = self._prepare(call, values)
-        context = await self.assembler._variant(spec=spec).assemble_async(inputs, limit=limit)
+        context = await self.assembler._variant(spec=spec).assemble_async(inputs, labels=values.labels, limit=limit)
         if self.on_context is not None:
             await _awaited(self.on_context(context))
         return Fitted(context, *retrace(context.layout, transcript))
@@ -123,14 +134,9 @@ class Adapter:
         spec, inputs, _ = self._prepare(ModelCall(history, tools=[*tools, *self.tools.values()]), values)
         assert spec.history
         spec = replace(spec, history=replace(spec.history, unanswered="close"))
-        return self.assembler._variant(spec=spec).preview(inputs)
+        return self.assembler._variant(spec=spec).preview(inputs, labels=values.labels)
 
-    def _given_inputs(self, run: Sequence[object]) -> object:
-        if callable(self.inputs):
-            return self.inputs(*run)
-        return self.inputs
-
-    def _prepare(self, call: ModelCall, values: Values) -> tuple[Spec, Values, Transcript]:
+    def _prepare(self, call: ModelCall, values: Values) -> tuple[Spec, Mapping[str, Any], Transcript]:
         source = self.assembler.compiled()
         ours = self.tools
         offered = set()
@@ -154,10 +160,10 @@ class Adapter:
             spec.tools.input: their_tools,
             SYSTEM_PROMPT: call.system or spec.inputs[SYSTEM_PROMPT].default or "",
         }
-        clashes = brought.keys() & values.keys()
+        clashes = brought.keys() & values.inputs.keys()
         if clashes:
             raise InputError(f"The input {min(clashes)!r} comes from the agent. Give it to the agent, not to `inputs`.")
-        return spec, {**values, **brought}, transcript
+        return spec, {**values.inputs, **brought}, transcript
 
 
 def output_limit(spec: Spec, own: int | None) -> int:
@@ -186,11 +192,15 @@ def _check_needs_no_search(spec: Spec, tools: Sequence[Wire]) -> None:
         )
 
 
-def _checked(values: object) -> Values:
+def _for_run(given: PerRun, run: Sequence[object]) -> object:
+    return given(*run) if callable(given) else given
+
+
+def _checked(values: object, name: str) -> Mapping[str, Any]:
     if not values:
         return {}
     if not isinstance(values, Mapping):
-        raise InputError(f"`inputs` gave a {type(values).__name__}. Give a mapping from names to values.")
+        raise InputError(f"`{name}` gave a {type(values).__name__}. Give a mapping from names to values.")
     return values
 
 

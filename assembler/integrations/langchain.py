@@ -8,7 +8,7 @@ from typing import Annotated, Any, NotRequired, cast
 from assembler.assembly import Assembler
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, Values, answer, output_limit
+from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, Values, answer, output_limit
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import Kept, Outgoing
 from assembler.integrations.output import Output
@@ -62,8 +62,8 @@ class _State(AgentState[Any]):
 class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
     """Fits each model call to a spec: `create_agent(model, tools, middleware=[AssemblerMiddleware(spec)])`.
 
-    List it last, so that it sees the final request. `spec` may be an Assembler. `inputs` is a mapping, or a function
-    of the agent's state and runtime. `on_context` gets each call's Context.
+    List it last, so that it sees the final request. `spec` may be an Assembler. `inputs` and `labels` are mappings, or
+    functions of the agent's state and runtime. `on_context` gets each call's Context.
     """
 
     state_schema = _State
@@ -71,14 +71,15 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
     def __init__(
         self,
         spec: SpecSource | Assembler,
-        inputs: Inputs = None,
+        inputs: PerRun = None,
         *,
+        labels: PerRun = None,
         summarize: Summarize | None = None,
         summaries: MutableMapping[str, str] | None = None,
         on_context: OnContext | None = None,
     ) -> None:
         assembler = Assembler.of(spec, summarize=summarize, summaries=summaries)
-        self._adapter = Adapter(assembler, inputs=inputs, on_context=on_context)
+        self._adapter = Adapter(assembler, inputs=inputs, labels=labels, on_context=on_context)
         self.tools = [_own_tool(self._adapter, definition) for definition in self._adapter.tools.values()]
 
     def wrap_model_call(

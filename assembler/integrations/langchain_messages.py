@@ -25,18 +25,13 @@ from assembler.values.messages import Edit, Message
 
 M = TypeVar("M", bound=BaseMessage)
 
+_UNSENT = {"artifact": None}  # A tool may leave anything there.
+
 
 def history(messages: Sequence[BaseMessage]) -> FrameworkHistory:
     """The messages of an agent's state or of a request."""
-    return FrameworkHistory(messages=messages, states=[_state(message) for message in messages], describe=_describe_at)
-
-
-def _state(message: BaseMessage) -> list[Any]:
-    fields = vars(message)
-    if "tool_calls" in fields:
-        return [fields["content"], fields["additional_kwargs"], fields["tool_calls"], fields["invalid_tool_calls"]]
-    call_id_or_role = fields.get("tool_call_id") or fields.get("role")
-    return [fields["type"], fields["content"], fields["additional_kwargs"], call_id_or_role, fields["name"]]
+    states = [[vars(message) | _UNSENT, message.model_extra] for message in messages]
+    return FrameworkHistory(messages=messages, states=states, describe=_describe_at)
 
 
 def _describe_at(messages: Sequence[BaseMessage], position: int) -> list[Message]:

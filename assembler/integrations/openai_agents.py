@@ -12,7 +12,7 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer
+from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, answer
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import MissingResult
 from assembler.integrations.output import Output
@@ -65,21 +65,22 @@ _latest_turn: ContextVar[_FilteredTurn | None] = ContextVar("assembler_turn", de
 class AssemblerFilter:
     """Fits each model call to a spec: `Runner.run(agent, input, run_config=AssemblerFilter(spec).run_config())`.
 
-    `spec` may be an Assembler. `inputs` is a mapping, or a function of the run's `context` and the current agent.
-    `on_context` gets each call's Context. Add `tools` to an agent so that its model can fetch and remember.
+    `spec` may be an Assembler. `inputs` and `labels` are mappings, or functions of the run's `context` and the current
+    agent. `on_context` gets each call's Context. Add `tools` to an agent so that its model can fetch and remember.
     """
 
     def __init__(
         self,
         spec: SpecSource | Assembler,
-        inputs: Inputs = None,
+        inputs: PerRun = None,
         *,
+        labels: PerRun = None,
         summarize: Summarize | None = None,
         summaries: MutableMapping[str, str] | None = None,
         on_context: OnContext | None = None,
     ) -> None:
         assembler = Assembler.of(spec, summarize=summarize, summaries=summaries)
-        self._adapter = Adapter(assembler, inputs=inputs, on_context=on_context, chooses_tools=False)
+        self._adapter = Adapter(assembler, inputs=inputs, labels=labels, on_context=on_context, chooses_tools=False)
         self.tools = [
             FunctionTool(
                 name=name,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, Inputs, ModelCall, OnContext, answer, output_limit
+from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, answer, output_limit
 from assembler.integrations.hosting import Host
 from assembler.integrations.outgoing import Kept, MissingResult
 from assembler.integrations.output import Output
@@ -52,13 +52,14 @@ class _SentPart(NamedTuple):
 class AssemblerCapability(AbstractCapability[Any]):
     """Fits each model call to a spec: `Agent(model, capabilities=[AssemblerCapability(spec)])`.
 
-    `spec` may be an Assembler. `inputs` is a mapping, or a function of the RunContext. `on_context` gets each call's
-    Context.
+    `spec` may be an Assembler. `inputs` and `labels` are mappings, or functions of the RunContext. `on_context` gets
+    each call's Context.
     """
 
     spec: SpecSource | Assembler
-    inputs: Inputs = None
+    inputs: PerRun = None
     _: KW_ONLY
+    labels: PerRun = None
     summarize: Summarize | None = None
     summaries: MutableMapping[str, str] | None = None
     on_context: OnContext | None = None
@@ -69,7 +70,7 @@ class AssemblerCapability(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         assembler = Assembler.of(self.spec, summarize=self.summarize, summaries=self.summaries)
-        self._adapter = Adapter(assembler, inputs=self.inputs, on_context=self.on_context)
+        self._adapter = Adapter(assembler, inputs=self.inputs, labels=self.labels, on_context=self.on_context)
 
     @classmethod
     def from_spec(cls, spec: str | dict[str, Any], inputs: dict[str, Any] | None = None) -> AssemblerCapability:

@@ -34,7 +34,8 @@ def history(messages: Sequence[m.ModelMessage]) -> FrameworkHistory:
     """The messages of a run or of a request."""
     states = []
     for message in messages:
-        states.append([message.metadata, [part.__dict__ | _UNSENT for part in message.parts]])
+        parts = [vars(part) | _UNSENT for part in message.parts]
+        states.append(vars(message) | {"parts": parts})
     return FrameworkHistory(messages=messages, states=states, describe=_describe)
 
 
@@ -83,7 +84,8 @@ def _describe_request_part(part: Any, place: str) -> Message:
     text, media = _text_and_media(part)
     if _is_result(part):
         call = Call(part.tool_call_id, part.tool_name, "")
-        return Message("tool", (Result(call.id, text, call=call).enclosing(media),))
+        failed = part.part_kind == "retry-prompt" or part.outcome != "success"
+        return Message("tool", (Result(call.id, text, failed=failed, call=call).enclosing(media),))
     if isinstance(part, m.SystemPromptPart):
         return Message("system", (Text(text),))
     is_record = part.part_kind.endswith(("-delta", "-baseline", "compaction"))

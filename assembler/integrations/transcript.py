@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from assembler.caches import footprint
 from assembler.providers.codec import Codec
+from assembler.select.outcome import failure_of
 from assembler.sources.history.conversations import ConversationCache
-from assembler.values.messages import Enclosure, Media, Message, Part, Reasoning, Text, Wire
+from assembler.values.messages import Enclosure, Media, Message, Part, Reasoning, Result, Text, Wire
 
 Describe = Callable[[Sequence[Any], int], Sequence[Message]]
 """Describes the framework's message at a position. A result is a `tool` message that holds nothing else."""
@@ -125,6 +126,8 @@ class _Encoder:
         known = len(self._wires)
         for group in groups:
             message = _combined([described.message for described in group])
+            if not self._codec.flags_failures:
+                message = message._replace(parts=tuple(map(_with_failure_in_words, message.parts)))
             wires = self._codec.encode(message)
             if message.pinned and wires:
                 wires[-1]["pin"] = True
@@ -145,6 +148,13 @@ class _Encoder:
             self._sources.pop()
             self._wires.pop()
         return list(group)
+
+
+def _with_failure_in_words(part: Part) -> Part:
+    """Where an API has no flag for a failure, only a result's words can keep it from reading as a success."""
+    if not (isinstance(part, Result) and part.failed) or failure_of(part._replace(failed=False)):
+        return part
+    return part._replace(text=f"Failed: {part.words}", enclosures=()).enclosing([*part.media, *part.enclosures[1:]])
 
 
 def _combined(messages: list[Message]) -> Message:

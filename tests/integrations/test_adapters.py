@@ -144,6 +144,22 @@ def test_inputs_come_from_a_mapping_or_a_function_called_on_each_turn(framework)
 
 
 @each_framework
+def test_runs_share_a_summary_only_if_they_have_the_same_labels(framework):
+    asked_for = []
+
+    def summarize(previous, messages, max_tokens):
+        asked_for.append(tenant)
+        return f"Written for {tenant}."
+
+    assembler = Assembler(spec(), summarize=summarize)
+    for tenant in ("north", "south", "north"):
+        done = run(framework, assembler, reading(30), labels=lambda *run, tenant=tenant: {"tenant": tenant})
+        assert f"Written for {tenant}." in sent(done.bodies[-1])
+        assert done.contexts[-1].labels == {"tenant": tenant}
+    assert asked_for == sorted(asked_for)
+
+
+@each_framework
 def test_inputs_the_summariser_and_the_callback_may_be_async(framework):
     seen = []
 

@@ -10,6 +10,7 @@ from assembler import caches
 from assembler.integrations import langchain_messages, pydantic_ai_messages
 from assembler.integrations.transcript import transcribe
 from assembler.providers import PROVIDERS
+from assembler.select.outcome import failure_of
 from tests.sources.test_history_cache import chat, declared_and_held, images
 from tests.support import runs
 
@@ -47,6 +48,27 @@ def test_arguments_that_one_conversation_changes_do_not_reach_another():
     wires([mine], "anthropic")
     mine.tool_calls[0]["args"]["token"] = "hunter2"
     assert "hunter2" not in repr(wires([calling({"city": "Oslo"})], "anthropic"))
+
+
+def reads_as_failed(history, api):
+    codec = PROVIDERS[api].codec
+    (result,) = codec.decode(transcribe(history, codec).wires[-1]).results
+    return bool(failure_of(result))
+
+
+@each_api
+def test_a_langchain_result_has_its_own_status_whatever_came_before(api):
+    for status in ("success", "error", "success"):
+        messages = [HumanMessage("Go."), calling({}), ToolMessage("No stock.", tool_call_id="c0", status=status)]
+        assert reads_as_failed(langchain_messages.history(messages), api) == (status == "error")
+
+
+@each_api
+def test_a_pydantic_ai_call_that_did_not_succeed_reads_as_failed(api):
+    opening = [m.ModelRequest([m.UserPromptPart("Go.")]), m.ModelResponse([m.ToolCallPart("f", {}, "c0")])]
+    for outcome in ("success", "denied", "failed", "interrupted"):
+        messages = [*opening, m.ModelRequest([m.ToolReturnPart("f", "No stock.", "c0", outcome=outcome)])]
+        assert reads_as_failed(pydantic_ai_messages.history(messages), api) == (outcome != "success")
 
 
 def pictures(seed):
