@@ -150,5 +150,5 @@ def test_html_is_cut_as_its_text():
 
 def test_the_structure_of_html_stays_legible():
     page = "<h2>Fees</h2><ol start=3><li><p>Pay &amp; go</ol><table><tr><td>a<td><td>10<sup>3</sup></table>"
-    assert readable_text(page) == "## Fees\n3. Pay & go\n| a |  | 10^3 |"
+    assert readable_text(page) == "## Fees\n3. Pay & go\n| a |  | 10^{3} |"
     assert readable_text("<div>" * 5000 + "deep") == "deep"
