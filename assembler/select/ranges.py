@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from assembler.select.kinds import records
+from assembler.select.markup import TEXT_SUFFIX, readable_text
 from assembler.select.numbering import line_offset
 
 _NUMBER = r"\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12}(?!\d)"
@@ -38,6 +39,7 @@ def part_of(text: str, name: str, wanted: object) -> Part:
     located = _PATH.search(words)
     path = located[1] if located else ""
     where = f" in {path}" if path else ""
+    text, path = _past_pages(text, name, path)
     if path and unit != "item":
         text = _string_at(text, name, path)
 
@@ -66,6 +68,15 @@ def part_of(text: str, name: str, wanted: object) -> Part:
     if unit == "line":
         return Part("".join(lines[first - offset - 1 : last - offset]), label)
     return Part(text[first - 1 : last], label)
+
+
+def _past_pages(text: str, name: str, path: str) -> tuple[str, str]:
+    """The readable text of the last page that a path leads through, and the rest of the path."""
+    # Straight after a slash, the suffix is a key, which is common in JSON that was made from XML.
+    *pages, rest = re.split(rf"(?<!/){TEXT_SUFFIX}(?=/|$)", path)
+    for page in pages:
+        text = readable_text(_string_at(text, name, page))
+    return text, rest
 
 
 def _string_at(text: str, name: str, path: str) -> str:

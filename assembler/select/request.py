@@ -18,6 +18,12 @@ class CutRequest(NamedTuple):
     question: str = ""  # the user's message before the call, or what a document was retrieved for
     arguments: str = ""  # of the call that returned the text, as JSON or free text
     rank: Callable[[str, Sequence[str]], Sequence[float]] | None = None  # the caller's, in place of the lexical one
+    path: str = ""  # of the JSON string that holds the text, if one does
+
+    @property
+    def within(self) -> str:
+        """What a range of this text must add to be fetched."""
+        return f" in {self.path}" if self.path else ""
 
 
 def pointer(item_id: str, fetch: bool) -> str:

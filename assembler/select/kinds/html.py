@@ -25,17 +25,22 @@ _NOT_A_PAGE = re.compile(r"(?m)^(?:```|#{1,3} \w)|\{%|<\?php|<%|className=|<temp
 
 def cut(text: str, request: CutRequest) -> str | None:
     """The page's text. Its markers name that text, as their ranges are not ranges of the markup."""
-    if request.source.endswith(TEXT_SUFFIX) or not _is_html(text):
+    if (request.path or request.source).endswith(TEXT_SUFFIX) or not _is_html(text):
         return None
     readable = readable_text(text)
     if not readable:
         return None
-    note = Markers(request.source).note("This is the page's text. Its HTML tags, scripts and styles were left out")
+    note = Markers(request.source).note(
+        "This is the page's text. Its tags, scripts, styles and hidden parts were left out"
+    )
     room = request.max_tokens - request.count(note) - 2
     if room < request.count(note):
         return None
-    short = cutting.cut(readable, request._replace(max_tokens=room, source=request.source + TEXT_SUFFIX))
-    return f"{note}\n{short}"
+    if request.path:
+        inner = request._replace(max_tokens=room, path=request.path + TEXT_SUFFIX)
+    else:
+        inner = request._replace(max_tokens=room, source=request.source + TEXT_SUFFIX)
+    return f"{note}\n{cutting.cut_nested(readable, inner)}"
 
 
 def _is_html(text: str) -> bool:

@@ -99,7 +99,8 @@ def _file_list(files: list[File], request: CutRequest, room: int) -> str:
     def is_too_long(text: str, share: float) -> bool:
         return len(text) > _MOST_CHARACTERS_TO_A_TOKEN * room or request.count(text) > room * share
 
-    detailed = titled("Every file in this diff, and the lines of the diff that it takes", list(map(_entry, files)))
+    title = f"Every file in this diff, and the lines of the diff{request.within} that it takes"
+    detailed = titled(title, list(map(_entry, files)))
     if not is_too_long(detailed, _DETAILED_LIST_SHARE):
         return detailed
     names = list(dict.fromkeys(file.name for file in files))

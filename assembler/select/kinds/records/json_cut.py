@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import json
-import re
 from bisect import bisect_left
 from collections import defaultdict
 
@@ -24,7 +23,6 @@ _INHERITED = 0.7  # the share of a large record's worth that its members have
 _NAMING_FIELDS = 4  # the first short fields of a large record, which say whose the other members are
 _SHORT_FIELD = 80  # characters
 _SAMPLE = 4000  # characters
-_RANGE = re.compile(r"(\[(?:line|character|item)s? \d+(?:-\d+)? of \d+)(?: in (?=/))?")
 
 
 def cut_json(text: str, request: CutRequest) -> str | None:
@@ -179,20 +177,13 @@ class _Cutter:
 
     def _cut_string(self, index: int, max_tokens: int) -> str:
         request = self._request
-        value = self._parts[index].value
-        path = self._tree.path(index)
-        # Markers count within the string, so each names its path. Text that reads like one must stay as it is.
-        quotes_markers = _RANGE.search(value) is not None
+        inner = request._replace(
+            max_tokens=max_tokens, count=lambda piece: request.count(_quote(piece)[1:-1]), path=self._path(index)
+        )
+        return cutting.cut_nested(self._parts[index].value, inner)
 
-        def locate(piece: str) -> str:
-            if quotes_markers:
-                return piece
-            return _RANGE.sub(lambda marker: f"{marker[1]} in {path}", piece)
-
-        inner = request._replace(max_tokens=max_tokens, count=lambda piece: request.count(_quote(locate(piece))[1:-1]))
-        if quotes_markers:
-            inner = inner._replace(source=f"in {path}; {request.source}")
-        return locate(cutting.cut(value, inner))
+    def _path(self, index: int) -> str:
+        return self._request.path + self._tree.path(index)
 
     def _write(self, chosen: list[int]) -> str:
         self._written = chosen
@@ -232,12 +223,12 @@ class _Cutter:
     def _gap(self, markers: Markers, parent: int, *, first: int, last: int) -> str:
         whole = str(len(self._open[parent]))
         if parent > 0:
-            whole += f" in {self._tree.path(parent)}"
+            whole += f" in {self._path(parent)}"
         return self._as_member(parent, f"…{first}", markers.gap("items", first, last, of=whole))
 
     def _stand_in(self, markers: Markers, index: int) -> str:
         length = len(self._parts[index].value)
-        return _quote(markers.gap("characters", 1, length, of=f"{length} in {self._tree.path(index)}"))
+        return _quote(markers.gap("characters", 1, length, of=f"{length} in {self._path(index)}"))
 
     def _as_member(self, parent: int, key: str, marker: str) -> str:
         if self._parts[parent].source == "{":

@@ -89,6 +89,11 @@ def step(name: str) -> str:
     return "/" + name.replace("~", "~0").replace("/", "~1")
 
 
+def step_by_place(place: int) -> str:
+    """The step to a member by its place, counted from 1 as items are."""
+    return f"/#{place}"
+
+
 def items(text: str, first: int, last: int, path: str = "") -> str | None:
     """Members `first` to `last`, counted from 1, of the list or mapping at a path. None if any is not there."""
     found = _find_container(text, path)
@@ -170,6 +175,14 @@ def _members(body: str, start: int) -> Iterator[_Member]:
         number += 1
 
 
+def _member(body: str, start: int, wanted: str) -> _Member | None:
+    is_by_place = re.fullmatch(r"/#\d+", wanted)
+    for place, member in enumerate(_members(body, start), start=1):
+        if wanted == (step_by_place(place) if is_by_place else step(member.name)):
+            return member
+    return None
+
+
 def _find(text: str, path: str) -> tuple[Document, int] | None:
     """The offset of the value at a path, and the JSON that it is in. A path leads on into a string that holds JSON."""
     document = read(text)
@@ -181,7 +194,7 @@ def _find(text: str, path: str) -> tuple[Document, int] | None:
         if body[start] == '"':
             return _find(decode(body, start)[0], path)
         wanted = "/" + path[1:].partition("/")[0]
-        member = next((member for member in _members(body, start) if step(member.name) == wanted), None)
+        member = _member(body, start, wanted)
         if not member:
             return None
         start = member.value_start

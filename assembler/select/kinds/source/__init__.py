@@ -144,7 +144,7 @@ class _Listing:
         if stretch.stop < len(self._lines):
             parts.append(markers.gap("lines", first + stretch.stop, first + len(self._lines) - 1, of=self._total))
 
-        words = "To read on, ask for a range of lines"
+        words = f"To read on, ask for a range of lines{self._request.within}"
         if not self._numbered:
             words += ", counted from the top of this text"
         entries = [self._entry(index) for index in outline if self._defined[index].line not in stretch]
