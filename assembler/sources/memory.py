@@ -7,7 +7,9 @@ import re
 import threading
 import unicodedata
 import uuid
+import zlib
 from collections.abc import Mapping, MutableMapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,18 +18,34 @@ from assembler.sources import templates
 from assembler.values.plain import mend, plain, type_and_size
 from assembler.values.spec import Entry
 
-_EXPRESSION = re.compile(r"\{\{-?(.*?)-?\}\}", re.DOTALL)
+EXPRESSION = re.compile(r"\{\{-?(.*?)-?\}\}", re.DOTALL)
 # One name, on any system: no separator or drive, no hidden file, and no ending that Windows would trim away.
 _SAFE_NAME = re.compile(r"(?![. ])[^/\\:\x00-\x1f\ud800-\udfff]{1,200}(?<![. ])")
 
 _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _OWNER_ONLY = 0o600
 _OWNER_ONLY_FOLDER = 0o700
+_ANY_USER = 0o666
+_IGNORE_EVERYTHING = "# Created by context-assembler, because these notes hold users' data.\n*\n"
 
+_LOCK_FILES = 64  # Memories share them, so that they neither pile up nor show a user's id.
+_LOCK_SECONDS = 60
+
+_OWN_HEADING = "## Remembered\n"
+_SECTION_START = re.compile(
+    r"""
+    ^(?=
+        \#{1,6}[ \t]                        # A heading starts with hashes,
+        | [^\s-].*\n(?:=+|-+)[ \t]*$        # or is underlined,
+        | (?:\*\*.+\*\*|[^\s-].*:)[ \t]*$   # or is a line that is bold or ends in a colon.
+    )
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 Store = MutableMapping[str, str]
 
-_store_lock = threading.Lock()
+_dict_lock = threading.Lock()
 
 
 class Notes(NamedTuple):
@@ -52,8 +70,8 @@ class Notes(NamedTuple):
         if not key:
             raise InputError("A note needs a key. Pass a short name for it.")
         if self.store is None:
-            return _write_to_file(self._path, key=key, value=value)
-        with _store_lock:
+            return _write_to_file(self._path, key=key, value=value, is_users_data=bool(self.entry.uses))
+        with _lock(self.store, self.name):
             self.store[self.name], existed = _with_note(self.read(), key=key, value=value)
         return existed
 
@@ -73,7 +91,7 @@ def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
         if type(value) is int:
             # This refuses an integer that is too long to write.
             value = plain(value, where)
-        if not _is_safe_name(value):
+        if not is_safe_name(value):
             raise InputError(
                 f"The {kind} path {entry.value!r} cannot take this value, {type_and_size(value)}, for {where}. "
                 "Pass one plain name, such as an id: 1 to 200 characters, with no slash or colon, "
@@ -81,7 +99,7 @@ def filled_path(entry: Entry, values: Mapping[str, Any]) -> str:
             )
         return str(value)
 
-    return _EXPRESSION.sub(fill_in, entry.value)
+    return EXPRESSION.sub(fill_in, entry.value)
 
 
 def locate(entry: Entry, name: str) -> Path:
@@ -89,7 +107,7 @@ def locate(entry: Entry, name: str) -> Path:
 
     A file system that ignores case would give `Ada` the file of `ada`, who may be someone else, so that is refused.
     """
-    patterns = Path(_EXPRESSION.sub("{{}}", entry.value)).parts
+    patterns = Path(EXPRESSION.sub("{{}}", entry.value)).parts
     path = Path(entry.folder)
     for pattern, part in zip(patterns, Path(name).parts, strict=True):
         path /= part
@@ -130,7 +148,39 @@ def read(path: str, name: str = "of the spec") -> str:
     raise InputError(f"The memory file {name} cannot be read: {reason}. It must be readable UTF-8 text.")
 
 
-def _write_to_file(path: str, *, key: str, value: str | None) -> bool:
+def _lock(store: Store, name: str) -> AbstractContextManager[object]:
+    """What keeps other writers out between reading a memory and writing it. Only a store's own can span machines."""
+    own_lock: AbstractContextManager[object]
+    if hasattr(store, "transact"):
+        own_lock = store.transact()
+        return own_lock
+    # A lock that is a plain attribute is left alone, since the store may take it again at each read.
+    if hasattr(store, "lock") and callable(store.lock):
+        own_lock = store.lock(name)
+        return own_lock
+    if type(store) is dict:
+        return _dict_lock  # No other process sees it, so it needs no disk.
+    return _acquire_machine_lock(name)
+
+
+def _acquire_machine_lock(name: str) -> AbstractContextManager[object]:
+    import tempfile
+
+    from filelock import FileLock
+
+    number = zlib.crc32(name.encode(errors="replace")) % _LOCK_FILES
+    try:
+        path = Path(tempfile.gettempdir(), f"context-assembler-memory-{number}.lock")
+        return FileLock(path, mode=_ANY_USER).acquire(timeout=_LOCK_SECONDS, poll_interval=0.002)
+    except OSError as error:
+        reason = _reason(error)
+    raise AssemblerError(
+        f"The note was not written, because `memory` cannot be locked in the temporary folder: {reason}. "
+        "Set TMPDIR to a writable folder, or give the mapping a `lock(name)` method."
+    )
+
+
+def _write_to_file(path: str, *, key: str, value: str | None, is_users_data: bool) -> bool:
     """Readers see the old file or the new, and no writer loses a note."""
     from filelock import FileLock
 
@@ -141,7 +191,7 @@ def _write_to_file(path: str, *, key: str, value: str | None) -> bool:
             "Pass a mapping as `memory`, or keep the spec outside the package."
         )
     try:
-        _make_folders(file)
+        _make_folders(file, ignored_by_git=is_users_data)
         with FileLock(file.with_name(f".{file.name}.lock"), mode=_OWNER_ONLY):
             notes, existed = _with_note(read(path), key=key, value=value)
             _write_atomically(file, notes)
@@ -152,7 +202,8 @@ def _write_to_file(path: str, *, key: str, value: str | None) -> bool:
     raise AssemblerError(f"The memory file of the spec cannot be written: {reason}. Check its permissions.")
 
 
-def _is_safe_name(value: Any) -> bool:
+def is_safe_name(value: Any) -> bool:
+    """Whether a value may fill in a part of a path."""
     if isinstance(value, bool) or not isinstance(value, str | int | uuid.UUID):
         return False
     return _SAFE_NAME.fullmatch(str(value)) is not None
@@ -165,25 +216,64 @@ def _clean_key(key: str) -> str:
 
 
 def _with_note(notes: str, *, key: str, value: str | None) -> tuple[str, bool]:
-    """The notes with one replaced, added or removed, and whether it was there before."""
+    """The notes with one replaced, added or removed, and whether it was there before.
+
+    Under a heading that a person wrote, the same key is about something else, so those sections never change.
+    """
     if notes and not notes.endswith("\n"):
         notes += "\n"
     first_line = rf"^- {re.escape(key)}:(?: .*)?\n"
     later_lines = r"(?:\n*  .*\n)*"
-    others, removed = re.subn(first_line + later_lines, "", notes, flags=re.MULTILINE)
+    old_note = re.compile(first_line + later_lines, re.MULTILINE)
+    opening, *headed = _sections(notes)
+    others = old_note.sub("", opening)
+    for section in headed:
+        others += old_note.sub("", section) if section.startswith(_OWN_HEADING) else section
+    existed = others != notes
     if value is None:
-        return others, bool(removed)
+        return others, existed
 
     # A note that is replaced moves to the end, because the last notes stay when memory outgrows its room.
+    if headed and not headed[-1].startswith(_OWN_HEADING):
+        others += f"\n{_OWN_HEADING}"
     indented = "\n  ".join(mend(value).splitlines())
-    return f"{others}- {key}: {indented}\n", bool(removed)
+    return f"{others}- {key}: {indented}\n", existed
 
 
-def _make_folders(file: Path) -> None:
+def _sections(notes: str) -> list[str]:
+    """The opening, and then each heading with what is under it. The file's one title is part of its opening."""
+    opening, *headed = _SECTION_START.split(notes)
+    titled = [section for section in headed if section.startswith("# ")]
+    if not opening.strip() and titled and titled == headed[:1]:
+        opening += headed.pop(0)
+    return [opening, *headed]
+
+
+def _make_folders(file: Path, *, ignored_by_git: bool) -> None:
     # With `parents=True`, only the last folder would get the mode.
     for folder in reversed(file.parents):
-        if not folder.is_dir():
+        if folder.is_dir():
+            continue
+        if ignored_by_git:
+            _make_ignored_folder(folder)
+        else:
             folder.mkdir(mode=_OWNER_ONLY_FOLDER, exist_ok=True)
+
+
+def _make_ignored_folder(folder: Path) -> None:
+    """It is made under another name, so that a writer who is killed cannot leave it without its `.gitignore`."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        draft = Path(scratch, folder.name)
+        draft.mkdir(mode=_OWNER_ONLY_FOLDER)
+        (draft / ".gitignore").write_text(_IGNORE_EVERYTHING, encoding="utf-8")
+        try:
+            draft.rename(folder)
+        except OSError:
+            # Another writer may have made it first.
+            if not folder.is_dir():
+                raise
 
 
 def _write_atomically(file: Path, text: str) -> None:

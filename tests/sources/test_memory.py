@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
+from collections import UserDict
+from contextlib import contextmanager
 
 import pytest
 
-from assembler import InputError, assemble
+from assembler import AssemblerError, InputError, assemble
 from tests.support.samples import actions, prose, sent
 
 
@@ -86,6 +89,99 @@ def test_a_killed_writer_loses_no_note_and_holds_no_lock(spec):
             saved = {f"{name}-{int(writer.stdout.readline())}" for _ in range(notes)}
             writer.kill()
         assert saved <= keys(spec) and "a-0" in keys(spec)
+
+
+@pytest.mark.parametrize(
+    "heading", ["# {}", "### {}", "{}\n====", "{}\n---", "**{}**", "{}:"], ids=lambda heading: heading.format("x")
+)
+def test_lines_under_a_persons_heading_are_never_replaced_or_forgotten(spec, heading):
+    written = f"{heading.format('Oslo')}\n- units: metric\n\n{heading.format('Ohio')}\n- units: imperial\n"
+    store = {"notes/u1.md": written}
+    context = assemble(spec, {"user": "u1"}, memory=store)
+    assert "nothing changed" in context.forget("units")
+    context.remember("units", "ask")
+    context.remember("units", "both:\n## Not a heading")
+    assert store["notes/u1.md"] == f"{written}\n## Remembered\n- units: both:\n  ## Not a heading\n"
+    assert "forgotten" in context.forget("units")
+    assert store["notes/u1.md"] == f"{written}\n## Remembered\n"
+
+
+def test_a_note_above_a_heading_that_was_added_later_is_still_replaced(spec):
+    store = {"notes/u1.md": "# Notes\n- units: old\n## Ohio\n- units: imperial\n"}
+    assemble(spec, {"user": "u1"}, memory=store).remember("units", "new")
+    assert store["notes/u1.md"] == "# Notes\n## Ohio\n- units: imperial\n\n## Remembered\n- units: new\n"
+
+
+MAPPING_WRITER = """
+import collections, pathlib, sys, assembler
+file = pathlib.Path(sys.argv[1]).with_name("row")
+
+class Row(collections.UserDict):
+    def get(self, name):
+        return file.read_text()
+    def __setitem__(self, name, notes):
+        file.write_text(notes)
+
+context = assembler.assemble(sys.argv[1], {"user": "u1"}, memory=Row())
+print(flush=True)
+sys.stdin.read()
+for n in range(200):
+    context.remember(f"{sys.argv[2]}{n}", "x")
+"""
+
+
+def test_processes_that_share_a_mapping_lose_no_note(spec):
+    (row := spec.with_name("row")).touch()
+    command = [sys.executable, "-c", MAPPING_WRITER, spec]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, "a"], **pipes) as first, subprocess.Popen([*command, "b"], **pipes) as second:
+        # Both are ready before either starts.
+        for writer in (first, second):
+            writer.stdout.readline()
+        for writer in (first, second):
+            writer.stdin.close()
+    assert set(row.read_text().splitlines()) == {f"- {name}{n}: x" for name in "ab" for n in range(200)}
+
+
+@pytest.mark.parametrize(("method", "arguments"), [("transact", ()), ("lock", ("notes/u1.md",))])
+def test_a_note_is_read_and_written_inside_the_mappings_own_lock(spec, method, arguments):
+    store = UserDict()
+    seen = []
+
+    @contextmanager
+    def hold(*given):
+        store["notes/u1.md"] = "- earlier: by the last holder\n"
+        yield
+        seen.append((given, store["notes/u1.md"]))
+
+    setattr(store, method, hold)
+    assemble(spec, {"user": "u1"}, memory=store).remember("units", "metric")
+    assert seen == [(arguments, "- earlier: by the last holder\n- units: metric\n")]
+
+
+def test_only_a_plain_dict_is_written_where_no_lock_can_be_made(spec, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(spec))
+    assert "saved" in assemble(spec, {"user": "u1"}, memory={}).remember("units", "metric")
+    with pytest.raises(AssemblerError, match="cannot be locked"):
+        assemble(spec, {"user": "u1"}, memory=UserDict()).remember("units", "metric")
+
+
+@pytest.mark.parametrize(
+    ("path", "untracked"),
+    [
+        ("notes/{{ user }}.md", []),
+        ("kept/{{ user }}/deep/notes.md", []),
+        ("team/notes.md", ["team/notes.md"]),
+        ("kept/{{ user }}.md", ["kept/u1.md"]),
+    ],
+)
+def test_git_ignores_only_the_folders_made_for_a_users_notes(spec, path, untracked):
+    spec.write_text(spec.read_text().replace("notes/{{ user }}.md", path))
+    spec.with_name("kept").mkdir()
+    assemble(spec, {"user": "u1"} if "user" in path else {}).remember("units", "metric")
+    subprocess.run(["git", "init", "--quiet"], cwd=spec.parent, check=True)
+    command = ["git", "ls-files", "--others", "--exclude-standard", "--exclude=*.lock"]
+    assert subprocess.check_output(command, cwd=spec.parent, text=True).split() == [spec.name, *untracked]
 
 
 @pytest.fixture
