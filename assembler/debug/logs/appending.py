@@ -25,26 +25,31 @@ class _Place(NamedTuple):
     checksum: int
 
 
-_places: Cache[_Place] = Cache()  # by a log's path and a block's name
+_places: Cache[_Place] = Cache()  # by a log's path, a line's labels and a block's name
 
 
 def append(path: str, record: Record, *, permissions: int) -> None:
-    """Write one line, which leaves out only the blocks that are seen to be in the file."""
+    """Write one line, which leaves out only the blocks that are seen to be in lines with the very same labels.
+
+    So all the lines of one user can be deleted, and those of the others still read.
+    """
     from filelock import FileLock
 
+    labels = json.dumps(record.get("labels", {}), sort_keys=True)
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
     lock = FileLock(os.path.join(folder, f".{name}.lock"))
     opener = partial(os.open, mode=permissions)
     with lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.002), open(path, "a+b", opener=opener) as file:
         is_intact = cache(partial(_is_intact, file))
-        packed = pack(record, is_stored=lambda block: is_intact(_places.get((path, block))))
+        packed = pack(record, is_stored=lambda block: is_intact(_places.get((path, labels, block))))
         line = _json_line(packed)
         _end_torn_line(file)
         place = _Place(offset=file.seek(0, os.SEEK_END), length=len(line), checksum=zlib.crc32(line))
         file.write(line)
+    size = sys.getsizeof(path) + sys.getsizeof(labels) + sys.getsizeof(place)
     for block in packed.get("blocks", ()):
-        _places.put((path, block), place, size=sys.getsizeof(path) + sys.getsizeof(place))
+        _places.put((path, labels, block), place, size=size)
 
 
 def _is_intact(file: IO[bytes], place: _Place | None) -> bool:

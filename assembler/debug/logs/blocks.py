@@ -1,4 +1,4 @@
-"""Splits a record's long lists into blocks that are named by their hash, so that a log holds each block only once.
+"""Splits a record's long lists into blocks that are named by their hash, so that a later line need not repeat them.
 
 Every call of a conversation lists nearly the same items. Where a block ends depends on its last entry and not on its
 position, so a change to a list changes only the blocks round it. A long list of names is split in the same way.
