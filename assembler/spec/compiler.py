@@ -12,7 +12,7 @@ from assembler.providers.billing import meter_for
 from assembler.sources.templates import TemplateError
 from assembler.spec.checks import budgets
 from assembler.spec.checks.advice import advise
-from assembler.spec.checks.bounds import entry_segments
+from assembler.spec.checks.bounds import entry_segments, largest_file
 from assembler.spec.checks.fit import Fit, FitProof
 from assembler.spec.checks.segments import BoundCounter, Segment
 from assembler.spec.checks.tools import check_tools
@@ -115,10 +115,13 @@ def _prove(spec: Spec, draft: Draft, *, warn: bool) -> _Outcome:
 
 
 def _segments_by_id(spec: Spec, draft: Draft, counter: BoundCounter) -> dict[str, list[Segment]]:
-    """The content of each entry in tiers 1 and 2, and of each other one that no input changes."""
-    segments = {}
+    """The content of each entry in tiers 1 and 2, and of each other one whose every text is known."""
+    segments: dict[str, list[Segment]] = {}
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
+            if draft.choices.get(entry.id):
+                segments[entry.id] = [largest_file(entry, draft.choices[entry.id], counter)]
+                continue
             if entry.source == "memory" or (entry.uses and name not in PROTECTED):
                 continue
             try:

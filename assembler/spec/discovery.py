@@ -6,12 +6,14 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from assembler.errors import Diagnostic
+from assembler.errors import Diagnostic, SpecError
+from assembler.sources.chosen_files import path_globs
 from assembler.spec.checks.fit import Fit
 from assembler.spec.compiler import check_draft
 from assembler.spec.loading.files import absolute, portable, shown, working_folder
 from assembler.spec.loading.loader import Draft, load_spec
 from assembler.spec.verdicts import VerdictCache
+from assembler.values.items import PROTECTED
 
 _SPEC_SUFFIXES = (".context.yaml", ".context.yml")
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -46,6 +48,7 @@ def check_all(paths: Sequence[str], cache: VerdictCache) -> dict[str, Result]:
         entry = cache.get(path)
         if entry is None:
             drafts[path] = load_spec(path)
+            _read_choices(drafts[path])
             included.update(drafts[path].files.texts.keys() - {path})
         else:
             results[path] = Result(diagnostics=(), fit=entry.fit)
@@ -57,6 +60,29 @@ def check_all(paths: Sequence[str], cache: VerdictCache) -> dict[str, Result]:
             cache.put(path, report)
             results[path] = Result(diagnostics=report.diagnostics, fit=report.fit)
     return {shown(path): results[path] for path in sorted(results)}
+
+
+def _read_choices(draft: Draft) -> None:
+    """Read each file that an input can choose as protected content. The cache of verdicts then watches them too.
+
+    Compiling does not do this, so that a service need not read every tenant's files in order to start.
+    """
+    spec = draft.spec
+    if spec is None:
+        return
+    for name, tier in spec.tiers.items():
+        for entry in tier.entries:
+            is_sent_whole = name in PROTECTED or (entry.pin and not entry.cite)
+            if entry.source != "path" or not is_sent_whole:
+                continue
+            globs = path_globs(entry, spec.inputs)
+            paths = [path for pattern in globs for path in draft.files.match(entry.folder, pattern)]
+            texts = draft.choices[entry.id] = {}
+            for path in paths:
+                try:
+                    texts[shown(path)] = draft.files.read(path, entry.location).text
+                except SpecError as error:
+                    draft.problems.extend(error.diagnostics)
 
 
 def _is_spec(path: str, draft: Draft, *, named: bool, included: bool) -> bool:

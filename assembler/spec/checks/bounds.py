@@ -5,6 +5,8 @@ Whatever is not understood has no bound, so a proof never rests on a guess.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from assembler.sources.templates import render
 from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment
 from assembler.spec.checks.variables import Scope, Variable
@@ -15,7 +17,7 @@ from assembler.values.text import SEPARATOR
 def entry_segments(entry: Entry, spec: Spec, counter: BoundCounter) -> list[Segment]:
     """The entry's content, whatever its `when` says. Raises TemplateError if a template with no inputs fails."""
     if entry.source == "path":
-        reason = f"the file `{entry.value}` is not known until the call"
+        reason = f"no file is known yet for `{entry.value}`"
         return [Placeholder(min(entry.uses, default=""), max_tokens=None, reason=reason)]
     if entry.source not in ("template", "input"):
         return [entry.value]
@@ -37,6 +39,14 @@ def entry_segments(entry: Entry, spec: Spec, counter: BoundCounter) -> list[Segm
     scope["item"] = variable.element("item")
     body = _template_segments(entry.each, scope, counter)
     return variable.looped([*body, SEPARATOR], counter)
+
+
+def largest_file(entry: Entry, texts: Mapping[str, str], counter: BoundCounter) -> Placeholder:
+    """The placeholder for whichever of these files an input chooses."""
+    sizes = {name: counter.count(text) for name, text in texts.items()}
+    return Placeholder(
+        min(entry.uses, default=""), max_tokens=max(sizes.values()), files=sizes, location=entry.location
+    )
 
 
 def _template_segments(source: str, scope: Scope, counter: BoundCounter) -> list[Segment]:

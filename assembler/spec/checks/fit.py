@@ -16,6 +16,7 @@ from assembler.values.items import PROTECTED, SHEDDABLE, TIERS
 from assembler.values.spec import Entry, Spec
 
 _FILLER_TOKENS = 2  # the most that a sample spends on one placeholder
+_FILES_NAMED = 10
 
 
 class Fit(NamedTuple):
@@ -107,7 +108,11 @@ class FitProof:
         uncovered = self._uncovered()
         if uncovered:
             message += f", for {' and '.join(uncovered)}"
-        return Fit(verdict="fits", message=f"{message}.", limit=limit, most=max_tokens, headroom=headroom)
+        message += "."
+        files = {name for placeholder in self.largest.all_placeholders() for name in placeholder.files}
+        if files:
+            message += f" Files that inputs can choose: {len(files):,}, all counted as they are now."
+        return Fit(verdict="fits", message=message, limit=limit, most=max_tokens, headroom=headroom)
 
     def _uncovered(self) -> list[str]:
         """What else is protected, and has no bound in the spec."""
@@ -147,10 +152,16 @@ class FitProof:
         inputs = tuple(name for name, size in sizes.most_common() if name and size)
         available = constraint.available
         message = f"{constraint.subject} can overflow: up to {needed:,} tokens, and {available:,} are available."
-        if inputs:
+        excess = needed - available
+        largest_part = max(constraint.placeholders, key=lambda part: part.max_tokens or 0, default=None)
+        if largest_part and largest_part.location:
+            message += f" It can with {_files_over(largest_part.files, excess)}."
+            fix = f"Shorten what `{largest_part.input}` chooses, or make room for {excess:,} more tokens."
+            location = largest_part.location
+        elif inputs:
             largest = inputs[0]
             message += f" The input `{largest}` accounts for {sizes[largest]:,}."
-            fix = f"Tighten the bound on `{largest}`, or make room for {needed - available:,} more tokens."
+            fix = f"Tighten the bound on `{largest}`, or make room for {excess:,} more tokens."
             location = self.root.closest("inputs", largest, "max_tokens").heading
         else:
             fix = constraint.remedy
@@ -256,3 +267,13 @@ class FitProof:
 
     def _entries(self, tiers: tuple[str, ...] = TIERS) -> list[Entry]:
         return [entry for name in tiers for entry in self.spec.tiers[name].entries]
+
+
+def _files_over(sizes: Mapping[str, int], excess: int) -> str:
+    """Names the files that are too large, given by how much the largest is."""
+    room = max(sizes.values()) - excess
+    over = [f"{name} ({tokens:,})" for name, tokens in Counter(sizes).most_common() if tokens > room]
+    listed = ", ".join(over[:_FILES_NAMED])
+    if len(over) > _FILES_NAMED:
+        listed += f" and {len(over) - _FILES_NAMED:,} more"
+    return listed

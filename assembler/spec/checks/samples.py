@@ -25,13 +25,13 @@ class SampleRequest(NamedTuple):
     """A request with a token or two of filler for each placeholder."""
 
     items: dict[str, list[Item]]
-    placeholders: dict[str, list[Placeholder]]  # of tiers 1 and 2
+    placeholders: dict[str, list[Placeholder]]  # of tiers 1 and 2, and of the pinned files that inputs choose
     tier_tokens: dict[str, int]  # of tiers 1 and 2
     tools: Toolset
     tokens: int  # with the pinned files of the other tiers, and nothing else from those
 
     def all_placeholders(self) -> list[Placeholder]:
-        """The placeholders of both protected tiers, in order."""
+        """The placeholders of all protected content, in order."""
         return list(itertools.chain.from_iterable(self.placeholders.values()))
 
 
@@ -48,8 +48,8 @@ def sample_request(spec: Spec, segments: Mapping[str, list[Segment]], *, largest
         entries = [entry for entry in tier.entries if entry.id in segments]
         if not largest:
             entries = [entry for entry in entries if not entry.when]
-        if name in PROTECTED:
-            placeholders[name] = _placeholders(entries, segments)
+        varying = [entry for entry in entries if name in PROTECTED or entry.source == "path"]
+        placeholders[name] = _placeholders(varying, segments)
         filled = tuple(_filled(entry, segments[entry.id], fillers) for entry in entries)
         # A query is never sent, so it has no part in the proof.
         tiers[name] = replace(tier, entries=filled, query=None)
@@ -90,8 +90,10 @@ def _filled(entry: Entry, segments: list[Segment], fillers: Iterator[str]) -> En
         else:
             texts.append(next(fillers))
     source = entry.source
-    if source in ("template", "input", "path"):
+    if source in ("template", "input"):
         source = "text"
+    elif source == "path":
+        source = "file"  # It keeps the frame of a document.
     return replace(entry, source=source, value="".join(texts), when=None, each=None)
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from assembler.errors import Location
 from assembler.tokens import Tokenizer
 from assembler.values.text import Count
 
@@ -15,6 +16,8 @@ class Placeholder(NamedTuple):
     input: str  # the input to blame, or "" for the spec's own text
     max_tokens: int | None  # None when it has no bound
     reason: str = ""  # why it has no bound, and how to give it one
+    files: Mapping[str, int] = {}  # the tokens of each file that the input may choose here
+    location: Location | None = None  # of the path that chooses among them
 
 
 Segment = str | Placeholder

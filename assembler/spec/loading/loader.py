@@ -33,6 +33,8 @@ class Draft:
     problems: Problems = field(default_factory=Problems)
     files: FileSnapshot = field(default_factory=FileSnapshot)
     keys: frozenset[str] = frozenset()  # The top-level keys, before any was left out.
+    # By an entry's id, the text of each file that its path can name. Only `validate` looks for them.
+    choices: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def load_spec(source: SpecSource, /, **overrides: Any) -> Draft:
