@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import base64
 import io
-import logging
 import math
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache
+from assembler.providers.metering.pdf import page_tokens
 from assembler.tokens import Counter, Model
 
 UNSEEN_PAGES = 10  # for a document that is given by address, or cannot be read
 UNSEEN_PAGE_TEXT = 1500  # the low end of Anthropic's published range
+_FULL_PAGE_TEXT = 3000  # the high end
 UNSEEN_RECORDING = 20_000  # ten minutes of sound
 _UNSEEN_IMAGE = (4032, 3024)  # a phone's photograph
 _PUBLISHED = ("claude", "gpt", "o", "gemini")  # the families whose makers give a formula for images
 _BYTES_A_TOKEN = 125  # of sound at 32 kbit/s, which is as compressed as speech usually gets, and 32 tokens a second
 
-_QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
 _ENTRY_BYTES = 250  # of a remembered document's key and size
 
 
@@ -148,19 +148,10 @@ def _measure_document(file: bytes, count: Counter) -> DocumentSize:
 
 
 def _measure_pdf(file: bytes, count: Counter) -> DocumentSize:
-    from pypdf import PdfReader
-
-    logging.getLogger("pypdf").addHandler(_QUIET)
-    try:
-        pages = list(PdfReader(io.BytesIO(file)).pages)
-    except Exception:  # It is damaged or locked, which is for the provider to say.
+    pages = page_tokens(file, count)
+    if pages is None:
         return _UNSEEN_DOCUMENT
-    return DocumentSize(pages=len(pages), text_tokens=sum([_page_text(page, count) for page in pages]))
-
-
-def _page_text(page: Any, count: Counter) -> int:
-    try:
-        words = page.extract_text()
-    except Exception:  # One page that cannot be read says nothing about the others.
-        return UNSEEN_PAGE_TEXT
-    return count(words)
+    read = [tokens for tokens in pages if tokens is not None]
+    # Too low a guess would overflow the window, so a page that was not read counts as the fullest.
+    fullest = max([_FULL_PAGE_TEXT, *read])
+    return DocumentSize(pages=len(pages), text_tokens=sum(read) + fullest * (len(pages) - len(read)))
