@@ -11,6 +11,7 @@ import pytest
 from assembler.select.cutting import cut
 from assembler.select.kinds import records
 from assembler.select.pages import page_of
+from assembler.select.ranges import part_of
 from assembler.select.request import CutRequest
 from tests.support.vocabulary import reference
 
@@ -184,3 +185,42 @@ def test_other_kinds_are_not_claimed(text):
 )
 def test_a_range_that_is_not_there_gives_nothing(first, last, path):
     assert records.items('{"a": [1, 2]}', first, last, path) is None
+
+
+def as_plain(rows, delimiter, *, header_end="\n", row_end="\n"):
+    """A table from a writer that quotes nothing."""
+    lines = [delimiter.join(map(str, row.values())) + row_end for row in rows]
+    return delimiter.join(rows[0]) + header_end + "".join(lines)
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+@pytest.mark.parametrize(("opening", "closing"), [(3, 9), (150, 151), (150, 450), (597, 0)])
+def test_stray_quotes_hide_no_row_and_give_no_totals(delimiter, opening, closing):
+    rows = parcels()
+    rows[opening]["note"] = '"fragile'
+    rows[closing]["note"] = 'tube of 30"'
+    rows[300]["stage"] = "lost"
+    short = records.cut(as_plain(rows, delimiter), request())
+    assert f"P300{delimiter}lost" in short
+    assert "counts over" not in short
+
+
+@pytest.mark.parametrize("line", ["", "code,stage,grams,note", "P9,sorted", "P9,left, then right,200,"])
+def test_a_line_that_may_be_no_record_gives_no_totals(line):
+    lines = as_plain(parcels(), ",").splitlines()
+    lines.insert(300, line)
+    assert "counts over" not in records.cut("\n".join(lines), request())
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", ";"])
+@pytest.mark.parametrize(("header_end", "row_end"), [("{}\n", "{}\n"), ("\n", "{}\n"), ("{}\n", "\n"), ("\r", "\r")])
+def test_however_rows_end_the_rare_one_stays_and_the_rest_can_be_fetched(delimiter, header_end, row_end):
+    rows = parcels()
+    rows[411]["stage"] = "lost"
+    text = as_plain(rows, delimiter, header_end=header_end.format(delimiter), row_end=row_end.format(delimiter))
+    short = cut(text, request())
+    assert f"P411{delimiter}lost" in short
+    assert "counts over all 600 records: stage: sorted (599), lost (1)" in short
+    short = re.sub(r"\[counts over.*\n", "", short)
+    restored = re.sub(r"\[(.* left out).*\n", lambda gap: part_of(text, "r", gap[1]).text, short)
+    assert restored.splitlines() == text.splitlines()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from assembler.select.kinds.records.choosing import TOTALS_SHARE, asked_about, choose
 from assembler.select.kinds.records.columns import Columns
 from assembler.select.kinds.records.json_source import WRAPPING
+from assembler.select.line_ends import Extents, split_lines
 from assembler.select.numbering import shown_offset, without_number
 from assembler.select.request import CutRequest, Markers
 from assembler.select.selection import Candidate, Selection
@@ -30,16 +30,17 @@ class _Row(NamedTuple):
     start: int  # its first line, counted from 0
     end: int
     cells: list[str]
+    is_guess: bool = False  # It was read as if its quotes meant nothing.
 
 
 def cut_table(text: str, request: CutRequest) -> str | None:
     """The cut, or None if the text is not a table or no row of it fits."""
     offset = shown_offset(text)
-    layout = _layout(_bare(_lines(text[:_SAMPLE]), offset))
+    layout = _layout(_bare(split_lines(text[:_SAMPLE]), offset))
     if not layout:
         return None
     header, delimiter = layout
-    lines = _lines(text)
+    lines = split_lines(text)
     rows = _body(_bare(lines, offset), header, delimiter)
     if not _is_regular(header, rows):
         return None
@@ -50,17 +51,17 @@ def cut_table(text: str, request: CutRequest) -> str | None:
 
     texts = ["".join(lines[row.start : row.end]) for row in rows]
     columns = Columns([_record(header, row) for row in rows])
-    totals = columns.totals(int(request.max_tokens * TOTALS_SHARE), request.count)
+    is_countable = _can_be_counted(header, rows) and delimiter not in after
+    totals = columns.totals(int(request.max_tokens * TOTALS_SHARE), request.count) if is_countable else ""
 
-    first_number = 1 + (offset or 0)
-    last_number = len(lines) if offset is None else rows[-1].end + offset
+    extents = Extents(lines, offset=offset or 0, total=None if offset is None else rows[-1].end + offset)
 
     def gap(markers: Markers, start: int, end: int) -> str:
-        return markers.gap("lines", first_number + start, first_number + end - 1, of=last_number)
+        return markers.note(f"{extents.name(start, end)} left out")
 
     def write(chosen: list[int]) -> str:
         markers = Markers(request.source)
-        written = [before]
+        written = [before.removesuffix("\n") + "\n"]
         done = header.end
         for index in chosen:
             if rows[index].start > done:
@@ -87,11 +88,6 @@ def cut_table(text: str, request: CutRequest) -> str | None:
     return selection.write(write, request.max_tokens) or None
 
 
-def _lines(text: str) -> list[str]:
-    """Only a line feed ends a line, as in the ranges that markers name."""
-    return io.StringIO(text, newline="\n").readlines()
-
-
 def _bare(lines: list[str], offset: int | None) -> list[str]:
     """The lines without the numbers that a read tool put before them, which are no part of the cells."""
     if offset is None:
@@ -105,7 +101,7 @@ def _layout(lines: list[str]) -> tuple[_Row, str] | None:
         for delimiter in _DELIMITERS:
             if delimiter not in line:
                 continue
-            sample = list(islice(_rows(lines, start, delimiter), 40))
+            sample = list(islice(_rows(lines, start, delimiter, header_line=line), 40))
             if len(sample) <= _FEWEST_ROWS:
                 continue
             header, *rows = sample
@@ -119,13 +115,13 @@ def _layout(lines: list[str]) -> tuple[_Row, str] | None:
 
 def _body(lines: list[str], header: _Row, delimiter: str) -> list[_Row]:
     """The rows under a header, without any lines of a tool's own that follow them."""
-    rows = list(_rows(lines, header.end, delimiter))
-    while rows and len(rows[-1].cells) != len(header.cells):
+    rows = list(_rows(lines, header.end, delimiter, header_line=lines[header.start]))
+    while rows and not _fits(header, rows[-1]):
         rows.pop()
     return rows
 
 
-def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
+def _rows(lines: list[str], start: int, delimiter: str, *, header_line: str) -> Iterator[_Row]:
     """The rows from a line on, as far as they can be read."""
     source = islice(lines, start, None)
     if delimiter == "|":
@@ -136,21 +132,56 @@ def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[_Row]:
     done = start
     try:
         for cells in reader:
-            yield _Row(done, start + reader.line_num, cells)
-            done = start + reader.line_num
+            end = start + reader.line_num
+            if end - done > 1 and _are_rows(lines[done:end], header_line, delimiter):
+                for number in range(done, end):
+                    yield _Row(number, number + 1, lines[number].rstrip("\r\n").split(delimiter), is_guess=True)
+            else:
+                yield _Row(done, end, cells)
+            done = end
     except csv.Error:
         return
 
 
+def _are_rows(quoted: list[str], header_line: str, delimiter: str) -> bool:
+    """Whether lines that quotes join into one row look like rows of their own, so that the quotes may be strays."""
+    separators = header_line.rstrip("\r\n").removesuffix(delimiter).count(delimiter)
+    return sum([line.count(delimiter) >= separators for line in quoted]) > 1
+
+
+def _names(header: _Row) -> list[str]:
+    """A header's cells, without the empty one that a separator at the end of the line makes."""
+    return header.cells if header.cells[-1] else header.cells[:-1]
+
+
+def _fits(header: _Row, row: _Row) -> bool:
+    """Whether a row has a cell for each column, with or without a separator after the last."""
+    width = len(_names(header))
+    return len(row.cells) in (width, len(header.cells)) or row.cells[width:] == [""]
+
+
 def _is_regular(header: _Row, rows: list[_Row]) -> bool:
-    width = len(header.cells)
-    regular = sum([len(row.cells) == width for row in rows])
-    return width > 1 and regular >= max(_FEWEST_ROWS, len(rows) * _REGULAR)
+    regular = sum([_fits(header, row) for row in rows])
+    return len(_names(header)) > 1 and regular >= max(_FEWEST_ROWS, len(rows) * _REGULAR)
+
+
+def _can_be_counted(header: _Row, rows: list[_Row]) -> bool:
+    """Whether each row is surely one record, and each of its cells is surely under the right name."""
+    names = [name for name in header.cells if name]
+    widths = {len(row.cells) for row in rows}
+    if len(set(names)) < len(names) or len(widths) > 1:
+        return False
+    return not any(row.is_guess or _is_heading(header, row) for row in rows)
+
+
+def _is_heading(header: _Row, row: _Row) -> bool:
+    """Whether a row repeats the header or is a rule, as where two tables were joined."""
+    return row.cells == header.cells or all(not cell or cell.startswith(("---", ":--")) for cell in row.cells)
 
 
 def _is_header(header: _Row, rows: list[_Row]) -> bool:
     """Whether a row names its columns, as the first line of a log, of prose or of code does not."""
-    names = header.cells
+    names = _names(header)
     if not names[0] and len(names) > 2:
         names = names[1:]  # A data frame's index has no name.
     if len(set(names)) < len(names) or any(not name or name[0] == " " for name in names):
