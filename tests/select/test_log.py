@@ -7,6 +7,7 @@ import re
 import pytest
 
 from assembler.select.kinds import log
+from assembler.select.ranges import part_of
 from assembler.select.request import CutRequest
 
 
@@ -105,6 +106,14 @@ def test_colours_redraws_and_a_runners_timestamps_go():
     assert "10:00:00" in cut(stamped, question="When did it stop?")
 
 
+def test_a_log_that_is_mostly_progress_bars_keeps_only_their_last_states():
+    bar = "".join(f"\rCopying: {percent:3}%" for percent in range(101))
+
+    short = cut([line for number in range(40) for line in (f"INFO disk {number}", bar)], 150)
+
+    assert set(re.findall(r"\d+%", short)) == {"100%"}
+
+
 def test_a_long_line_keeps_the_word_that_was_asked_about():
     lines = [*requests(0, 300), f"{'x=1 ' * 500}coupon=WINTER {'y=2 ' * 500}", *requests(300, 600)]
 
@@ -132,3 +141,51 @@ def test_a_listing_keeps_its_match():
 )
 def test_other_kinds_are_not_claimed(text):
     assert cut([text]) is None
+
+
+@pytest.mark.parametrize(
+    ("form", "usual", "rare"),
+    [
+        ("10:{minute:02}:07 INFO order={n} code={value} took {took}ms", "200", "502"),
+        ("10:{minute:02}:07 | {value} | {took:>4}ms | PUT /carts/{n}", "204", "409"),
+        ("worker {n} ended with {value}", "0", "139"),
+        ("worker {n} ended with {value}", "0", "-9"),
+        ("INFO trace={trace:x} code={value}", "200", "502"),
+        ("INFO trace={trace:x} card={value}", "charged", "stolen"),
+    ],
+)
+def test_each_line_with_a_rare_value_stays(form, usual, rare):
+    odd = (333, 612)
+    lines = [
+        form.format(n=n, minute=n // 60, took=n * 7 % 300, trace=n * 2654435761, value=rare if n in odd else usual)
+        for n in range(900)
+    ]
+
+    shown = cut(lines, 250).splitlines()
+
+    assert all(lines[number] in shown for number in odd)
+
+
+def test_lines_are_called_alike_only_if_their_status_is_the_same():
+    lines = [f"INFO order={number} code={503 if number % 90 > 70 else 200}" for number in range(900)]
+
+    short = cut(lines)
+
+    folds = re.findall(r"lines (\d+)-(\d+) of 900 left out: \d+ more like", short)
+    assert "code=503" in short
+    assert folds
+    for first, last in folds:
+        assert len({line[-3:] for line in lines[int(first) - 2 : int(last)]}) == 1
+
+
+@pytest.mark.parametrize("fed", [0, 2, 2000])
+def test_lines_that_end_in_a_return_are_lines_and_their_gaps_can_be_fetched(fed):
+    returned = [f"INFO volume {number} is {number % 97}% copied" for number in range(500)]
+    returned[250] = "ERROR: volume is 100% full"
+    text = "".join(f"{line}\n" for line in requests(0, fed)) + "\r".join(returned)
+
+    short = cut([text])
+
+    assert returned[250] in short
+    restored = re.sub(r"\[(.* left out).*]", lambda gap: part_of(text, "c1", gap[1]).text.rstrip(), short)
+    assert restored.splitlines() == text.splitlines()

@@ -25,7 +25,7 @@ def cut(text: str, request: CutRequest) -> str | None:
         candidates[number] = Candidate(lines.shown(number), worth)
 
     total = len(lines)
-    gap_tokens = request.count(Markers("").gap("lines", total // 2, total, of=total)) + 1
+    gap_tokens = request.count(f"[{lines.extents.name(total // 2, total)} left out]") + 1
     room = request.max_tokens - request.count(request.source) - request.count(lines.remark)
     selection = Selection(candidates, request.count, gap_tokens=gap_tokens).fill(room, among=worths)
     # Each part was charged for a line break and each gap for a marker, which the text does not always need.
@@ -62,9 +62,7 @@ def _gap(lines: Lines, gap: range, markers: Markers) -> list[str]:
         texts = [lines.shown(number) for number in gap]
         if sum(map(len, texts)) <= _SHORT_GAP:
             return texts
-    first = gap.start + 1 + lines.offset
-    last = gap.stop + lines.offset
-    if gap.start and len(gap) > 1 and all(lines.shapes[number] == lines.shapes[gap.start - 1] for number in gap):
-        extent = f"lines {first}-{last} of {lines.total}"
-        return [markers.note(f"{extent} left out: {len(gap)} more like the line above, numbers aside")]
-    return [markers.gap("lines", first, last, of=lines.total)]
+    words = f"{lines.extents.name(gap.start, gap.stop)} left out"
+    if gap.start and len(gap) > 1 and all(lines.are_alike(number, gap.start - 1) for number in gap):
+        words += f": {len(gap)} more like the line above, numbers aside"
+    return [markers.note(words)]

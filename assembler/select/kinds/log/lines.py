@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
+from assembler.select.kinds.log.fields import Fields
+from assembler.select.line_ends import Extents, split_lines
 from assembler.select.numbering import NUMBER, line_offset
 from assembler.select.ranking import terms
 from assembler.select.request import CutRequest
@@ -13,6 +16,7 @@ COLOUR = re.compile(r"(?:\x1b|\^\[(?=\[[0-9;]*m))(?:\[[0-9;?]*[A-Za-z]|\][^\x07\
 
 _STAMP = re.compile(r"\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d{6,9}Z(?: |\r?$)")
 _ABOUT_TIME = re.compile(r"\b(?:when|time\w*|long|slow\w*|duration|hang\w*|\d\d?:\d\d)\b", re.IGNORECASE)
+_PROGRESS = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?) ?%")
 _LONGEST = 500  # characters of one line
 _SHORTEST = 150  # characters to which a small cap may shorten a line
 _MOST_TERMS = 40
@@ -22,18 +26,21 @@ class Lines:
     """A log's lines, counted from 0."""
 
     def __init__(self, text: str, request: CutRequest) -> None:
-        self.offset = line_offset(text)  # Where the lines show their numbers, markers use those.
-        text = text.removesuffix("\n")
-        self._raw = text.split("\n")
-        self.total: int | str = len(self._raw)
-        if self.offset:
+        ended = _split(text)
+        self._raw = [line.removesuffix("\n") for line in ended]
+        offset = line_offset(text)  # Where the lines show their numbers, markers use those.
+        total = None
+        if offset:
             numbers = [number[1] for number in map(NUMBER.match, self._raw) if number]
-            self.total = f"the {numbers[0]}-{numbers[-1]} read"
-        lowered = text.lower()
+            total = f"the {numbers[0]}-{numbers[-1]} read"
+        self.extents = Extents(ended, offset=offset, total=total)
+        lowered = "\n".join(self._raw).lower()
         self._lowered_text = lowered
         self.lowered = lowered.split("\n")
+        encoded = lowered.encode(errors="replace")
         # Lines that differ only in their numbers have one shape.
-        self.shapes = lowered.encode(errors="replace").translate(None, b"0123456789").split(b"\n")
+        self.shapes = encoded.translate(None, b"0123456789").split(b"\n")
+        self.fields = Fields(encoded)
         # An English stem may end in an "i" where its word has a "y".
         sought = terms(f"{request.question} {request.arguments}")[:_MOST_TERMS]
         self.sought = [term.removesuffix("i") for term in sought if len(term) > 2 or not term.isalpha()]
@@ -45,6 +52,10 @@ class Lines:
 
     def __len__(self) -> int:
         return len(self._raw)
+
+    def are_alike(self, one: int, other: int) -> bool:
+        """Whether two lines differ only in numbers that vary freely, as a time does and a status does not."""
+        return self.shapes[one] == self.shapes[other] and self.fields.values[one] == self.fields.values[other]
 
     def holding(self, word: str) -> list[int]:
         """The lines that hold a word, given in lower case, as any part of them."""
@@ -91,6 +102,31 @@ class Lines:
         if len(stamps) < len(sample) * 0.6:
             return False
         return any(stamp.string[stamp.end() :][:2].strip() in ("", "##") for stamp in stamps)
+
+
+def _split(text: str) -> list[str]:
+    """The lines with their ends. The states of a progress bar, which are drawn over one another, make one line."""
+    pieces = split_lines(text)
+    if "\r" not in text or "\n" not in text:
+        return pieces
+    lines = [[pieces[0]]]
+    for before, piece in pairwise(pieces):
+        if before.endswith("\r") and _is_drawn_over(before, piece):
+            lines[-1].append(piece)
+        else:
+            lines.append([piece])
+    return ["".join(states) for states in lines]
+
+
+def _is_drawn_over(state: str, following: str) -> bool:
+    """Whether a line is blank, or the next has the same label and a percentage that is no lower."""
+    old = _PROGRESS.search(state)
+    new = _PROGRESS.search(following)
+    if not old or not new:
+        return state.isspace()
+    # Only the first state has a runner's timestamp before its label.
+    has_same_label = state[: old.start()].strip().endswith(following[: new.start()].strip())
+    return has_same_label and float(old[1]) <= float(new[1])
 
 
 def _omission(text: str) -> str:

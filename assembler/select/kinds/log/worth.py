@@ -14,6 +14,7 @@ from assembler.select.request import CutRequest
 
 _WORTH = {Sign.EXIT: 12.0, Sign.TOTALS: 11.0, Sign.FAILURE: 10.0, Sign.TROUBLE: 3.0, Sign.WARNING: 1.2}
 _TOKENS_PER_FINDING = 25  # no more findings are weighed than could fit at this size
+_RARE = 0.05  # the share of a field that a rare value has, at most
 _LONGEST_TRACE = 60  # lines
 _LONGEST_ENTRY = 20  # lines
 _LEAD_UP = 40  # lines before a failing exit status, which are the end of that command's output
@@ -44,6 +45,10 @@ def weigh(lines: Lines, request: CutRequest) -> dict[int, float]:
     for number in _unusual(lines)[-most:]:
         scale.raise_to(number, 1.5)
         scale.complete(number, 1.45)
+
+    # Beside a failure that is spelled out, an odd value says less.
+    for number, rarity in _rare_values(lines, most):
+        scale.raise_to(number, rarity * (2 if has_failed else 8))
 
     last = len(lines) - 1
     reach = request.max_tokens * 5
@@ -107,11 +112,26 @@ def _matches(lines: Lines, request: CutRequest, most: int, *, has_failed: bool) 
 
 
 def _unusual(lines: Lines) -> list[int]:
-    """The lines that are like no other, in a log where nearly all are like many."""
-    times = Counter(lines.shapes)
-    if len(times) > len(lines) // 10:
-        return []
-    return [number for number, shape in enumerate(lines.shapes) if times[shape] == 1]
+    """The first of each rare sort of line, in a log where nearly all are like many."""
+    for sorts in (lines.shapes, lines.fields.layouts):
+        times = Counter(sorts)
+        if len(times) <= len(lines) // 10:
+            firsts = {sort: number for number, sort in reversed(list(enumerate(sorts)))}
+            return sorted(number for sort, number in firsts.items() if times[sort] <= max(1, len(lines) // 100))
+    return []
+
+
+def _rare_values(lines: Lines, most: int) -> list[tuple[int, float]]:
+    """The lines that depart from the usual value of a field, each with how far it stands out, up to 1."""
+    rarities = []
+    for usual, *others in lines.fields.holders:
+        size = len(usual) + sum(map(len, others))
+        for holders in others:
+            # A value says the most where nearly all lines agree on another, and its first example says the most.
+            rarity = len(usual) / size
+            examples = holders[:most] if len(holders) <= size * _RARE else holders[:1]
+            rarities += [(number, rarity / place) for place, number in enumerate(examples, start=1)]
+    return heapq.nlargest(most, rarities, key=lambda item: item[1])
 
 
 class _Scale:
