@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import threading
 import unicodedata
 import uuid
@@ -46,6 +47,11 @@ _SECTION_START = re.compile(
 Store = MutableMapping[str, str]
 
 _dict_lock = threading.Lock()
+if sys.platform != "win32":
+    # A fork waits for the lock, which the child could otherwise inherit held.
+    os.register_at_fork(
+        before=_dict_lock.acquire, after_in_parent=_dict_lock.release, after_in_child=_dict_lock.release
+    )
 
 
 class Notes(NamedTuple):

@@ -13,10 +13,10 @@ import json
 import os
 import sys
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from assembler.caches import cached_property
 from assembler.errors import Location, SpecError
 from assembler.spec.checks.fit import Fit
 from assembler.spec.compiler import Report

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
+from assembler.caches import cached_property
 from assembler.select.names import names_in
 from assembler.values.messages import Message, Result, Unit
 from assembler.values.shed import Cause

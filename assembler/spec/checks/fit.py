@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Literal, NamedTuple
 
+from assembler.caches import cached_property
 from assembler.errors import ContextOverflowError, Location
 from assembler.spec.checks.samples import SampleRequest, request_text, sample_request
 from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment, unbounded_in

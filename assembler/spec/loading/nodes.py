@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from math import isfinite
 from typing import Any, NamedTuple
 
+from assembler.caches import cached_property
 from assembler.errors import Location
 from assembler.spec.problems import refusal
 from assembler.values import limits
