@@ -18,6 +18,11 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def has_mostly_returns(text: str) -> bool:
+    """Whether most lines end in a carriage return alone, so that a count of line feeds says little."""
+    return text.count("\r") - text.count("\r\n") - text.count("\r\r\n") > text.count("\n")
+
+
 class Extents:
     """Names runs of lines as the fetch tool takes them. It counts only line feeds, so other runs go by characters."""
 

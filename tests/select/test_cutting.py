@@ -72,3 +72,22 @@ def test_json_stays_json_with_its_matches(max_tokens):
 
 def test_text_that_only_looks_like_json_keeps_its_lines():
     assert "[INFO] started" in shortened("[INFO] started\n" * 500, 100)
+
+
+RETURNS = TEXTS["source"].replace("\n", "\r")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "diff --git a/0.py b/0.py\r" + TEXTS["diff"].replace("\n", "\r") + "+needle\r",
+        f"diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -0,0 +1 @@\n+{RETURNS}\n",
+        f"#!/usr/bin/python\n{RETURNS}",
+    ],
+    ids=["diff", "diff of such a file", "source"],
+)
+def test_code_whose_lines_end_in_a_return_alone_keeps_its_matches(text):
+    short = shortened(text, 300)
+    assert "needle" in short
+    assert count(short) > 150
+    assert re.search(rf"\[characters \d+-\d+ of {len(text)} left out", short)

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from assembler.select.kinds.diff.parsing import Diff, File, parse
+from assembler.select.line_ends import has_mostly_returns
 from assembler.select.ranking import lexical_rank
 from assembler.select.request import CutRequest, Markers
 from assembler.select.selection import Candidate, Selection
@@ -27,6 +28,8 @@ def cut(text: str, request: CutRequest) -> str | None:
     diff = parse(text)
     if diff is None or not diff.files:
         return None
+    if len(diff.files) == 1 and has_mostly_returns(text):
+        return None  # To a diff, such a file is one line, which is too long to show.
     candidates = _candidates(diff, request)
     selection = Selection(candidates, request.count, gap_tokens=_GAP_TOKENS)
     # What stands around the diff, such as an exit status, comes first. The outermost lines are likeliest to hold it.

@@ -64,6 +64,8 @@ def parse(text: str) -> Diff | None:
     while at < len(lines):
         line = lines[at]
         if _FILE.match(line) or _names_at(lines, at):
+            if "\r" in line.rstrip("\r"):
+                return None  # The diff's own lines end in a carriage return alone.
             files.append(_file(lines, at))
             header = (len(parts),)
             parts.append(Part("header", at, files[-1].stop, commit))

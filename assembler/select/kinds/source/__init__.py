@@ -8,6 +8,7 @@ from bisect import bisect_left
 from assembler.select.kinds.log.recognition import is_log_excerpt
 from assembler.select.kinds.source.focus import asked_about, parents_of
 from assembler.select.kinds.source.syntax import definitions, is_code
+from assembler.select.line_ends import has_mostly_returns
 from assembler.select.numbering import NUMBER, shown_offset, without_number
 from assembler.select.outcome import EXIT_STATUS
 from assembler.select.ranking import lexical_rank
@@ -26,6 +27,8 @@ _WRAPPING_TAG = re.compile(r"</?[a-z_-]+>\s*$")
 
 def cut(text: str, request: CutRequest) -> str | None:
     """The stretch around what was asked about, or else from the start."""
+    if has_mostly_returns(text):
+        return None  # An outline's line numbers could not be fetched.
     offset = shown_offset(text)
     # Except in a log, another kind's markers would contradict numbers that are not its positions.
     if not offset and not is_code(text, numbered=offset is not None):
