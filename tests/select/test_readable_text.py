@@ -80,3 +80,21 @@ def test_a_sentence_that_is_kept_alone_is_still_struck_out():
     page = f"<!doctype html><del>{terms} Refunds take a week. {terms}</del>"
     short = cutting.cut(page, CutRequest(200, lambda text: len(text) // 4, "id: m1", question="refunds"))
     assert "~~Refunds take a week.~~" in short
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        (".offer .old { text-decoration: line-through }", "~~$5~~ $4"),
+        ("div.offer p .old { display: none }", "$4"),
+        (".old { display: none } .offer .old { display: inline }", "$5 $4"),
+        (".other .old, p .offer .old, .old .old { display: none }", "$5 $4"),
+    ],
+)
+def test_a_rule_may_name_the_ancestors_of_an_element(rules, expected):
+    page = f'<style>{rules}</style><div class="offer"><p><span class="old">$5</span> $4</p></div>'
+    assert readable_text(page) == expected
+
+
+def test_cents_in_an_element_of_their_own_do_not_join_the_price():
+    assert readable_text('<p>$5<span class="cents">99</span></p>') == "$5 99"

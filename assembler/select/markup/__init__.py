@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from assembler.select.markup.grid import Cell, Grid
-from assembler.select.markup.styles import Style, Stylesheet
+from assembler.select.markup.styles import Names, Style, Stylesheet, names_of
 from assembler.select.sentences import sentences
 
 # After an item's id or a string's path, this names its readable text, so that a range of that text can be fetched.
@@ -21,6 +21,7 @@ _BLOCKS = frozenset(
     table tbody td textarea tfoot th thead title tr ul""".split()  # noqa: SIM905
 )
 _STRUCK = ("s", "strike", "del")
+_WITHIN_WORDS = ("b", "em", "mark", "strong", "wbr")
 _ROW_GROUPS = ("table", "thead", "tbody", "tfoot")
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _MARKS = {"option": (" ", ";"), "button": (" ", " "), "q": ('"', '"'), "rt": ("(", ")")}
@@ -77,15 +78,18 @@ class _Writer:
         self._words: list[str] = []  # of the line being written
         self._prefix = ""
         self._open = [_Element({})]
+        self._lineage: list[Names] = []  # of the open elements
         self._lists = [_List()]
         self._grids = [Grid()]
         self._rows = [_Element({})]
-        self._has_just_closed = False
+        self._is_at_edge = False
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         attributes = attributes or {}  # The parser's own empty mapping is slow to search.
         parent = self._open[-1]
-        style = self._stylesheet.style_of(tag, attributes)
+        self._lineage.append(names_of(tag, attributes))
+        self._is_at_edge |= tag not in _WITHIN_WORDS
+        style = self._stylesheet.style_of(tag, attributes, self._lineage)
         # A page that hides all of itself does so only until it has loaded.
         if tag in ("html", "body"):
             style = {}
@@ -120,15 +124,16 @@ class _Writer:
             return
         # Numbers in neighbouring elements, such as a price and its cents, are parted by a style that we may not have.
         follows_digit = bool(self._words) and self._words[-1][-1].isdigit()
-        if self._has_just_closed and follows_digit and text[:1].isdigit() and not element.is_code:
+        if self._is_at_edge and follows_digit and text[:1].isdigit() and not element.is_code:
             self._words.append(" ")
-        self._has_just_closed = False
+        self._is_at_edge = False
         self._write(text)
 
     def end(self, tag: str) -> None:
         element = self._open.pop()
+        self._lineage.pop()
         self._words += filter(None, [element.closing])
-        self._has_just_closed = tag not in ("b", "em", "mark", "strong", "wbr")
+        self._is_at_edge = tag not in _WITHIN_WORDS
         if not element.is_block:
             return
         if element.is_code:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 Style = dict[str, str]
+Names = frozenset[str]  # an element's tag, classes and id, as a selector spells them
+_Selector = tuple[Names, ...]  # an element, and then those that it must lie in, from the nearest
 
 # A sheet inside a comment, a script or a fallback does not apply, so those are matched only to be passed over.
 _STYLE = re.compile(
@@ -21,9 +23,10 @@ _DECLARATION = re.compile(
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
-_SELECTOR = re.compile(r"(?:[.#]?[\w-]++)++")  # of one element, by its tag, classes and id
+_SELECTOR = re.compile(r"(?:[.#]?[\w-]++\s*+)++")  # of an element and its ancestors, by their names alone
 _NAME = re.compile(r"[.#]?[\w-]+")
 _MOST_RULES_TO_A_NAME = 50
+_MOST_ANCESTORS = 30
 # A linked stylesheet is not at hand, so this stands for the classes of the common frameworks.
 _USUAL_RULES = """
     .hidden, .d-none, .is-hidden { display: none }
@@ -34,12 +37,12 @@ _SHOWN_WHEN_WIDE = re.compile(r"\b(?:sm|md|lg|xl)[:-](?:block|inline|flex|grid|t
 
 
 class Stylesheet:
-    """The rules that hold whatever the screen, and wherever an element stands."""
+    """The rules that hold whatever the screen."""
 
     def __init__(self, html: str) -> None:
         """Read a whole page first, as a rule also holds for the elements before it."""
         # Each selector is filed under its last name, so that an element is tried against few.
-        self._rules: dict[str, dict[frozenset[str], tuple[int, Style]]] = defaultdict(dict)
+        self._rules: dict[str, dict[_Selector, tuple[int, Style]]] = defaultdict(dict)
         self._order = 0
         self._add(_USUAL_RULES)
         for element in _STYLE.finditer(html):
@@ -47,34 +50,44 @@ class Stylesheet:
                 self._add(element["css"])
 
     def _add(self, css: str) -> None:
-        for selector, style in _rules(css):
-            names = _NAME.findall(selector)
-            rules = self._rules[names[-1]]
+        for words, style in _rules(css):
+            selector = tuple(frozenset(_NAME.findall(word)) for word in reversed(words.split()))
+            rules = self._rules[_NAME.findall(words)[-1]]
             if len(rules) < _MOST_RULES_TO_A_NAME:
-                _, earlier = rules.get(frozenset(names), (0, {}))
+                _, earlier = rules.get(selector, (0, {}))
                 self._order += 1
-                rules[frozenset(names)] = (self._order, earlier | style)
+                rules[selector] = (self._order, earlier | style)
 
-    def style_of(self, tag: str, attributes: Mapping[str, str]) -> Style:
-        """An element's own style, without what it inherits."""
-        classes = attributes.get("class", "")
-        names = {tag, "#" + attributes.get("id", ""), *("." + name for name in classes.split())}
+    def style_of(self, tag: str, attributes: Mapping[str, str], lineage: Sequence[Names]) -> Style:
+        """An element's own style, without what it inherits. `lineage` names its ancestors, and last itself."""
+        names = lineage[-1]
         matches = [
             (_specificity(selector), order, style)
             for name in names & self._rules.keys()
             for selector, (order, style) in self._rules[name].items()
-            if selector <= names
+            if selector[0] <= names and _lies_in(selector[1:], lineage)
         ]
         style: Style = {}
         for _, _, declared in sorted(matches):
             style |= declared
-        if _SHOWN_WHEN_WIDE.search(classes):
+        if _SHOWN_WHEN_WIDE.search(attributes.get("class", "")):
             style.pop("display", None)
         if "style" in attributes:
             style |= _declarations(attributes["style"])
         if "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
             style["display"] = "none"
         return style
+
+
+def names_of(tag: str, attributes: Mapping[str, str]) -> Names:
+    """All that a selector can call an element."""
+    classes = attributes.get("class", "").split()
+    return frozenset([tag, "#" + attributes.get("id", ""), *("." + name for name in classes)])
+
+
+def _lies_in(wanted: Iterable[Names], lineage: Sequence[Names]) -> bool:
+    outwards = reversed(lineage[-_MOST_ANCESTORS:-1])
+    return all(any(names <= ancestor for ancestor in outwards) for names in wanted)
 
 
 def _rules(css: str) -> Iterator[tuple[str, Style]]:
@@ -94,6 +107,6 @@ def _declarations(css: str) -> Style:
     return {name: value.strip() for name, value in _DECLARATION.findall(css.lower())}
 
 
-def _specificity(selector: frozenset[str]) -> tuple[int, int, int]:
-    kinds = [name[0] for name in selector]
+def _specificity(selector: _Selector) -> tuple[int, int, int]:
+    kinds = [name[0] for names in selector for name in names]
     return kinds.count("#"), kinds.count("."), len(kinds)
