@@ -38,7 +38,8 @@ _SECTION_START = re.compile(
     ^(?=
         \#{1,6}[ \t]                        # A heading starts with hashes,
         | [^\s-].*\n(?:=+|-+)[ \t]*$        # or is underlined,
-        | (?:\*\*.+\*\*|[^\s-].*:)[ \t]*$   # or is a line that is bold or ends in a colon.
+        | (?:\*\*.+\*\*|[^\s-].*:)[ \t]*$   # or is a line that is bold or ends in a colon,
+        | [^\s*-].*\n-[ ]                   # or is any other that stands right above a list.
     )
     """,
     re.MULTILINE | re.VERBOSE,

@@ -92,7 +92,7 @@ def test_a_killed_writer_loses_no_note_and_holds_no_lock(spec):
 
 
 @pytest.mark.parametrize(
-    "heading", ["# {}", "### {}", "{}\n====", "{}\n---", "**{}**", "{}:"], ids=lambda heading: heading.format("x")
+    "heading", ["# {}", "### {}", "{}\n====", "{}\n---", "**{}**", "{}:", "{}"], ids=lambda heading: heading.format("x")
 )
 def test_lines_under_a_persons_heading_are_never_replaced_or_forgotten(spec, heading):
     written = f"{heading.format('Oslo')}\n- units: metric\n\n{heading.format('Ohio')}\n- units: imperial\n"
