@@ -12,8 +12,8 @@ import re
 # Every tag and heading that the library writes in the user's role, with the slips that a model would read past.
 _TAG = re.compile(
     r"[<＜‹〈⟨][\s/\u200b-\u200f\u2060]{0,8}"
-    r"(?:current\W?_?state|work\W?_?log|recalled|document\b[^>\n]{0,9}\bid\b|skill\b[^>\n]{0,9}\bname\b"
-    r"|(?:memory|system)(?:-\d+)?\s*[>＞›〉⟩])",
+    r"(?:current\W?_?state|work\W?_?log|recalled|document\b[^>\n]{0,300}\bid\b|skill\b[^>\n]{0,300}\bname\b"
+    r"|(?:memory|system)(?:-\d+)?[\s>＞›〉⟩])",
     re.IGNORECASE,
 )
 _HEADING = re.compile(

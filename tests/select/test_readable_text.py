@@ -26,6 +26,7 @@ PAGES = {
     "<div style='color:red; DISPLAY : None !important'><p>Closed</div>Open": "Open",
     "<dialog>Closed</dialog><dialog open>Open</dialog>": "Open",
     "<p class=x>Closed<p id=y>Shut<p>Open</p><style>/* a */ .x, #y { display: none }</style>": "Open",
+    "<p style='opacity: 0'>Closed<p style='opacity: 0.9'>Open": "Open",
     "<style>.t.on{display:block}.t{display:none}</style><p class=t>Closed<p class='t on'>Open": "Open",
     "<style>@media print { p { display: none } } nav p { display: none }</style><p>Open": "Open",
     "<p class=d-none>Closed<p class='hidden md:block'>Open": "Open",

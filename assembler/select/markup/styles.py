@@ -19,7 +19,8 @@ _STYLE = re.compile(
 )
 _FOR_SOME_MEDIA = re.compile(r"print|width")
 _DECLARATION = re.compile(
-    r"(?:^|;)\s*+(display|visibility|text-decoration|vertical-align|list-style)(?:-line|-type)?\s*:([^;!]*)"
+    r"(?:^|;)\s*+(display|visibility|opacity|text-decoration|vertical-align|list-style)(?:-line|-type)?"
+    r"\s*:([^;!]*)"
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
@@ -73,7 +74,11 @@ class Stylesheet:
         if _SHOWN_WHEN_WIDE.search(attributes.get("class", "")):
             style.pop("display", None)
         if "style" in attributes:
-            style |= _declarations(attributes["style"])
+            own = _declarations(attributes["style"])
+            style |= own
+            # A sheet's rule for no opacity is usually the start of a fade, but an element's own is there to hide it.
+            if own.get("opacity") in ("0", "0.0", "0%"):
+                style["visibility"] = "hidden"
         if "hidden" in attributes or (tag == "dialog" and "open" not in attributes):
             style["display"] = "none"
         return style
