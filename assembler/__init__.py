@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from assembler.assembly import Assembler, assemble, assemble_async
     from assembler.context import Context
     from assembler.decomposition import decompose
+    from assembler.history.handover import handover
     from assembler.providers.billing import count_tokens
     from assembler.spec import compile_spec
     from assembler.values.spec import Spec
@@ -28,6 +29,7 @@ __all__ = [
     "compile_spec",
     "count_tokens",
     "decompose",
+    "handover",
 ]
 
 # Loaded at first use, so that a command pays only for the layers that it runs.
@@ -40,6 +42,7 @@ _HOMES = {
     "compile_spec": "spec",
     "count_tokens": "providers.billing",
     "decompose": "decomposition",
+    "handover": "history.handover",
 }
 
 if not TYPE_CHECKING:

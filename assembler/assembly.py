@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 from assembler import log, tracing
 from assembler.context import Context, Source
 from assembler.errors import ContextOverflowError, InputError
+from assembler.history.note import Note
+from assembler.history.summaries import Run, Store, Summarize, run_async, run_sync
 from assembler.plan import account, overflow
-from assembler.plan.history.note import Note, note, summary_room
 from assembler.plan.ladder import Plan
 from assembler.plan.limits import limited
 from assembler.plan.planner import Planner
-from assembler.plan.plugins import Rank, Ranker, Reduce, Reducer, Scope
+from assembler.plugins import Rank, Ranker, Reduce, Reducer, Scope
 from assembler.providers.writer import RequestWriter
 from assembler.sources import Content, read_content
 from assembler.spec import current_spec
 from assembler.spec.per_call import with_request
-from assembler.summaries import Run, Store, Summariser, Summarize, run_async, run_sync
 from assembler.values.layout import Layout
 from assembler.values.messages import Wire
 from assembler.values.plain import plain
@@ -159,7 +159,10 @@ class Assembler:
         """A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner."""
         spec = writer.spec
         for plan in planner.plans():
-            history_note = yield from self._note(plan, planner, writer, scope=scope, loop=loop)
+            history_note = Note("")
+            if planner.history:
+                store = Store(self.summarize, self.summaries, scope) if self.summarize else None
+                history_note = yield from planner.history.note(plan.history, store, writer, loop=loop)
             layout = planner.layout(plan, history_note.text)
             writer.check_ending(layout.turns, layout.system)
             request, tokens = writer.request(layout, plan.tools)
@@ -170,23 +173,6 @@ class Assembler:
         if content.history.has_attachments or any(item.media for item in content.bound.items["retrieved"]):
             overflow.check_media(spec, layout, request, tokens=tokens)
         return _Fitted(plan, history_note, layout, request, tokens)
-
-    def _note(self, plan: Plan, planner: Planner, writer: RequestWriter, *, scope: Scope, loop: object) -> Run[Note]:
-        """The message that stands for the history that a plan sheds."""
-        history = plan.history
-        step = history.fold.step
-        if not (step and history.note_room and planner.history):
-            return Note(history.marker)
-        editor = planner.history.editor
-        if not (self.summarize and step.dropped):
-            return Note(note(step, editor, history.note_room, summary=None, read_only=planner.read_only))
-
-        max_tokens = summary_room(history.note_room)
-        store = Store(self.summarize, self.summaries, scope)
-        summariser = Summariser(store, step=step, max_tokens=max_tokens, editor=editor, writer=writer)
-        summary = yield from summariser.summary(loop=loop)
-        text = note(step, editor, history.note_room, summary=summary, read_only=planner.read_only)
-        return Note(text, shed=summariser.records, is_news=summariser.has_news)
 
 
 def _context(

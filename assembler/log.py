@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
+from assembler.history.summaries import Run
+from assembler.history.summaries.flights import Wait
 from assembler.providers.billing import meter_for
-from assembler.summaries import Run
-from assembler.summaries.flights import Wait
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
 

@@ -4,8 +4,9 @@ import importlib
 import json
 from unittest.mock import patch
 
-from assembler import assemble, caches
 from assembler.select.history import features
+
+from assembler import assemble, caches
 from benchmarks import loops, peers
 from benchmarks.timing import row, table
 from benchmarks.tools import rankers

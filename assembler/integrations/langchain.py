@@ -7,6 +7,7 @@ from typing import Annotated, Any, NotRequired, cast
 
 from assembler.assembly import Assembler
 from assembler.errors import InputError
+from assembler.history.summaries import Summarize
 from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, Values, answer, output_limit
 from assembler.integrations.hosting import Host
@@ -16,7 +17,6 @@ from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps, mapping
-from assembler.summaries import Summarize
 from assembler.values.items import REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
+from assembler.history.summaries import Summarize
 from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, answer
 from assembler.integrations.hosting import Host
@@ -22,7 +23,6 @@ from assembler.providers.attachments import replace_attachments
 from assembler.providers.intake import prepare_native
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import Malformed, as_blocks, dumps
-from assembler.summaries import Summarize
 from assembler.values.items import REMEMBER_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Call, Edit, Message, Part, Reasoning, Text, Wire

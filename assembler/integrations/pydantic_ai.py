@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from assembler.assembly import Assembler
 from assembler.context import Context
+from assembler.history.summaries import Summarize
 from assembler.integrations import extra
 from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, answer, output_limit
 from assembler.integrations.hosting import Host
@@ -19,7 +20,6 @@ from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
-from assembler.summaries import Summarize
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec, SpecSource

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from assembler.caches import footprint
+from assembler.history.conversations import ConversationCache
 from assembler.providers.codec import Codec
-from assembler.select.outcome import failure_of
-from assembler.sources.history.conversations import ConversationCache
+from assembler.select.failures import failure_of
 from assembler.values.messages import Enclosure, Media, Message, Part, Reasoning, Result, Text, Wire
 
 Describe = Callable[[Sequence[Any], int], Sequence[Message]]

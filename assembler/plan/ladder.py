@@ -14,9 +14,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from assembler.history.planner import HistoryPlan, HistoryPlanner
+from assembler.history.reason import Bound, step_reason
 from assembler.plan.allowance import history_allowance, history_room
-from assembler.plan.history.planner import HistoryPlan, HistoryPlanner
-from assembler.plan.history.reason import Bound, step_reason
 from assembler.plan.tiers import TierShrinker, tier_tokens
 from assembler.values.layout import PlannedItem
 from assembler.values.shed import Cause

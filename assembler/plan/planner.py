@@ -6,26 +6,23 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from assembler.caches import per_spec
+from assembler.history.editing import Editor
+from assembler.history.limits import limits_of
+from assembler.history.media import MediaBudget
+from assembler.history.planner import HistoryPlanner
 from assembler.plan import overflow, skills
 from assembler.plan.allowance import steady_state_tokens, steady_task_tokens
 from assembler.plan.compaction import compacted_turns
-from assembler.plan.history.editing import Editor
-from assembler.plan.history.limits import limits_of
-from assembler.plan.history.media import MediaBudget
-from assembler.plan.history.note import Question, recalled
-from assembler.plan.history.planner import HistoryPlanner
 from assembler.plan.ladder import Ladder, Plan, Protected
 from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
-from assembler.plan.plugins import Ranker, Reducer
-from assembler.plan.ranking import by_relevance, default_query, user_awaits_reply
+from assembler.plan.ranking import by_relevance, default_query
 from assembler.plan.tiers import TierShrinker, planned_whole
 from assembler.plan.tools.planner import ToolPlanner
+from assembler.plugins import Ranker, Reducer
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
-from assembler.select.history.entries import is_command_output
 from assembler.values.items import PROTECTED, SHEDDABLE
 from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedItem, Turn
-from assembler.values.messages import Unit
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.tools import Toolset
@@ -48,7 +45,6 @@ class Planner:
         self._content = content
         self._ranker = ranker
         self.tools = ToolPlanner(self._spec, content.tools, self._ranker)
-        self.read_only = content.tools.read_only
         self._turn_tokens = _turn_tokens(self._spec)
 
         self.compaction_cuts: tuple[Shed, ...] = ()
@@ -97,7 +93,10 @@ class Planner:
 
     def layout(self, plan: Plan, note: str) -> Layout:
         """A plan in its final order, with the note that stands for its shed history."""
-        recalled = self._recalled(plan, note)
+        recalled = None
+        if self.history:
+            task = self._frame.task if self._frame.task_is_last else ""
+            recalled = self.history.recalled(plan.history, note=note, task=task, ranker=self._ranker)
         return arrange(self._spec, self._frame, plan.tiers, history=plan.history.messages, note=note, recalled=recalled)
 
     def save_checkpoints(self) -> None:
@@ -106,27 +105,6 @@ class Planner:
             checkpoints = self.history.checkpoints
             size = sum([checkpoint.size for checkpoint in checkpoints.values()])
             self._content.history.save_checkpoints(checkpoints, size)
-
-    def _recalled(self, plan: Plan, note: str) -> str | None:
-        step = plan.history.fold.step
-        if not (step and plan.history.recall_room):
-            return None
-        question = self._question()
-        if question.is_command_output:
-            return None
-        return recalled(step, question, self._count, note=note, room=plan.history.recall_room, ranker=self._ranker)
-
-    def _question(self) -> Question:
-        """What the request is to answer: the user's words if they are the latest, or else a task that comes last."""
-        units = self._content.history.units
-        if not self._frame.task_is_last or user_awaits_reply(units):
-            for index in reversed(range(len(units))):
-                if units[index].has_user:
-                    message = next(message for message in units[index].messages if message.role == "user")
-                    previous = units[index - 1].messages[-1] if index else None
-                    follows = _final_reply(units[max(0, index - 1) : index])
-                    return Question(message.text, message.id, follows, is_command_output(message, previous))
-        return Question(self._frame.task, follows=_final_reply(units))
 
     def _protected(self) -> Iterator[Protected]:
         """What is protected, with each version of the tools that is within their ceiling."""
@@ -217,6 +195,7 @@ class Planner:
             standing=self._standing_instructions(),
             strips_reasoning=provider_for(spec.api).requests.strips_reasoning(spec),
             media=_media_budget(spec),
+            read_only=self._content.tools.read_only,
             checkpoints=history.checkpoints,
         )
 
@@ -250,11 +229,6 @@ class Planner:
             query = self._first_request()
         items = by_relevance(self._content.bound.items[name], query, self._ranker)
         return self._shrinker.within_entry_budgets(planned_whole(items, self._count), self._spec.tiers[name].entries)
-
-
-def _final_reply(units: Sequence[Unit]) -> str:
-    last = units[-1].messages[-1] if units else None
-    return last.text if last and last.role == "assistant" else ""
 
 
 @per_spec

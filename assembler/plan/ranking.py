@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from assembler.plan.plugins import Ranker, Scope
-from assembler.select.history.entries import is_command_output
+from assembler.plugins import Ranker, Scope
 from assembler.select.ranking import lexical_rank
 from assembler.values.items import Item
 from assembler.values.messages import Unit
@@ -42,12 +41,7 @@ def user_awaits_reply(units: Sequence[Unit]) -> bool:
 
 def _requests(units: Sequence[Unit]) -> Iterator[int]:
     """The places of the units in which the user speaks, latest first."""
-    for index in reversed(range(len(units))):
-        if units[index].has_user:
-            message = next(message for message in units[index].messages if message.role == "user")
-            previous = units[index - 1].messages[-1] if index else None
-            if not is_command_output(message, previous):
-                yield index
+    return (index for index in reversed(range(len(units))) if units[index].user_speaks)
 
 
 def _ends_in_reply(units: Sequence[Unit]) -> bool:

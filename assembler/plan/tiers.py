@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assembler.plan.plugins import Ranker
+from assembler.plugins import Ranker
 from assembler.select.cutting import cut
 from assembler.select.notes import newest_notes
 from assembler.select.request import CutRequest, pointer

@@ -104,8 +104,7 @@ def rarity(holders: int, *, among: int) -> float:
 
 def shortlist(query: str, texts: Sequence[str], limit: int) -> list[int]:
     """The numbers of the texts that hold the query's rarest terms. It is for more text than is worth indexing."""
-    # A stem's last letter may not be the word's, as "city" gives "citi".
-    probes = [term[:-1] if len(term) > 3 and term.isalpha() else term for term in terms(query)[:_MOST_PROBES]]
+    probes = [probe_for(term) for term in terms(query)[:_MOST_PROBES]]
     lowered = [text.casefold() for text in texts]
     scores: dict[int, float] = defaultdict(float)
     for probe in probes:
@@ -114,6 +113,11 @@ def shortlist(query: str, texts: Sequence[str], limit: int) -> list[int]:
         for number in holders:
             scores[number] += weight
     return sorted(scores, key=lambda number: -scores[number])[:limit]
+
+
+def probe_for(term: str) -> str:
+    """What a text in lower case holds if it has the term. A stem's last letter may not be the word's, as in "citi"."""
+    return term[:-1] if len(term) > 3 and term.isalpha() else term
 
 
 def lexical_rank(query: str, texts: Sequence[str]) -> list[float]:

@@ -13,11 +13,11 @@ from assembler.providers.deferral import accepts_deferral, native_search, withou
 from assembler.providers.definitions import read_tool, sendable
 from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import dumps, mapping
-from assembler.sources.history.snapshots import snapshot
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
 from assembler.values.messages import Wire
 from assembler.values.plain import plain
 from assembler.values.shed import Cause, Shed
+from assembler.values.snapshots import snapshot
 from assembler.values.spec import Spec
 from assembler.values.text import Count
 from assembler.values.tools import Catalogue, Function

@@ -221,9 +221,16 @@ class Unit(NamedTuple):
     role: Role  # of the first message
     messages: tuple[Message, ...]
     tokens: int
-    has_user: bool  # the user speaks in it
+    has_user: bool  # it holds a message in the user's role
     pinned: bool
+    moves: dict[Any, Any]  # what the work log has made of it, so that each move is written once
     has_attachments: bool = False
+    is_output: bool = False  # it is a tool's output, which the agent's client sent back in the user's role
+
+    @property
+    def user_speaks(self) -> bool:
+        """Whether it holds the user's own words."""
+        return self.has_user and not self.is_output
 
     @property
     def position(self) -> int:

@@ -15,9 +15,6 @@ Code = Literal[
     # History took a step.
     "history-step",
     "old-result",
-    "unused-result",
-    "superseded-result",
-    "old-reasoning",
     "media-limit",
     # The spec asked for it.
     "cited",

@@ -9,9 +9,9 @@ import tracemalloc
 import pytest
 
 from assembler import assemble, caches, compile_spec
+from assembler.history.conversations import Prefix, _Conversation
+from assembler.history.reading import read_history
 from assembler.providers.billing import meter_for
-from assembler.sources.history.conversations import Prefix, _Conversation
-from assembler.sources.history.reading import read_history
 from tests.support import runs
 from tests.support.samples import loop, spec
 

@@ -15,8 +15,8 @@ import pydantic
 import pytest
 
 from assembler import AssemblerError, InputError, assemble, decompose
-from assembler.sources.history.snapshots import snapshot
 from assembler.sources.templates import render
+from assembler.values.snapshots import snapshot
 from tests.support.samples import MODELS, assistant, sent, spec, tool_round, user
 
 SECRET = "zq7secret"

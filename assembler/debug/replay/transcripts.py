@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from assembler.debug.cache.prompts import decoded, history_keys
 from assembler.debug.replay.recordings import recording_of
 from assembler.errors import InputError
+from assembler.history.conversations import Prefix
 from assembler.providers import PROVIDERS, detect
 from assembler.providers.registry import tools_in
-from assembler.sources.history.conversations import Prefix
 from assembler.values.messages import Media, Message, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 
-from assembler.caches import cached_property
 from assembler.select.names import names_in
+
+from assembler.caches import cached_property
 from assembler.values.messages import Message, Result, Unit
 from assembler.values.shed import Cause
 

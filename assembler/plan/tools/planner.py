@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from assembler.caches import Cache, footprint
 from assembler.errors import InputError
-from assembler.plan.plugins import Ranker
 from assembler.plan.tools.choice import chosen_tools
 from assembler.plan.tools.loading import loaded_tools
 from assembler.plan.tools.shortening import SHORTENINGS
 from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
+from assembler.plugins import Ranker
 from assembler.providers import provider_for
 from assembler.providers.deferral import native_search
 from assembler.providers.definitions import read_tool

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 
 from assembler.select.excerpts import excerpt, gap_tokens
+from assembler.select.failures import error_lines
 from assembler.select.ranking import lexical_rank, shortlist
 from assembler.select.request import CutRequest
 from assembler.select.selection import Candidate, Selection
@@ -27,7 +28,6 @@ _JSON_KEY = re.compile(r'"\w+": ')
 _END_SHARE = 0.12  # of the room, for each end of a tool's result
 _ERRORS_SHARE = 0.3
 _MOST_ERRORS = 20
-_ERROR = re.compile(r"\n[^\w\n]{0,9}(?=(?:[\w.]*(?:Error|Exception)|(?i:error|fatal|panic))[\]:])")
 _START_SHARE = 0.65  # of the room that the matches leave; the rest is for the end
 _NEIGHBOUR_SHARE = 0.4  # of a sentence's score, which the next one gains
 _FADING = 0.7  # of that gain, with each further sentence
@@ -69,7 +69,7 @@ class _Passages:
         longest = max(_SHORTEST_PIECE, min(_LONGEST_SENTENCE, room // 2))
         self._sentences: list[str] = []
         self._starts: list[int] = []
-        self._errors = [error.end() for error in islice(_ERROR.finditer(text), _MOST_ERRORS)]
+        self._errors = list(islice(error_lines(text), _MOST_ERRORS))
         for start, end in _stretches(text, self._query, room=room, offsets=self._errors):
             if start:
                 # An empty sentence stands for what was passed over, so that its two sides are not neighbours.

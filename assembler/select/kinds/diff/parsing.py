@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from assembler.select.failures import Sign, sign_of
+
 _SAMPLE = 50_000  # characters in which the first file must start
 _MOST_STRAY_LINES = 60
 _LONGEST_MESSAGE_PART = 12  # lines
@@ -15,10 +17,7 @@ _HEADER = re.compile(r"index |(?:old|new|deleted) (?:file )?mode |(?:dis)?simila
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|@@@ ")
 _COMMIT = re.compile(r"(?:commit|From) [0-9a-f]{7,64}\b|[0-9a-f]{7,40} \S")
 _STATISTIC = re.compile(r" \S.* \| +(?:\d+|Bin)| \d+ files? changed|\s*$|\\ |\t")
-_LOG_LINE = re.compile(
-    r"\b(?:FAIL(?:ED|URES?)?|PASS(?:ED)?|ERROR|\w+Error:|Traceback|\d+ (?:passed|failed|failing|failures?))(?!\w)"
-    r"|^(?:not ok|error[:\[])"
-)
+_PASSES = re.compile(r"\b(?:PASS(?:ED)?|\d+ passed)(?!\w)")
 
 
 @dataclass
@@ -82,7 +81,7 @@ def parse(text: str) -> Diff | None:
                 parts.append(Part("message", at, at + 1, commit))
         else:
             strays += 1
-            if strays > _MOST_STRAY_LINES or _LOG_LINE.search(line[:500]):
+            if strays > _MOST_STRAY_LINES or _is_from_a_log(line):
                 return None
             parts.append(Part("stray", at, at + 1))
         at = parts[-1].stop
@@ -134,3 +133,7 @@ def _add_hunk(lines: list[str], start: int, file: File) -> None:
             left -= 2
         at += 1
     file.stop = at
+
+
+def _is_from_a_log(line: str) -> bool:
+    return sign_of(line) in (Sign.FAILURE, Sign.TOTALS) or bool(_PASSES.search(line[:500]))

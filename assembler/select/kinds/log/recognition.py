@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from assembler.select.failures import EXIT_STATUS
 from assembler.select.kinds.log.lines import COLOUR
 from assembler.select.numbering import NUMBER, line_offset
-from assembler.select.outcome import EXIT_STATUS
 
 _FEWEST_LINES = 8
 _WINDOWS = 8

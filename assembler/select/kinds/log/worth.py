@@ -7,7 +7,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from assembler.select.kinds.log.failures import Sign, signs
+from assembler.select.failures import Sign
+from assembler.select.kinds.log.failures import signs
 from assembler.select.kinds.log.lines import Lines
 from assembler.select.ranking import lexical_rank
 from assembler.select.request import CutRequest

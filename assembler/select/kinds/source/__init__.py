@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 
+from assembler.select.failures import EXIT_STATUS
 from assembler.select.kinds.log.recognition import is_log_excerpt
 from assembler.select.kinds.source.focus import asked_about, parents_of
 from assembler.select.kinds.source.syntax import definitions, is_code
 from assembler.select.line_ends import has_mostly_returns
 from assembler.select.numbering import NUMBER, shown_offset, without_number
-from assembler.select.outcome import EXIT_STATUS
 from assembler.select.ranking import lexical_rank
 from assembler.select.request import CutRequest, Markers
 from assembler.select.selection import Candidate, Selection

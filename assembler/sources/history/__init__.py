@@ -1,1 +1,0 @@
-"""Reads the caller's history as messages, grouped into units."""

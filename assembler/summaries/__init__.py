@@ -1,7 +1,0 @@
-"""Summaries that the caller's model writes: when it is asked, and where its answers are kept."""
-
-from assembler.summaries.asking import Run, run_async, run_sync
-from assembler.summaries.rolling import Summariser, Summarize
-from assembler.summaries.stores import Store
-
-__all__ = ["Run", "Store", "Summariser", "Summarize", "run_async", "run_sync"]
