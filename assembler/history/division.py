@@ -13,10 +13,11 @@ MARKER_TOKENS = 40
 # The note and recall share one reserve. It grows with the cube root of the room, since every token of the note is paid
 # for on every turn: for an agent it is 7,400 tokens in 50,000, and 18,500 in 800,000.
 _RESERVE_FACTOR = {"work": 200, "talk": 330}
-_MOST_RESERVED = {"work": 0.45, "talk": 0.62}  # of the room
+_MOST_RESERVED = {"work": 0.45, "talk": 0.63}  # of the room
 _RECALL_SHARE = {"work": 0.21, "talk": 0.14}  # of the reserve, while the log can cover most of the history
+_LASTING_SHARE = 0.3  # of a conversation
 _LARGE_RECALL_SHARE = 0.7  # of the reserve, in a conversation that is far too long for the log
-_COVERED = 4  # times the reserve; the log covers most of a conversation of this size, and little of one twice as long
+_COVERED = 5  # times the reserve; the log covers most of a conversation of this size, and little of one twice as long
 _LARGEST_RECALL = 2000  # by default; it is sent uncached with its question
 _MOST_GIVEN = 0.67  # of the room, for the sizes that a spec gives
 _SMALLEST = 100
@@ -72,6 +73,9 @@ def divide(
     room = allowance - pinned_tokens
     kind = "talk" if tool_share <= _TALK_HAS_AT_MOST else "work"
     reserve = int(min(room * _MOST_RESERVED[kind], math.cbrt(room) * _RESERVE_FACTOR[kind]))
+    if kind == "talk":
+        # Little of a chat lasts, and a log with room to spare would only be filled with small talk.
+        reserve = min(reserve, int(history_tokens * _LASTING_SHARE))
 
     recall = rules.recall
     if recall is None:

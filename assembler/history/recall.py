@@ -1,32 +1,51 @@
-"""Recall: the shed exchanges that match the user's question better than anything that the request still shows."""
+"""Recall: the shed exchanges that match the user's question better than anything that the request still shows.
+
+Recalled text is paid for in full, and everything else at a tenth. So nothing comes back for a weak match, and the
+amount grows with the match.
+"""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from assembler.history.note import Question
 from assembler.history.work_log.actions import Action
-from assembler.history.work_log.moves import Kind
+from assembler.history.work_log.exchanges import Exchange
+from assembler.history.work_log.moves import Kind, Move
 from assembler.history.work_log.speech import Speech, template_of
 from assembler.history.work_log.story import Story
 from assembler.select.ranking import Index, is_character_pair, probe_for, rarity, terms
+from assembler.select.sentences import is_question
 from assembler.values.text import Count
 
 Rank = Callable[[str, Sequence[str]], Sequence[float]]
 
-_REAL_MATCH = 0.3  # the share of a question's weight that one stretch of history must hold
-# The same for an agent at work. When recalled text goes, the whole turn of calls after it is paid for again.
-_REAL_MATCH_IN_WORK = 0.7
-_BETTER = 1.15  # times what the best stretch in the request holds
+# These are shares of a question's weight, which one stretch of a move must hold.
+_REAL_MATCH = 0.25
+_PASSING_MATCH = 0.5  # a model can give a general explanation again
+_WORK_MATCH = 0.7  # when recalled text goes, an agent's whole turn of calls after it is paid for again
+_FULL_MATCH = 0.5  # from here on, recall may fill its room
+
 _USUAL_TERMS = 6  # in a question; a longer message has many words beside its point
-_UNSEEN_PAIR = 0.5  # of its weight; about half of a question's character pairs are no words at all
+_UNSEEN = 0.5  # of a term's weight, if history does not hold it
+_UNSEEN_PAIR = 0.15  # the same for a pair of characters, most of which are no words at all
 _STRETCH = 2  # passages on each side
 _MOST_SPEECHES = 150
 _MOST_RESULTS = 8
-_LEAST_WORTH = 0.25  # of the best passage's
+_MOST_HITS = 80
+_MOST_MISFITS = 8
+_LEAST_WORTH = 0.2  # of the best passage's
+_MOVE_SHARE = 0.3  # of what its whole move holds, which a passage gains
+_GROUP_REACH = 12  # messages; a group stays on its subject for a while, often without naming it again
+_GROUP_FADE = 0.8
+_FULL_SENTENCE = 80  # characters; a shorter one says less for its heading
+_RARE = 4  # moves that may share a term, if it is to tie a statement to its correction
 _ENTRY_TOKENS = 2
+_STATEMENT_GAIN = 2  # times, for what the user stated, which no model could know otherwise
+_NAME_OR_FIGURE = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w{2,}|\b\w*\d[\d,.:]\w+")
 
 
 class _Passage(NamedTuple):
@@ -34,103 +53,216 @@ class _Passage(NamedTuple):
     number: int
 
 
+class _Match(NamedTuple):
+    """What each passage is worth to a question, and how much of recall's room that earns."""
+
+    worths: Mapping[_Passage, float] = {}
+    share: float = 1.0
+
+
 def recall(
     story: Story, question: Question, *, shown: Sequence[str], max_tokens: int, count: Count, rank: Rank | None
 ) -> str:
     """What the question matches among the shed moves, or no text. `shown` are the texts that the request holds."""
-    moves = story.moves
-    shed = [
-        index
-        for index, move in enumerate(moves)
-        if index not in story.staying and move.position < question.position and not _is_outdated(story, index)
-    ]
-    template = template_of(question.text)
-    if template and any(
-        isinstance(move, Speech) and move.template == template for move in moves if move.position < question.position
-    ):
-        return ""  # A message that has come before word for word is a client's, and asks nothing.
+    if _is_from_a_client(question, story):
+        return ""
+    shed = [index for index in range(len(story.moves)) if _may_come_back(story, index, before=question.position)]
     if rank is None:
-        scores = _lexical_scores(story, shed, question, shown)
+        match = _WordMatch(story, shed, question).beyond(shown)
     else:
-        scores = _ranked_scores(story, shed, question, shown, rank)
-    best = max(scores.values(), default=0)
-    hits = sorted([passage for passage in scores if scores[passage] >= _LEAST_WORTH * best], key=scores.__getitem__)
+        match = _ranked(story, shed, question, shown=shown, rank=rank)
+    worths = _spread(story, shed, match.worths)
+    least = _LEAST_WORTH * max(worths.values(), default=0)
+    hits = sorted([passage for passage in worths if worths[passage] >= least], key=worths.__getitem__, reverse=True)
+
+    moves = story.moves
+
+    def size(quotes: Mapping[int, set[int]]) -> int:
+        return sum([count(moves[index].quote(numbers)) + _ENTRY_TOKENS for index, numbers in quotes.items()])
 
     chosen: dict[int, set[int]] = {}
-    tokens = 0
-    for hit in reversed(hits[-60:]):
-        wanted = {index: chosen.get(index, set()) for index in story.with_needs(hit.move) - story.staying}
-        wanted[hit.move] = wanted[hit.move] | {hit.number}
-        added = sum([count(moves[index].quote(numbers)) + _ENTRY_TOKENS for index, numbers in wanted.items()])
-        added -= sum([count(moves[index].quote(chosen[index])) + _ENTRY_TOKENS for index in wanted if index in chosen])
-        if tokens + added <= max_tokens:
+    room = max_tokens
+    misfits = 0
+    for hit in hits[:_MOST_HITS]:
+        wanted: dict[int, set[int]] = {index: set() for index in story.with_needs(hit.move) - story.staying}
+        for passage in [hit, *_corrections(story, shed, hit)]:
+            wanted.setdefault(passage.move, set()).add(passage.number)
+        wanted = {index: numbers | chosen.get(index, set()) for index, numbers in wanted.items()}
+        tokens = size(wanted) - size({index: chosen[index] for index in wanted.keys() & chosen.keys()})
+        # The best hit may take all the room, and the others what the match has earned.
+        if tokens <= room - (max_tokens * (1 - match.share) if chosen else 0):
             chosen |= wanted
-            tokens += added
+            room -= tokens
+        elif (misfits := misfits + 1) > _MOST_MISFITS:
+            break
     return "\n".join([f"{moves[index].position} {moves[index].quote(chosen[index])}" for index in sorted(chosen)])
 
 
-def _is_outdated(story: Story, index: int) -> bool:
+def _is_from_a_client(question: Question, story: Story) -> bool:
+    """A long message that has come before, word for word, asks nothing."""
+    template = template_of(question.text)
+    earlier = (move for move in story.moves if isinstance(move, Speech) and move.position < question.position)
+    return bool(template) and any(move.template == template for move in earlier)
+
+
+def _may_come_back(story: Story, index: int, *, before: int) -> bool:
     """An old list, or the result of a call that was made again, would read as the present one."""
     move = story.moves[index]
-    return isinstance(move, Action) and (move.kind is Kind.LIST or story.runs[move.repeats][-1] != index)
+    if index in story.staying or move.position >= before or story.kinds[index] in (Kind.LIST, Kind.NOTICE):
+        return False
+    return not isinstance(move, Action) or story.runs[move.repeats][-1] == index
 
 
-def _lexical_scores(
-    story: Story, shed: Sequence[int], question: Question, shown: Sequence[str]
-) -> dict[_Passage, float]:
-    moves = story.moves
-    wanted = terms(question.text)
-    weights = {}
-    held: dict[int, float] = defaultdict(float)
-    for term in wanted:
-        probe = probe_for(term)
-        holders = [index for index in shed if probe in moves[index].searched]
-        weights[term] = rarity(len(holders), among=len(shed))
-        if not holders and is_character_pair(term):
-            weights[term] *= _UNSEEN_PAIR
-        for index in holders:
-            held[index] += weights[term]
-    share = _REAL_MATCH * min(1, (_USUAL_TERMS / max(1, len(wanted))) ** 0.5)
-    if len(story.actions) > len(moves) / 3:
-        share = _REAL_MATCH_IN_WORK
-    needed = share * sum(weights.values())
-    ranked = sorted([index for index in held if held[index] >= needed / 3], key=held.__getitem__, reverse=True)
-    shortlist = [index for index in ranked if isinstance(moves[index], Speech)][:_MOST_SPEECHES]
-    shortlist += [index for index in ranked if isinstance(moves[index], Action)][:_MOST_RESULTS]
-    passages = [_Passage(index, number) for index in sorted(shortlist) for number in range(len(moves[index].passages))]
+class _WordMatch:
+    """A question's terms, and the shed passages that hold them."""
 
-    index = Index([moves[move].passages[number] for move, number in passages], only_for=wanted)
-    # A message that only echoes the reply before it, such as "Yes, change the order", asks about nothing older.
-    telling = {term: weight for term, weight in weights.items() if term not in terms(question.follows)}
-    best = _best_stretch(index, telling)
-    if best < needed:
-        return {}
-    in_request = Index([line for text in shown for line in text.splitlines()], only_for=wanted)
-    if best < _BETTER * _best_stretch(in_request, telling):
-        return {}
-    scores: dict[_Passage, float] = defaultdict(float)
-    for term, weight in weights.items():
-        for number, score in index.matches(term).items():
-            scores[passages[number]] += weight * score / index.rarity(term)
-    return scores
+    def __init__(self, story: Story, shed: Sequence[int], question: Question) -> None:
+        self._story = story
+        speakers = {term for speaker in _speakers(story.moves) for term in terms(speaker)}
+        self._terms = [term for term in terms(question.text) if term not in speakers] or terms(question.text)
+        self._weights: dict[str, float] = {}
+        self._held: dict[int, float] = defaultdict(float)  # by each move as a whole
+        for term in self._terms:
+            # A plain search of whole moves is many times faster than an index of all their passages.
+            holders = _holders(story, shed, term)
+            self._weights[term] = rarity(len(holders), among=len(shed))
+            if not holders:
+                self._weights[term] *= _UNSEEN_PAIR if is_character_pair(term) else _UNSEEN
+            for index in holders:
+                self._held[index] += self._weights[term]
+        self._total = sum(self._weights.values()) * min(1, (_USUAL_TERMS / max(1, len(self._terms))) ** 0.5)
+        # A message that only echoes the reply before it, such as "Yes, change the order", asks about nothing older.
+        self._echoed = set(terms(question.follows))
+
+    def beyond(self, shown: Sequence[str]) -> _Match:
+        """The passages that match, if one of them does so well, and better than any line that is shown."""
+        moves = self._story.moves
+        if not any(held >= self._needed(index) for index, held in self._held.items()):
+            return _Match()
+        ranked = sorted(self._held, key=self._held.__getitem__, reverse=True)
+        shortlist = [index for index in ranked if not isinstance(moves[index], Action)][:_MOST_SPEECHES]
+        shortlist += [index for index in ranked if isinstance(moves[index], Action)][:_MOST_RESULTS]
+        passages = [_Passage(move, number) for move in shortlist for number in range(len(moves[move].passages))]
+        index = Index([moves[move].passages[number] for move, number in passages], only_for=self._terms)
+
+        worths: dict[_Passage, float] = defaultdict(float)
+        stretches: dict[_Passage, set[str]] = defaultdict(set)
+        for term, weight in self._weights.items():
+            for place, score in index.matches(term).items():
+                move, number = passages[place]
+                worths[passages[place]] += weight * score / index.rarity(term)
+                for near in range(number - _STRETCH, number + _STRETCH + 1) if term not in self._echoed else ():
+                    stretches[_Passage(move, near)].add(term)
+
+        text = "\n".join(shown)
+        good = [passage for passage in worths if self._weight(stretches[passage]) >= self._needed(passage.move)]
+        good = [passage for passage in good if moves[passage.move].passages[passage.number] not in text]
+        lines = self._terms_by_line(shown) if good else []
+        news = [stretches[passage] for passage in good if self._is_news(passage, stretches[passage], lines)]
+        if not news:
+            return _Match()
+        unseen = {}
+        for passage, worth in worths.items():
+            if moves[passage.move].passages[passage.number] not in text:
+                gain = _STATEMENT_GAIN if _is_users_statement(self._story, passage) else 1
+                unseen[passage] = gain * worth + _MOVE_SHARE * self._held[passage.move]
+        return _Match(unseen, share=min(1, max(map(self._weight, news)) / self._total / _FULL_MATCH))
+
+    def _is_news(self, passage: _Passage, held: set[str], lines: Sequence[set[str]]) -> bool:
+        """Two statements in the same words may still give different facts, so one of those need only match as well."""
+        if _is_users_statement(self._story, passage):
+            return not any(held < line for line in lines)
+        return not any(held <= line for line in lines)
+
+    def _needed(self, index: int) -> float:
+        story = self._story
+        if len(story.actions) > len(story.moves) / 3:
+            return _WORK_MATCH * sum(self._weights.values())
+        return self._total * (_PASSING_MATCH if story.kinds[index] is Kind.PASSING else _REAL_MATCH)
+
+    def _weight(self, held: Iterable[str]) -> float:
+        return sum([self._weights[term] for term in held])
+
+    def _terms_by_line(self, texts: Sequence[str]) -> list[set[str]]:
+        """The question's terms in each line that holds any, with those of the next, which may be its reply."""
+        index = Index([line for text in texts for line in text.splitlines()], only_for=self._terms)
+        found = defaultdict(set)
+        for term in self._terms:
+            for number in index.matches(term):
+                found[number].add(term)
+                found[number - 1].add(term)
+        return list(found.values())
 
 
-def _best_stretch(index: Index, weights: dict[str, float]) -> float:
-    held: dict[int, float] = defaultdict(float)
-    for term, weight in weights.items():
-        for number in {hit + step for hit in index.matches(term) for step in range(-_STRETCH, _STRETCH + 1)}:
-            held[number] += weight
-    return max(held.values(), default=0)
-
-
-def _ranked_scores(
-    story: Story, shed: Iterable[int], question: Question, shown: Sequence[str], rank: Rank
-) -> dict[_Passage, float]:
-    """The caller's scores have no known scale. A match is one that is above zero, and well above the usual score."""
-    passages = [_Passage(index, number) for index in shed for number in range(len(story.moves[index].passages))]
-    scores = rank(question.text, [story.moves[move].passages[number] for move, number in passages]) if passages else []
+def _ranked(story: Story, shed: Sequence[int], question: Question, *, shown: Sequence[str], rank: Rank) -> _Match:
+    """The caller's scores have no known scale. A match is above zero, well above the usual score, and not shown."""
+    passages = [_Passage(move, number) for move in shed for number in range(len(story.moves[move].passages))]
+    texts = [story.moves[move].passages[number] for move, number in passages]
+    scores = rank(question.text, texts) if passages else []
     if not scores:
-        return {}
+        return _Match()
     usual = sorted(scores)[(len(scores) - 1) // 2]
     bar = max(0.0, (usual + max(scores)) / 2)
-    return {passage: score - max(0.0, usual) for passage, score in zip(passages, scores, strict=True) if score > bar}
+    text = "\n".join(shown)
+    hits = [place for place, score in enumerate(scores) if score > bar and texts[place] not in text]
+    return _Match({passages[place]: scores[place] - max(0.0, usual) for place in hits})
+
+
+def _spread(story: Story, shed: Sequence[int], worths: Mapping[_Passage, float]) -> Mapping[_Passage, float]:
+    """In a group, an exchange runs over many messages. So there each hit lends some of its worth to those around it."""
+    if not _speakers(story.moves):
+        return worths
+    by_move: dict[int, float] = defaultdict(float)
+    for passage, worth in worths.items():
+        by_move[passage.move] = max(by_move[passage.move], worth)
+    lent: dict[int, float] = defaultdict(float)
+    for move in sorted(by_move, key=by_move.__getitem__)[-_MOST_HITS:]:
+        for near in range(move - _GROUP_REACH, move + _GROUP_REACH + 1):
+            lent[near] += by_move[move] * _GROUP_FADE ** abs(near - move)
+    spread = {}
+    for move in lent.keys() & set(shed):
+        for number, text in enumerate(story.moves[move].passages):
+            worth = lent[move] + 2 * worths.get(_Passage(move, number), 0)
+            spread[_Passage(move, number)] = worth * min(1, len(text) / _FULL_SENTENCE)
+    return spread
+
+
+def _corrections(story: Story, shed: Sequence[int], hit: _Passage) -> Iterator[_Passage]:
+    """The later passages that may have changed what one says.
+
+    Those share a rare name or figure with it, or are statements of the user's that share a rare word with theirs.
+    """
+    move = story.moves[hit.move]
+    if not isinstance(move, Exchange) or move.request.speaker:
+        return
+    said = {index: story.moves[index].searched for index in shed}
+    searches = [(name.casefold(), said) for name in _NAME_OR_FIGURE.findall(move.passages[hit.number])]
+    if move.kind is not Kind.PASSING:
+        stated = {index: _users_words(story.moves[index]) for index in shed if story.kinds[index] is not Kind.PASSING}
+        searches += [(probe_for(term), stated) for term in terms(move.request.words.text)]
+    for probe, texts in searches:
+        holders = [index for index, text in texts.items() if probe in text]
+        for later in holders if len(holders) <= _RARE else ():
+            passages = story.moves[later].passages if later > hit.move else ()
+            yield from [_Passage(later, n) for n, text in enumerate(passages) if probe in text.casefold()][:1]
+
+
+def _users_words(move: Move) -> str:
+    if isinstance(move, Exchange):
+        return move.request.searched
+    return move.searched if move.kind is Kind.REQUEST else ""
+
+
+def _is_users_statement(story: Story, passage: _Passage) -> bool:
+    move = story.moves[passage.move]
+    said = move.request.passages if isinstance(move, Exchange) else []
+    return passage.number < len(said) and move.kind is not Kind.PASSING and not is_question(said[passage.number])
+
+
+def _holders(story: Story, among: Sequence[int], term: str) -> list[int]:
+    probe = probe_for(term)
+    return [index for index in among if probe in story.moves[index].searched]
+
+
+def _speakers(moves: Sequence[Move]) -> set[str]:
+    return {move.request.speaker for move in moves if isinstance(move, Exchange)} - {""}

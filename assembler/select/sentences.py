@@ -27,7 +27,8 @@ _WRAPPED_LINE = re.compile(
 )
 _RUNS_ON = (",", " the", " a", " an", " of", " and", " or", " in", " to", " by", " for", " with", " that", " is")
 _CLAUSE_ENDS = (". ", "\u3002", "; ", "\uff1b", ": ", ", ", "\uff0c", "\u3001", "\u060c ", " ")
-_QUESTION_MARKS = ("?", "\uff1f", "\u061f", "\u037e")
+# Japanese often marks a question by its ending alone.
+_QUESTION_MARKS = ("?", "\uff1f", "\u061f", "\u037e", "か。", "っけ。", "でしょう。")
 
 
 def sentences(text: str, longest: int = LONGEST) -> list[str]:

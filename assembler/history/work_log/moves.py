@@ -35,7 +35,11 @@ class Kind(Enum):
     LOOKUP = Form(160, 2), Form(500, 3.5), Form(1500, 5)  # of a record
     INTENTION = Form(160, 3.5), Form(400, 6)
     READ = Form(100, 5), Form(400, 5.25), Form(1200, 5.5)
-    PASSING = Form(200, 6), Form(600, 8), Form(2000, 10)  # a general question, or its answer
+    # These are exchanges in a chat. Age counts for less than the distance between two of them.
+    COMMITMENT = Form(320, -8), Form(700, 6), Form(2000, 10)
+    STATEMENT = Form(320, -5), Form(700, 7), Form(2000, 10.5)
+    MENTION = Form(320, -2), Form(700, 8), Form(2000, 11)
+    PASSING = Form(320, 4), Form(700, 9), Form(2000, 12)  # a general question, and its answer
     NOTICE = (Form(200, 20),)  # what a client says again and again
     LIST = (Form(400, 20),)  # only its latest state is shown, at the end
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from assembler.caches import cached_property
 from assembler.history.work_log.moves import Kind, Move
@@ -49,6 +50,7 @@ class Speech(Move):
         self.template = template_of(words.text) if kind is Kind.REQUEST else ""
         self.speaker = clipped(message.speaker, _LONGEST_SPEAKER) if message.speaker else ""
         self.first = first
+        self.signs: dict[Speech | None, Any] = {}  # what its form shows in a chat, by the reply to it
         attached = attachments(message.parts) if message.opaque else ""
         self.heading = " ".join(filter(None, [message.role, self.speaker, attached and f"(with {attached})"]))
 
@@ -62,9 +64,10 @@ class Speech(Move):
         """Its sentences."""
         return [sentence.text for sentence in self.words.sentences]
 
-    def quote(self, numbers: set[int]) -> str:
-        """These sentences, with its heart."""
-        return f"{self.heading}: {self.words.within(0, first=self.first | numbers | self.words.heart)}"
+    def quote(self, numbers: set[int], *, size: int = 0) -> str:
+        """These sentences, with its heart and as much more as the size allows."""
+        quote = self.words.within(size, up_to=Need.CODE, first=self.first | numbers)
+        return f"{self.heading}: {quote or clipped(self.words.text, _SHORT_ANSWER)}".rstrip()
 
     def _write(self, size: int) -> str:
         only_substance = self.kind is not Kind.INTENTION and size < self.kind.forms[-1].size

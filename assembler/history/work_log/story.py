@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from assembler.history.work_log.actions import Action, action_of
+from assembler.history.work_log.exchanges import Exchange, with_exchanges
 from assembler.history.work_log.moves import Kind, Move
 from assembler.history.work_log.speech import Speech, delivered_report, remark_of, reply_of, request_of, users_own_words
 from assembler.values.messages import Call, Message, Result, Unit
@@ -71,13 +72,12 @@ class Story:
         """A demand never stands without the reply to it, or a short answer without what it answers."""
         request = None
         for index, move in enumerate(self.moves):
+            if index and _answers(move, self.moves[index - 1]):
+                self.needs[index].append(index - 1)
             if not isinstance(move, Speech):
                 continue
             if self.kinds[index] is Kind.REQUEST:
                 request = index
-                previous = self.moves[index - 1]
-                if index and isinstance(previous, Speech) and previous.kind is Kind.REPLY and previous.first:
-                    self.needs[index].append(index - 1)
             elif self.kinds[index] is Kind.REPLY and request is not None:
                 self.needs[request].append(index)
                 self.needs[index].append(request)
@@ -142,6 +142,15 @@ class Story:
         return wanted
 
 
+def _answers(move: Move, previous: Move) -> bool:
+    """Whether a move of the user's picks from what the one before it offered."""
+    if isinstance(move, Exchange) and isinstance(previous, Exchange):
+        return move.chooses
+    offer = previous.reply if isinstance(previous, Exchange) else previous
+    is_users = move.kind is Kind.REQUEST or isinstance(move, Exchange)
+    return is_users and isinstance(offer, Speech) and offer.kind is Kind.REPLY and bool(offer.first)
+
+
 def story_of(units: Sequence[Unit], *, shed: Sequence[Unit], read_only: Mapping[str, bool]) -> Story:
     """The story of some units, of which only those that are `shed` may be quoted."""
     gone = {id(unit) for unit in shed}
@@ -152,7 +161,7 @@ def story_of(units: Sequence[Unit], *, shed: Sequence[Unit], read_only: Mapping[
         moves += found
         if id(unit) not in gone:
             staying.update(found)
-    return Story(moves, staying)
+    return Story(with_exchanges(moves, staying), staying)
 
 
 def _moves_of(units: Sequence[Unit], place: int, read_only: Mapping[str, bool]) -> tuple[Move, ...]:

@@ -1,0 +1,210 @@
+"""In a chat, the user's message and the reply are one move, which lasts if something was stated, done or refused.
+
+That is judged by form, so that it holds in any language: statements, figures and codes, a reply that only takes note,
+and the words with which this assistant has been confirming what it was told to do.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence, Set
+from typing import NamedTuple
+
+from assembler.caches import cached_property
+from assembler.history.work_log.moves import Kind, Move
+from assembler.history.work_log.quotes import Need, size_of
+from assembler.history.work_log.speech import Speech
+from assembler.select.sentences import is_question
+
+_KINDS = (Kind.PASSING, Kind.MENTION, Kind.STATEMENT, Kind.COMMITMENT)  # by how many signs an exchange shows
+_CHAT_HAS_AT_MOST = 0.15  # of its moves in calls
+_SHORTEST_STATEMENT = 20  # bytes
+_FULL_STATEMENT = 45  # bytes; a shorter one beside a question is often an aside
+_ACKNOWLEDGEMENT = 100  # bytes of a reply that only takes note
+_CHOICE = 80  # bytes of a message that may only pick one of the things on offer
+_ANNOUNCEMENT = 50  # bytes
+_MOST_FIGURES = 2  # sentences of a reply
+_OFFERED = 4  # sentences
+_OPENING = 3  # sentences of a reply, in which it says what it did
+_LONGEST_OPENING = 400  # characters
+_ROUTINE_USES = 4  # of one wording
+_LEAST_CONFIRMATIONS = 3
+_CONFIRMING = 8  # times as often after an instruction as after a plain question
+
+_FIGURE = re.compile(r"\d|\w@\w")
+_NUMBERED = re.compile(r"^[#* ]*\d+[.)] ", re.MULTILINE)
+_FULL_STOP = re.compile(r"[.!:]\s|[。！।]")
+_CODE = re.compile(r"[A-Z]-?\d|\d[A-Z]|\d:\d\d|\d[.,]\d{3}|\d{5}|[$€£¥₹₩₽]|\d ?(?:[円元원万]|euro|dol)|\w@\w")
+_NAME = re.compile(r"\b[A-Z]?[a-z]+[A-Z][A-Za-z]+|(?<=[\u0e00-\u9fff])[A-Z][A-Za-z]+")
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
+_SPACED_WORD = rf"[^\s\d.,:;!?¿¡\u3000-\u303f{_UNSPACED}]+"
+# In a script with no spaces, runs of characters stand in for words.
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|{_SPACED_WORD}")
+_WORD_OR_RUN = re.compile(rf"(?=([{_UNSPACED}]{{4}}))|({_SPACED_WORD})")
+
+
+class _Signs(NamedTuple):
+    """What the form of an exchange shows. It is read once, and kept on the request."""
+
+    only_states: bool  # the user asks nothing
+    by_user: int  # how many signs there are that the user said something that lasts
+    by_reply: int
+    opening: frozenset[str]  # the words with which the reply opens
+    asked: tuple[str, ...]  # how the message starts and ends, which those in one wording have in common
+    answered: tuple[str, ...]
+
+
+class Exchange(Move):
+    """The user's words, with the reply's verdict and what it committed to. In a group, many have no reply."""
+
+    def __init__(self, kind: Kind, request: Speech, reply: Speech | None, *, confirming: Set[str]) -> None:
+        """`confirming` are the words with which this assistant says that it did something."""
+        super().__init__(kind, request.position)
+        self.request = request
+        self.reply = reply
+        self._confirming = confirming
+        self.offers = False  # its reply gives options in prose
+        self.chooses = False  # it answers what the exchange before it offered
+
+    @cached_property
+    def searched(self) -> str:
+        """Both messages in lower case."""
+        return f"{self.request.searched}\n{self.reply.searched}" if self.reply else self.request.searched
+
+    @cached_property
+    def passages(self) -> list[str]:
+        """The sentences of both messages."""
+        return self.request.passages + (self.reply.passages if self.reply else [])
+
+    def quote(self, numbers: set[int]) -> str:
+        """These sentences, with the user's words and the verdict on them."""
+        start = len(self.request.passages)
+        asked = {number for number in numbers if number < start}
+        answered = {number - start for number in numbers - asked}
+        said = self.request.quote(asked, size=self.kind.forms[0].size if self.reply else 0)
+        return self._with_reply(said, answered or self._committed, size=0)
+
+    def _write(self, size: int) -> str:
+        is_shortest = size == self.kind.forms[0].size
+        return self._with_reply(self.request.form(size), self._committed, size=0 if is_shortest else size)
+
+    def _with_reply(self, said: str, numbers: set[int], *, size: int) -> str:
+        if self.reply is None:
+            return said
+        return f"{said}\n{self.reply.position} {self.reply.quote(numbers, size=size)}"
+
+    @cached_property
+    def _committed(self) -> set[int]:
+        """The reply's sentences with a code or another figure, or else the one that says what was done."""
+        found = self.reply.words.sentences if self.reply else []
+        said = {number: sentence.text for number, sentence in enumerate(found) if sentence.need < Need.CODE}
+        figures = [number for number, text in said.items() if _FIGURE.search(_NUMBERED.sub("", text))]
+        figures.sort(key=lambda number: not _CODE.search(said[number]))
+        deeds = [number for number in list(said)[:_OFFERED] if _words_in(said[number]) & self._confirming]
+        options = list(said)[:_OFFERED] if self.offers else []
+        return {*(figures[:_MOST_FIGURES] or deeds[:1]), *options}
+
+
+def with_exchanges(moves: Sequence[Move], staying: Collection[Move]) -> Sequence[Move]:
+    """A chat's moves, with each shed request that set off no calls joined to its reply. Other moves stay as they are."""
+    if sum([not isinstance(move, Speech) for move in moves]) > _CHAT_HAS_AT_MOST * len(moves):
+        return moves
+    pairs = list(_pairs(moves, staying))
+    exchanges = {exchange.request: exchange for exchange in _exchanges(pairs)}
+    joined = {reply for _, reply in pairs}
+    return [exchanges.get(move, move) if isinstance(move, Speech) else move for move in moves if move not in joined]
+
+
+def _pairs(moves: Sequence[Move], staying: Collection[Move]) -> Iterator[tuple[Speech, Speech | None]]:
+    for move, following in zip(moves, [*moves[1:], None], strict=False):
+        if not isinstance(move, Speech) or move.kind is not Kind.REQUEST or move in staying:
+            continue
+        if following is None or following.kind is Kind.REQUEST:
+            yield move, None
+        elif isinstance(following, Speech) and following.kind is Kind.REPLY and following not in staying:
+            yield move, following
+
+
+def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
+    signs = [_signs_of(request, reply) for request, reply in pairs]
+    confirming = _confirming_words(signs)
+    uses = Counter([wording for each in signs for wording in (*each.asked, *each.answered)])
+    latest = {wording: index for index, each in enumerate(signs) for wording in each.asked}
+    found: list[Exchange] = []
+    for index, ((request, reply), each) in enumerate(zip(pairs, signs, strict=True)):
+        # Of many messages in one wording, only the latest can still be news.
+        is_routine = any(uses[wording] >= _ROUTINE_USES and latest[wording] > index for wording in each.asked)
+        is_stock = any(uses[wording] >= _ROUTINE_USES for wording in each.answered)
+        score = 0 if is_routine else each.by_user
+        if not (is_routine and is_stock):
+            score += each.by_reply + bool(each.opening & confirming)
+        exchange = Exchange(_KINDS[min(score, len(_KINDS) - 1)], request, reply, confirming=confirming)
+        if found and found[-1].reply:
+            is_short = size_of(request.words.text) <= _CHOICE and not _CODE.search(request.words.text)
+            picks = is_short and each.only_states and not signs[index - 1].only_states and not is_routine
+            _link(found[-1], exchange, picks=picks)
+        found.append(exchange)
+    return found
+
+
+def _link(offer: Exchange, answer: Exchange, *, picks: bool) -> None:
+    """A short answer such as "the second one" means nothing without the offer."""
+    assert offer.reply
+    if offer.reply.first:
+        answer.chooses = True
+    elif picks:
+        # An offer in prose opens on a few words that announce its options.
+        announcement, *options = _FULL_STOP.split(offer.reply.words.text, maxsplit=_OFFERED)
+        answer.chooses = offer.offers = len(options) >= _OFFERED - 1 and size_of(announcement) <= _ANNOUNCEMENT
+
+
+def _signs_of(request: Speech, reply: Speech | None) -> _Signs:
+    if reply not in request.signs:
+        request.signs[reply] = _read_signs(request, reply)
+    signs: _Signs = request.signs[reply]
+    return signs
+
+
+def _read_signs(request: Speech, reply: Speech | None) -> _Signs:
+    text = request.words.text
+    statements = [size_of(sentence) for sentence in request.passages if not is_question(sentence)]
+    only_states = len(statements) == len(request.passages)
+    by_user = 2 if only_states or sum(statements) >= _FULL_STATEMENT else int(sum(statements) >= _SHORTEST_STATEMENT)
+    by_user += bool(_FIGURE.search(text) or _NAME.search(text))
+    answer = reply.words.text if reply else ""
+    has_figure = bool(_FIGURE.search(_NUMBERED.sub("", answer)))
+    has_code = has_figure and bool(_CODE.search(answer))
+    is_brief = 0 < size_of(answer) <= _ACKNOWLEDGEMENT
+    return _Signs(
+        only_states,
+        by_user,
+        by_reply=has_figure + 2 * has_code + is_brief,
+        opening=_words_in(" ".join(_FULL_STOP.split(answer[:_LONGEST_OPENING])[:_OPENING])),
+        asked=_ends(text),
+        answered=_ends(answer),
+    )
+
+
+def _words_in(text: str) -> frozenset[str]:
+    return frozenset([run or word for run, word in _WORD_OR_RUN.findall(text.lower())])
+
+
+def _confirming_words(signs: Sequence[_Signs]) -> set[str]:
+    """The words, such as "I've" or "booked", that follow the user's instructions and seldom follow a plain question."""
+    told = [each.opening for each in signs if each.only_states and each.opening]
+    asked = [each.opening for each in signs if not each.by_user and not each.by_reply]
+    after_asking = Counter([word for words in asked for word in words])
+    confirming = set()
+    for word, uses in Counter([word for words in told for word in words]).items():
+        usual_share = (after_asking[word] + 1) / (len(asked) + 1)
+        if uses >= _LEAST_CONFIRMATIONS and uses / len(told) >= _CONFIRMING * usual_share:
+            confirming.add(word)
+    return confirming
+
+
+def _ends(text: str) -> tuple[str, ...]:
+    first_words = _WORD.findall(text[:100].lower())[:3]
+    # Where there are no spaces, most sentences end alike.
+    last_words = ["…", *_WORD.findall(text[-100:].lower())[-3:]] if " " in text[-20:] else []
+    return tuple([" ".join(words) for words in (first_words, last_words) if len(words) > 2])
