@@ -16,9 +16,8 @@ from assembler.values.messages import Call, Message, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
 
-_NAMES_ITSELF_OUTPUT = re.compile(
-    r"\[\w+[^\n]{0,300}\] Result:|<(?:tool|function)_(?:res\w+|output)\b|(?i:observation):"
-)
+_NAMES_ITSELF_OUTPUT = re.compile(r"\[\w[^\n]{0,300}\] Result:|<(?:tool|function)_(?:res\w+|output)\b")
+_WRITTEN_CALL = re.compile(r"```|^\W{0,3}Action\b|</\w+>", re.MULTILINE | re.IGNORECASE)
 _LOOKS_LIKE_OUTPUT = re.compile(
     r"<(?:returncode|output|stdout|result|observation)>"
     r"|\[?(?:observation|output|result|execution result)\b[^\n]{0,30}:",
@@ -289,7 +288,7 @@ def _is_output(message: Message, *, after: Unit) -> bool:
     text = message.text
     if _NAMES_ITSELF_OUTPUT.match(text):
         return True
-    has_call = "```" in after.messages[-1].text or bool(after.messages[-1].closes)
+    has_call = bool(after.messages[-1].closes or _WRITTEN_CALL.search(after.messages[-1].text))
     return has_call and bool(_LOOKS_LIKE_OUTPUT.match(text) or EXIT_STATUS.search(text[:100]))
 
 

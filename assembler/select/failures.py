@@ -18,6 +18,7 @@ EXIT_STATUS = re.compile(
 )
 
 _OPENS_WITH_ERROR = re.compile(
+    r"\[The call failed\.\]|"  # This stands for the flag, in a format that has none.
     r"""[\s"'{\[<(]{0,9}(?:\w*(?:error|exception)|fail(?:ed|ure)|fatal|panic)\b"""
     r"""(?!["']?: ?(?:null|none|false|""|0|\[\]))["']?(?:[:>!]| to | while | executing | occurred|\s*$)""",
     re.IGNORECASE,

@@ -11,7 +11,8 @@ from assembler.caches import cached_property
 from assembler.history.work_log.moves import Kind, Move
 from assembler.history.work_log.outcomes import Outcome, quoted_lines
 from assembler.history.work_log.quotes import GAP, Words, clipped, size_of
-from assembler.history.work_log.shell import Command, read_command
+from assembler.history.work_log.shell import Command
+from assembler.select.secrets import HIDDEN, names_a_secret
 from assembler.select.sentences import pieces
 from assembler.values.messages import Result
 from assembler.values.plain import parsed
@@ -19,38 +20,27 @@ from assembler.values.plain import parsed
 _LONGEST_NAME = 64
 _LONGEST_PATH = 300
 _LONGEST_ITEM = 200
-_PAGE = 12  # lines
 _SHORT_CALL = 80
 _SHORT_VALUE = 48
-_REPORT = 400  # characters, below which a subagent has only been started
 _LONGEST_START = 300  # bytes of a result that may be a page, which is never copied in
-
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_READING = frozenset(
-    """read view get list ls search find grep glob fetch lookup look show describe cat browse snapshot screenshot
-    retrieve""".split()  # noqa: SIM905
+ASKING = frozenset({"ask", "question"})
+RUNNING = frozenset("run test tests exec execute build lint check python".split())  # noqa: SIM905
+PATH_KEY = re.compile(r"(?:\w*_)?(?:file_?)?(?:path|file|filename)$", re.IGNORECASE)
+SPEAKS_FOR_THE_USER = re.compile(
+    r"\s*(?:<(?:answer|feedback)>|(?:the )?user (?:has )?(?:doesn't want|answered|rejected|denied|declined|approved))",
+    re.IGNORECASE,
 )
-_WRITING = frozenset("create update delete remove set write replace send add cancel mark".split())  # noqa: SIM905
-_ASKING = frozenset({"ask", "question"})
-_RUNNING = frozenset("run test tests exec execute build lint check python".split())  # noqa: SIM905
-_PLANNING = re.compile(r"todo|to_do|plan|checklist", re.IGNORECASE)
-_TASK_TOOLS = ("TaskCreate", "TaskUpdate")  # Claude Code keeps its list with these, one item at a time
-_TASK_NUMBER = re.compile(r"#\d+")
-_STATUS_KEYS = ("status", "state", "done", "completed")
-_PATH_KEY = re.compile(r"(?:\w*_)?(?:file_?)?(?:path|file|filename)$", re.IGNORECASE)
-_ADDED_KEY = re.compile(r"new|contents?$|file_text|text$|code|replace(?:ment)?$|insert_text", re.IGNORECASE)
-_REMOVED_KEY = re.compile(r"old|search$|find$", re.IGNORECASE)
-_PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\*\*\* Move to: |\+\+\+ b/)(.+)$", re.MULTILINE)
-_SPEAKS_FOR_THE_USER = re.compile(r"\s*(?:<(?:answer|feedback)>|(?:the )?user\b)", re.IGNORECASE)
 _USER_SAID = re.compile(r"the user said:|answered your questions:|<(?:answer|feedback)>", re.IGNORECASE)
 _SAYS_LITTLE = re.compile(r"""(?:import|from \S+ import|package|use|using|#include|#!)\b|\W*$|"[\w./-]+"$""")
 _COMMENTS = ("//", "#", "/*", "*")
 _CHECKS = re.compile(r"test|lint|build|check|fmt|\bvet\b|\btsc\b")
 _OUTLINES = re.compile(r"(?:export |pub |async )*(?:def|class|func|function|fn|type|interface|struct)\b|#+ ")
+# Deeper in a project, a file with such a name is part of the work.
 _SCRATCH = re.compile(
-    r"/tmp/|(?:^|/)(?:repro|debug|check|verify|demo|scratch|trace|analy[sz]e|fix_)[\w-]*\.\w+$|^(?:\./)?test_\w+\.py$"
+    r"^/tmp/[^/]+$|^(?:\./)?test_\w+\.py$"
+    r"|^(?:/[^/]+/|\./)?(?:repro|debug|check|verify|demo|scratch|trace|analy[sz]e|fix_)[\w-]*\.\w+$"
 )
-
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -116,7 +106,7 @@ class Action(Move):
 
     def _write(self, size: int) -> str:
         # What was asked of a subagent, or what the user stopped, matters less than the answer.
-        is_answered = self.kind is Kind.REPORT or (self.kind is Kind.ANSWER and not _words_of(self.tool) & _ASKING)
+        is_answered = self.kind is Kind.REPORT or (self.kind is Kind.ANSWER and not words_of(self.tool) & ASKING)
         return f"{self._call(_SHORT_CALL if is_answered else size)} → {self._outcome(size)}"
 
     def _call(self, size: int) -> str:
@@ -133,7 +123,7 @@ class Action(Move):
                 return verdict + clipped(outcome.text[said.start() :], size)
         if self.kind is Kind.REPORT:
             return Words(outcome.text).within(size).replace("\n", "\n >")
-        if self.kind in (Kind.RUN, Kind.FAILURE) and _words_of(self.tool) & _RUNNING:
+        if self.kind in (Kind.RUN, Kind.FAILURE) and words_of(self.tool) & RUNNING:
             return outcome.verdict(size)
         return outcome.start(size if outcome.record is not None else min(size, _LONGEST_START))
 
@@ -146,7 +136,9 @@ class Run(Action):
         self._command = command
         self.folders = command.folders
         self.like = command.paths[0] if self.kind is Kind.CHANGE and command.paths else command.program
-        if not outcome.failure and self.kind is not Kind.ANSWER:
+        # A failure may be that of what ran after the file was written.
+        is_written = not outcome.failure or (command.body and command.effect == "runs")
+        if is_written and self.kind is not Kind.ANSWER:
             self.paths = tuple(path for path in command.paths if not _SCRATCH.search(path))
 
     @property
@@ -220,28 +212,10 @@ class ToDos(Action):
         self.is_whole = is_whole
 
 
-def action_of(result: Result, position: int, *, read_only: bool | None) -> Action:
-    """The move for a call. `read_only` is what its tool says of itself, if it says."""
-    outcome = Outcome(result)
-    given = parsed(result.call.arguments)
-    arguments = given if isinstance(given, dict) else {"input": given}
-    if not read_only:
-        change = _change(position, result, outcome, arguments)
-        if change:
-            return change
-    command = _command_in(arguments, tool=result.call.name)
-    if command:
-        return Run(position, result, outcome, read_command(command))
-    to_dos = None if outcome.failure else _to_dos(position, result, outcome, arguments)
-    if to_dos:
-        return to_dos
-    return Action(_kind_of_call(result, arguments, outcome, read_only=read_only), position, result, outcome)
-
-
 def _kind_of_command(command: Command, outcome: Outcome) -> Kind:
     if command.effect == "reads":
         return Kind.READ
-    if _SPEAKS_FOR_THE_USER.match(outcome.text) and _USER_SAID.search(outcome.text):
+    if SPEAKS_FOR_THE_USER.match(outcome.text) and _USER_SAID.search(outcome.text):
         return Kind.ANSWER
     if command.effect == "acts":
         return Kind.OPERATION
@@ -251,97 +225,9 @@ def _kind_of_command(command: Command, outcome: Outcome) -> Kind:
     return Kind.FAILURE if outcome.failure or outcome.errors else Kind.RUN
 
 
-def _kind_of_call(result: Result, arguments: Mapping[str, Any], outcome: Outcome, *, read_only: bool | None) -> Kind:
-    name = result.call.name.rpartition("__")[2]
-    words = _words_of(f"{name} {arguments.get('command', '')}")
-    if read_only is None:
-        read_only = bool(words & _READING) and not words & _WRITING
-    if read_only:
-        is_page = "url" in arguments or any(map(_PATH_KEY.match, arguments))
-        return Kind.READ if is_page or outcome.record is None else Kind.LOOKUP
-    if words & _ASKING or _SPEAKS_FOR_THE_USER.match(result.text):
-        return Kind.ANSWER
-    is_delegated = "prompt" in arguments or words & {"agent", "subagent", "delegate"}
-    if is_delegated and len(result.text) > _REPORT and outcome.record is None and not outcome.failure:
-        return Kind.REPORT
-    if words & _RUNNING:
-        return Kind.FAILURE if outcome.failure or outcome.errors else Kind.RUN
-    if words & {"skill", "think"}:
-        return Kind.READ
-    # A long text is likely to be a page, such as a browser returns after each click.
-    return Kind.RUN if outcome.record is None and len(outcome.lines) > _PAGE else Kind.EFFECT
-
-
-def _words_of(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
+    """The words of a name in any style, in lower case."""
     return {word.lower() for word in _WORD.findall(name[:200])}
-
-
-def _command_in(arguments: Mapping[str, Any], *, tool: str) -> str:
-    command = arguments.get("command") or arguments.get("cmd")
-    if command is None and tool in ("bash", "sh", "shell", "command") and len(arguments) == 1:
-        command = next(iter(arguments.values()))
-    if isinstance(command, list):
-        words = [str(word) for word in command]
-        command = words[-1] if words[1:2] in (["-c"], ["-lc"]) else " ".join(words)
-    # An editor's `command` only names one of its own, such as "view".
-    if not isinstance(command, str) or any(map(_PATH_KEY.match, arguments)):
-        return ""
-    folder = arguments.get("workdir") or arguments.get("cwd")
-    return f"cd {folder} && {command}" if folder else command
-
-
-def _change(position: int, result: Result, outcome: Outcome, arguments: Mapping[str, Any]) -> Action | None:
-    texts = _texts(arguments)
-    paths = [text for key, text in texts if _PATH_KEY.match(key)]
-    added = [text for key, text in texts if _ADDED_KEY.match(key)]
-    removed = [text for key, text in texts if _REMOVED_KEY.match(key)]
-    for _, text in texts:
-        patched = _PATCHED_FILE.findall(text) if not added and ("*** " in text or "+++ " in text) else []
-        if patched:
-            lines = text.splitlines()
-            paths = patched
-            added = [line[1:] for line in lines if line.startswith("+") and not line.startswith("+++")] or [""]
-            removed = [line[1:] for line in lines if line.startswith("-") and not line.startswith("---")]
-            removed += ["the file"] * ("*** Delete File" in text) + [" "] * ("*** Add File" not in text)
-    if not (paths and added):
-        return None
-    if _SPEAKS_FOR_THE_USER.match(result.text):
-        return Action(Kind.ANSWER, position, result, outcome)
-    paths = list(dict.fromkeys(paths))
-    return Change(position, result, outcome, paths=paths, added="\n".join(added), removed="\n".join(removed))
-
-
-def _texts(arguments: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """The texts among a call's arguments by name, with those in a list of edits."""
-    found = []
-    for key, value in arguments.items():
-        for member in value if isinstance(value, list) else [value]:
-            fields = member.items() if isinstance(member, dict) else [(key, member)]
-            found += [(name, text) for name, text in fields if isinstance(text, str)]
-    return found
-
-
-def _to_dos(position: int, result: Result, outcome: Outcome, arguments: Mapping[str, Any]) -> ToDos | None:
-    tool = result.call.name
-    number = _TASK_NUMBER.search(outcome.text) if tool in _TASK_TOOLS and outcome.is_confirmed else None
-    if number:
-        status = arguments.get("status", "pending" if tool == _TASK_TOOLS[0] else "")
-        item = ToDo(str(status), str(arguments.get("subject", "")))
-        return ToDos(position, result, outcome, {number[0]: item}, is_whole=False)
-    for key, records in arguments.items():
-        if isinstance(records, list) and _PLANNING.search(f"{tool} {key}"):
-            items = {str(place): item for place, item in enumerate(map(_to_do, records)) if item}
-            if items and len(items) == len(records):
-                return ToDos(position, result, outcome, items, is_whole=True)
-    return None
-
-
-def _to_do(record: Any) -> ToDo | None:
-    key = next((key for key in _STATUS_KEYS if key in record), None) if isinstance(record, dict) else None
-    texts = [text for name, text in record.items() if isinstance(text, str) and name not in (key, "id")] if key else []
-    if not texts:
-        return None
-    return ToDo(record[key] if isinstance(record[key], str) else f"{key}={_as_json(record[key])}", texts[0])
 
 
 def _arguments(given: Any, size: int) -> str:
@@ -350,16 +236,20 @@ def _arguments(given: Any, size: int) -> str:
         return clipped(given if isinstance(given, str) else _as_json(given), size)
     values = {name: value if isinstance(value, str) else _as_json(value) for name, value in given.items()}
     if len(values) == 1:
-        return clipped(*values.values(), size + _SHORT_VALUE)
+        ((name, value),) = values.items()
+        # A lone text speaks for itself, but only its name shows what a number or a credential is.
+        if isinstance(given[name], str) and not names_a_secret(name):
+            return clipped(value, size + _SHORT_VALUE)
     written = {}
     # Ids, amounts and paths come first, and then the long values in the order that the call gave them.
-    for name in sorted(values, key=lambda name: len(values[name]) > _SHORT_VALUE and not _PATH_KEY.match(name)):
+    for name in sorted(values, key=lambda name: len(values[name]) > _SHORT_VALUE and not PATH_KEY.match(name)):
         if size < _SHORT_VALUE // 2:
             break
         written[name] = clipped(
-            f"{name}={values[name]}", _LONGEST_PATH if _PATH_KEY.match(name) else size + _SHORT_VALUE // 2
+            f"{name}={HIDDEN if names_a_secret(name) else values[name]}",
+            _LONGEST_PATH if PATH_KEY.match(name) else size + _SHORT_VALUE // 2,
         )
-        size -= min(size_of(written[name]), _SHORT_VALUE if _PATH_KEY.match(name) else size)
+        size -= min(size_of(written[name]), _SHORT_VALUE if PATH_KEY.match(name) else size)
     more = [GAP] if len(written) < len(values) else []
     return ", ".join([*(written[name] for name in values if name in written), *more])
 

@@ -45,12 +45,13 @@ class Outcome:
 
     def __init__(self, result: Result) -> None:
         self._result = result
+        self._output = _printed(result.text)
         self.failure = failure_of(result)
 
     @cached_property
     def text(self) -> str:
         """The ends of the result, without what the agent's client put round it."""
-        text = self._result.text
+        text = self._output
         if len(text) > 2 * _READ_OF_EACH_END:
             text = f"{text[:_READ_OF_EACH_END]}{GAP}\n{GAP}{text[-_READ_OF_EACH_END:]}"
         return _WRAPPING.sub("", text).strip()
@@ -64,7 +65,7 @@ class Outcome:
     @cached_property
     def record(self) -> Any:
         """The result as an object or a list, if it is JSON."""
-        text = self._result.text
+        text = self._output
         value = parsed(text) if len(text) <= _LARGEST_JSON else text
         return None if value is text else value
 
@@ -114,7 +115,7 @@ class Outcome:
         """How much was read, with none of it."""
         if self.failure:
             return self.verdict(_LONGEST_LINE)
-        lines = self._result.text.count("\n") + 1
+        lines = self._output.count("\n") + 1
         return self.with_failure(f"{lines} lines" if len(self.lines) > 1 else self._quoted([0][: len(self.lines)], 100))
 
     def _quoted(self, order: Iterable[int], size: int) -> str:
@@ -129,6 +130,14 @@ class Outcome:
             filter(None, [self.failure.replace("failed", "FAILED", 1).replace(" with exit status", ", exit"), quote])
         )
         return ", with ".join(filter(None, [said, attached])) or "no output"
+
+
+def _printed(text: str) -> str:
+    """What a command printed, if its client wrapped that in JSON."""
+    record = parsed(text) if len(text) <= _LARGEST_JSON and '"exit_code"' in text else None
+    streams = [record.get(name) for name in ("output", "stdout", "stderr")] if isinstance(record, dict) else []
+    printed = [stream for stream in streams if isinstance(stream, str)]
+    return "\n".join(printed) if printed else text
 
 
 def quoted_lines(lines: Sequence[str], order: Iterable[int], size: int) -> str:

@@ -22,6 +22,7 @@ _MOST_CONTEXT = 2  # sentences
 _SHORTEST_SENTENCE = 13  # characters; a shorter one, such as "No.", means nothing without the next
 _LONGEST_LEAD_IN = 60  # characters of a line that ends on a colon and says nothing by itself
 
+_LIKE_AN_ENTRY = re.compile(r"(?<=\n) (?=(?:\d+ )?(?:user|assistant)\b.{0,70}:|</)")
 _RULE = re.compile(r"[\s|:=*_-]*$")
 _HEADING = re.compile(r"#{1,6} (?!.*: \w)|\*\*[^*:]+(?::\*\*|\*\*:?)$")
 _ITEM = re.compile(r"(?:\*\*)?(?:\d{1,3}|[A-Za-z])[.)] |[-*•+] ")
@@ -170,7 +171,7 @@ class Words:
             previous = index
         if self._says_something(previous + 1, len(found)):
             parts.append(f" {GAP}")
-        return redacted("".join(parts).strip())
+        return redacted(_LIKE_AN_ENTRY.sub(" > ", "".join(parts).strip()))
 
     def _with_context(self, index: int) -> set[int]:
         wanted = {index}

@@ -5,23 +5,27 @@ from __future__ import annotations
 import re
 from typing import Literal, NamedTuple
 
-_HEREDOC = re.compile(r"""<<-? *['"]?(\w+)['"]?([^\n]*)\n(.*?)(?:\n\s*\1[ \t]*(?=\n|$)|\Z)""", re.DOTALL)
-_INLINE_SCRIPT = re.compile(r"""( -[ce] )(["'])(\s*\n.*)\2""", re.DOTALL)
+_MOST_PATHS = 100
+
+_HEREDOC = re.compile(
+    r"""<<-? *['"]?(\w{1,40})\b['"]?([^\n]{0,400})\n(.*?)(?:\n[ \t]*\1[ \t]*(?=\n|$)|\Z)""", re.DOTALL
+)
+_INLINE_SCRIPT = re.compile(r"""( -[ce] )(["'])([ \t]*\n.*)\2""", re.DOTALL)
 _MESSAGE_IN_HEREDOC = re.compile(r'"\$\(cat <<…\s*\)"')
 _BLANK_LINES = re.compile(r"\n\s+")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n]|\$\(")
-_OPENING = re.compile(r"(?:[\s({!]|\w+=\S*|(?:do|then|else|if|sudo|time|xargs(?: -\S+)*|timeout \d+\w?)\s)*")
-_PLUMBING = re.compile(r" *2>(?:&1|/dev/null)| *\| *(?:head|tail)(?: +-n)?(?: +-?\d+)?(?= *(?:$|[;&|\n]))")
-_COMMENT = re.compile(r"^\s*#.*\n", re.MULTILINE)
+_OPENING = re.compile(r"(?:[\s({!]|\w+=\S*|(?:do|then|else|if|sudo|env|time|xargs(?: -\S+)*|timeout \d+\w?)\s)*")
+_PLUMBING = re.compile(r" ?2>(?:&1|/dev/null)| ?\| *(?:head|tail)(?: +-n)?(?: +-?\d+)?(?= *(?:$|[;&|\n]))")
+_COMMENT = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
 _REDIRECT = re.compile(r"(?:(?<![\d&>=-])>>? *|\btee (?:-a )?)(?!/dev/)([\w.~/-]*[\w-]\.?\w*)")
-_PATH = re.compile(r"[\w~./-]*\w\.[A-Za-z]\w{0,5}\b")
-_OPENS_TO_WRITE = re.compile(r"""open\([^\n]*["'][wa]b?["']|write_text\(|writeFileSync\(""")
+_PATH = re.compile(r"(?<![\w~./-])[\w~./-]*\w\.[A-Za-z]\w{0,5}\b")
+_OPENS_TO_WRITE = re.compile(r"""open\([^\n]{0,200}["'][wa]b?["']|write_text\(|writeFileSync\(""")
 _FILE_IN_SCRIPT = re.compile(r"""(?:open\(|Path\(|(?:path|file)\w* = )["']([\w~./-]+\.\w+)["']""", re.IGNORECASE)
 _NEW_TEXT_IN_SCRIPT = re.compile(r"""^\s*(?:new|replacement)\w* = r?(?:\"\"\"|'''|["'])""", re.MULTILINE)
 
 _READS = re.compile(
-    r"(?:cat|ls|[ef]?grep|rg|find|fd|head|tail|sed|awk|nl|wc|tree|pwd|which|type|file|stat|diff|sort|uniq|cut|tr|jq|du"
+    r"(?:cat|ls|[ef]?grep|rg|find(?!.* -(?:delete|exec (?:rm|mv|sed -i)))|fd|head|tail|sed|awk|nl|wc|tree|pwd|which|type|file|stat|diff|sort|uniq|cut|tr|jq|du"
     r"|cd|echo|printf|true|test|\[|for|while|read|done|fi|sleep|date|env|printenv|export|source|tee|basename|dirname"
     r"|git(?: -C \S+| --no-pager)* (?:log|show|status|blame|diff|grep|ls-\w+|rev-\w+|cat-file|reflog|merge-base"
     r"|check-ignore|remote|for-each-ref|branch(?! +-[dDmM]| +\w))"
@@ -29,7 +33,7 @@ _READS = re.compile(
 )
 _EDITS = re.compile(r"(?:sed|perl)(?: -\w+)* -\w*i|(?:apply_)?patch\b|git apply\b")
 _ACTS = re.compile(
-    r"(?:mv|cp|rm|chmod|ln|kill|git|gh|docker|kubectl|terraform|ssh|scp|aws|gcloud|psql|mysql)\b"
+    r"(?:find|mv|cp|rm|chmod|ln|kill|git|gh|docker|kubectl|terraform|ssh|scp|aws|gcloud|psql|mysql)\b"
     r"|curl .*(?:-X|--data|-d )|(?:\S+ -m )?\S+ (?:install|add|remove|uninstall|publish|deploy)\b"
 )
 
@@ -68,7 +72,8 @@ def read_command(given: str) -> Command:
     others = [step for step in steps if not _READS.match(step) and step not in edits]
 
     # A script that is written only to be run is no part of the work.
-    paths = [path for path in paths if not any(path in step for step in others)]
+    run = "\n".join(others)
+    paths = [path for path in paths[:_MOST_PATHS] if path not in run]
     script = body or text
     edited = _FILE_IN_SCRIPT.findall(script) if (others or paths) and _OPENS_TO_WRITE.search(script) else []
     if edited and ".read" in script:

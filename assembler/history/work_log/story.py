@@ -8,7 +8,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from assembler.history.work_log.actions import Action, action_of
+from assembler.history.work_log.actions import Action
+from assembler.history.work_log.calls import action_of
 from assembler.history.work_log.moves import Kind, Move
 from assembler.history.work_log.speech import Speech, delivered_report, remark_of, reply_of, request_of, users_own_words
 from assembler.values.messages import Call, Message, Result, Unit

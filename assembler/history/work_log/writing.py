@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
@@ -164,7 +165,8 @@ class _Writer:
         if not isinstance(move, Action):
             return ""
         series = self._story.series[move.series]
-        hidden = list(takewhile(lambda earlier: earlier not in sizes, reversed(series[: series.index(index)])))
+        before = (series[place] for place in reversed(range(bisect_left(series, index))))
+        hidden = list(takewhile(lambda earlier: earlier not in sizes, before))
         failed = sum([self._story.actions[earlier].has_errors for earlier in hidden])
         if not hidden or (move.only_looks and not failed):
             return ""
