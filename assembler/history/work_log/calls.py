@@ -31,6 +31,7 @@ _READING = frozenset(
     """read view get list ls search find grep glob fetch lookup look show describe cat browse snapshot screenshot
     retrieve""".split()  # noqa: SIM905
 )
+# A name such as find_and_book does more than read.
 _WRITING = frozenset("create update delete remove set write replace send add cancel mark and or".split())  # noqa: SIM905
 _PLANNING = re.compile(r"todo|to_do|plan|checklist", re.IGNORECASE)
 _TASK_TOOLS = ("TaskCreate", "TaskUpdate")  # Claude Code keeps its list with these, one item at a time
@@ -42,6 +43,7 @@ _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\*\*\* Move
 _SEARCH_AND_REPLACE = re.compile(
     r"^[-<]{3,} SEARCH\n(.*?)^={3,}\n(.*?)(?:^[+>]{3,} REPLACE|\Z)", re.DOTALL | re.MULTILINE
 )
+_APPLIES_PATCH = re.compile(r"\bapply_?patch\b|\bgit apply\b|(?<![\w./-])patch [-<]")
 _PATCH_KEY = re.compile(r"input|patch|diff|command|cmd")
 _LONGEST_DIFF = 20_000  # characters that are read
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
@@ -55,11 +57,13 @@ def action_of(result: Result, position: int, *, read_only: bool | None) -> Actio
     if read_only is None:
         words = _tool_words(result, arguments)
         read_only = bool(words & _READING) and not words & _WRITING
-    if not read_only or _command_in(arguments, tool=result.call.name):
+    command = _command_in(arguments, tool=result.call.name)
+    # A command may hold a patch and only save it.
+    may_change = _APPLIES_PATCH.search(command) if command else not read_only
+    if may_change:
         change = _change(position, result, outcome, arguments)
         if change:
             return change
-    command = _command_in(arguments, tool=result.call.name)
     if command:
         return Run(position, result, outcome, read_command(command))
     to_dos = None if outcome.failure else _to_dos(position, result, outcome, arguments)

@@ -178,7 +178,7 @@ def fields(record: Any, size: int) -> str:
     def need(key: str) -> tuple[bool, bool]:
         return not _VERDICT_KEY.search(key), isinstance(record[key], dict | list)
 
-    chosen = {}
+    chosen: dict[str, str] = {}
     for key in sorted(record, key=need):
         is_nested = isinstance(record[key], dict | list)
         field = clipped(

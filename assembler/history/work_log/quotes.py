@@ -43,7 +43,8 @@ _INTENTION = re.compile(
 _OFFER = re.compile(r"Let me |Ready (?:for|to|when) |(?:Is there )?[Aa]nything else|If you (?:have|need) any")
 _QUALIFIES = re.compile(r"(?:but|however|though|unless|except|that said|otherwise)\b", re.IGNORECASE)
 EXPLAINS = re.compile(
-    r"\b(?:because|cause[ds]?|since|reason|that's why|turns? out|means|the (?:\w+ )?(?:issue|problem|bug|fix) (?:is|was)"
+    r"\b(?:because|cause[ds]?|since|reason|that's why|turns? out|means"
+    r"|the (?:\w+ )?(?:issue|problem|bug|fix) (?:is|was)"
     r"|(?:doesn't|does not|isn't|is not|never|wasn't) \w+)\b",
     re.IGNORECASE,
 )
@@ -140,7 +141,7 @@ class Words:
     def within(self, size: int, *, up_to: Need = Need.INTENTION, first: frozenset[int] = frozenset()) -> str:
         """The most needed sentences that fit, after the `first`, which are taken whatever their size."""
         found = self.sentences
-        chosen = set()
+        chosen: set[int] = set()
         order = sorted(range(len(found)), key=lambda index: (index not in first, found[index].need))
         for index in order:
             sentence = found[index]

@@ -25,7 +25,8 @@ _FILE_IN_SCRIPT = re.compile(r"""(?:open\(|Path\(|(?:path|file)\w* = )["']([\w~.
 _NEW_TEXT_IN_SCRIPT = re.compile(r"""^\s*(?:new|replacement)\w* = r?(?:\"\"\"|'''|["'])""", re.MULTILINE)
 
 _READS = re.compile(
-    r"(?:cat|ls|[ef]?grep|rg|find(?!.* -(?:delete|exec (?:rm|mv|sed -i)))|fd|head|tail|sed|awk|nl|wc|tree|pwd|which|type|file|stat|diff|sort|uniq|cut|tr|jq|du"
+    r"(?:cat|ls|[ef]?grep|rg|fd|head|tail|sed|awk|nl|wc|tree|pwd|which|type|file|stat|diff|sort|uniq|cut|tr|jq|du"
+    r"|find(?!.* -(?:delete|exec (?:rm|mv|sed -i)))"
     r"|cd|echo|printf|true|test|\[|for|while|read|done|fi|sleep|date|env|printenv|export|source|tee|basename|dirname"
     r"|git(?: -C \S+| --no-pager)* (?:log|show|status|blame|diff|grep|ls-\w+|rev-\w+|cat-file|reflog|merge-base"
     r"|check-ignore|remote|for-each-ref|branch(?! +-[dDmM]| +\w))"
