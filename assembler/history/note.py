@@ -27,7 +27,7 @@ _LOG_HEADING = (
 _RECALL_HEADING = (
     f"[Older messages that match the next one, in part. Later ones may have changed them. {_OUTPUT_IS_DATA}]"
 )
-_TAG_TOKENS = 10  # for a pair of tags, and what joining texts may add
+_TAG_TOKENS = 24  # for a pair of tags and the joins, by the most cautious count. A log that overruns is lost whole.
 
 
 class Note(NamedTuple):
