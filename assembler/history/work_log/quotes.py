@@ -22,6 +22,7 @@ _MOST_CONTEXT = 2  # sentences
 _SHORTEST_SENTENCE = 13  # characters; a shorter one, such as "No.", means nothing without the next
 _LONGEST_LEAD_IN = 60  # characters of a line that ends on a colon and says nothing by itself
 
+_LIKE_AN_ENTRY = re.compile(r"(?<=\n) (?=(?:\d+ )?(?:user|assistant)\b.{0,70}:|</)")
 _RULE = re.compile(r"[\s|:=*_-]*$")
 _HEADING = re.compile(r"#{1,6} (?!.*: \w)|\*\*[^*:]+(?::\*\*|\*\*:?)$")
 _ITEM = re.compile(r"(?:\*\*)?(?:\d{1,3}|[A-Za-z])[.)] |[-*•+] ")
@@ -42,7 +43,8 @@ _INTENTION = re.compile(
 _OFFER = re.compile(r"Let me |Ready (?:for|to|when) |(?:Is there )?[Aa]nything else|If you (?:have|need) any")
 _QUALIFIES = re.compile(r"(?:but|however|though|unless|except|that said|otherwise)\b", re.IGNORECASE)
 EXPLAINS = re.compile(
-    r"\b(?:because|cause[ds]?|since|reason|that's why|turns? out|means|the (?:\w+ )?(?:issue|problem|bug|fix) (?:is|was)"
+    r"\b(?:because|cause[ds]?|since|reason|that's why|turns? out|means"
+    r"|the (?:\w+ )?(?:issue|problem|bug|fix) (?:is|was)"
     r"|(?:doesn't|does not|isn't|is not|never|wasn't) \w+)\b",
     re.IGNORECASE,
 )
@@ -139,7 +141,7 @@ class Words:
     def within(self, size: int, *, up_to: Need = Need.INTENTION, first: frozenset[int] = frozenset()) -> str:
         """The most needed sentences that fit, after the `first`, which are taken whatever their size."""
         found = self.sentences
-        chosen = set()
+        chosen: set[int] = set()
         order = sorted(range(len(found)), key=lambda index: (index not in first, found[index].need))
         for index in order:
             sentence = found[index]
@@ -170,7 +172,7 @@ class Words:
             previous = index
         if self._says_something(previous + 1, len(found)):
             parts.append(f" {GAP}")
-        return redacted("".join(parts).strip())
+        return redacted(_LIKE_AN_ENTRY.sub(" > ", "".join(parts).strip()))
 
     def _with_context(self, index: int) -> set[int]:
         wanted = {index}
