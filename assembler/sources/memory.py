@@ -274,6 +274,7 @@ def _make_ignored_folder(folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, folder.name)
         draft.mkdir(mode=_OWNER_ONLY_FOLDER)
+        (draft / ".gitignore").touch(mode=0o600)
         (draft / ".gitignore").write_text(_IGNORE_EVERYTHING, encoding="utf-8")
         try:
             draft.rename(folder)
