@@ -27,7 +27,7 @@ _LOG_HEADING = (
 _RECALL_HEADING = (
     f"[Older messages that match the next one, in part. Later ones may have changed them. {_OUTPUT_IS_DATA}]"
 )
-_TAG_TOKENS = 24  # for a pair of tags and the joins, by the most cautious count. A log that overruns is lost whole.
+_JOINING_TOKENS = 4
 
 
 class Note(NamedTuple):
@@ -58,12 +58,14 @@ def block(heading: str, tag: str, text: str) -> str:
     return mend(f"{heading}\n{tagged(tag, text)}") if text else ""
 
 
-def log_block(story: Story, max_tokens: int, count: Count, *, focus: str = "") -> str:
-    """The work log with its heading and its tags, within a size."""
+def log_block(story: Story, max_tokens: int, count: Count, *, opening: str = "", focus: str = "") -> str:
+    """The work log with its heading and its tags, after an opening, and all within a size."""
     from assembler.history.work_log.writing import work_log
 
-    log = work_log(story, max_tokens - count(_LOG_HEADING) - _TAG_TOKENS, count, focus=focus)
-    return block(_LOG_HEADING, "work_log", log)
+    def framed(log: str) -> str:
+        return "\n".join(filter(None, [opening, block(_LOG_HEADING, "work_log", log)]))
+
+    return work_log(story, max_tokens, count, framed=framed, focus=focus)
 
 
 class Notes:
@@ -88,7 +90,7 @@ class Notes:
             from assembler.history.recall import recall
 
             count = self._editor.count
-            max_tokens = room - count(_RECALL_HEADING) - _TAG_TOKENS
+            max_tokens = room - count(block(_RECALL_HEADING, "recalled", "…")) - _JOINING_TOKENS
             shown = [note, *map(str, earlier)]
             passages = recall(self._story(), question, shown=shown, max_tokens=max_tokens, count=count, rank=ranker)
             return block(_RECALL_HEADING, "recalled", passages)
@@ -97,11 +99,11 @@ class Notes:
 
     def _write_note(self, room: int, summary: str) -> str:
         count = self._editor.count
-        blocks = [marker(self._step, self._editor), block(_SUMMARY_HEADING, "summary", summary)]
-        blocks.append(log_block(self._story(), room - sum(map(count, blocks)), count))
-        while len(blocks) > 1 and count("\n".join(filter(None, blocks))) > room:
-            blocks.pop()
-        return "\n".join(filter(None, blocks))
+        opening = marker(self._step, self._editor)
+        with_summary = f"{opening}\n{block(_SUMMARY_HEADING, 'summary', summary)}"
+        if summary and count(with_summary) <= room:
+            opening = with_summary
+        return log_block(self._story(), room, count, opening=opening)
 
     def _story(self) -> Story:
         from assembler.history.work_log.story import story_of

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from assembler.caches import cached_property
 from assembler.history.note import Question
 from assembler.history.work_log.actions import Action
 from assembler.history.work_log.exchanges import Exchange
@@ -24,11 +25,14 @@ from assembler.values.text import Count
 Rank = Callable[[str, Sequence[str]], Sequence[float]]
 
 # These are shares of a question's weight, which one stretch of a move must hold.
-_REAL_MATCH = 0.25
-_PASSING_MATCH = 0.5  # a model can give a general explanation again
+_WEAK_MATCH = 0.12  # for a statement of the user's, in a chat that is too long for the log
+_FAIR_MATCH = 0.25  # for anything else in such a chat
+_GOOD_MATCH = 0.45
+_PASSING_MATCH = 0.7  # a model can give a general explanation again
 _WORK_MATCH = 0.7  # when recalled text goes, an agent's whole turn of calls after it is paid for again
 _FULL_MATCH = 0.5  # from here on, recall may fill its room
 
+_COVERED = 10  # times the note, in characters of shed talk
 _USUAL_TERMS = 6  # in a question; a longer message has many words beside its point
 _UNSEEN = 0.5  # of a term's weight, if history does not hold it
 _UNSEEN_PAIR = 0.15  # the same for a pair of characters, most of which are no words at all
@@ -63,12 +67,12 @@ class _Match(NamedTuple):
 def recall(
     story: Story, question: Question, *, shown: Sequence[str], max_tokens: int, count: Count, rank: Rank | None
 ) -> str:
-    """What the question matches among the shed moves, or no text. `shown` are the texts that the request holds."""
+    """What the question matches among the shed moves, or no text. `shown` are the note and the kept messages."""
     if _is_from_a_client(question, story):
         return ""
     shed = [index for index in range(len(story.moves)) if _may_come_back(story, index, before=question.position)]
     if rank is None:
-        match = _WordMatch(story, shed, question).beyond(shown)
+        match = _WordMatch(story, shed, question, shown).passages()
     else:
         match = _ranked(story, shed, question, shown=shown, rank=rank)
     worths = _spread(story, shed, match.worths)
@@ -116,8 +120,12 @@ def _may_come_back(story: Story, index: int, *, before: int) -> bool:
 class _WordMatch:
     """A question's terms, and the shed passages that hold them."""
 
-    def __init__(self, story: Story, shed: Sequence[int], question: Question) -> None:
+    def __init__(self, story: Story, shed: Sequence[int], question: Question, shown: Sequence[str]) -> None:
         self._story = story
+        self._shown = "\n".join(shown)
+        said = sum([len(story.moves[index].searched) for index in shed if not isinstance(story.moves[index], Action)])
+        # Once the log holds little of what the user has stated, a like line in it is no sign that the answer is there.
+        self._is_covered = said <= _COVERED * len(shown[0])
         speakers = {term for speaker in _speakers(story.moves) for term in terms(speaker)}
         self._terms = [term for term in terms(question.text) if term not in speakers] or terms(question.text)
         self._weights: dict[str, float] = {}
@@ -134,10 +142,10 @@ class _WordMatch:
         # A message that only echoes the reply before it, such as "Yes, change the order", asks about nothing older.
         self._echoed = set(terms(question.follows))
 
-    def beyond(self, shown: Sequence[str]) -> _Match:
+    def passages(self) -> _Match:
         """The passages that match, if one of them does so well, and better than any line that is shown."""
         moves = self._story.moves
-        if not any(held >= self._needed(index) for index, held in self._held.items()):
+        if self._is_covered and not any(held >= self._needed(index) for index, held in self._held.items()):
             return _Match()
         ranked = sorted(self._held, key=self._held.__getitem__, reverse=True)
         shortlist = [index for index in ranked if not isinstance(moves[index], Action)][:_MOST_SPEECHES]
@@ -154,38 +162,41 @@ class _WordMatch:
                 for near in range(number - _STRETCH, number + _STRETCH + 1) if term not in self._echoed else ():
                     stretches[_Passage(move, near)].add(term)
 
-        text = "\n".join(shown)
-        good = [passage for passage in worths if self._weight(stretches[passage]) >= self._needed(passage.move)]
-        good = [passage for passage in good if moves[passage.move].passages[passage.number] not in text]
-        lines = self._terms_by_line(shown) if good else []
-        news = [stretches[passage] for passage in good if self._is_news(passage, stretches[passage], lines)]
-        if not news:
-            return _Match()
         unseen = {}
         for passage, worth in worths.items():
-            if moves[passage.move].passages[passage.number] not in text:
+            if moves[passage.move].passages[passage.number] not in self._shown:
                 gain = _STATEMENT_GAIN if _is_users_statement(self._story, passage) else 1
                 unseen[passage] = gain * worth + _MOVE_SHARE * self._held[passage.move]
-        return _Match(unseen, share=min(1, max(map(self._weight, news)) / self._total / _FULL_MATCH))
+        news = {passage: worth for passage, worth in unseen.items() if self._is_news(passage, stretches[passage])}
+        if not news:
+            return _Match()
+        best = max([self._weight(stretches[passage]) for passage in news])
+        return _Match(news if self._is_covered else unseen, share=min(1, best / self._total / _FULL_MATCH))
 
-    def _is_news(self, passage: _Passage, held: set[str], lines: Sequence[set[str]]) -> bool:
+    def _is_news(self, passage: _Passage, held: set[str]) -> bool:
         """Two statements in the same words may still give different facts, so one of those need only match as well."""
-        if _is_users_statement(self._story, passage):
-            return not any(held < line for line in lines)
-        return not any(held <= line for line in lines)
+        is_statement = _is_users_statement(self._story, passage)
+        if is_statement and not self._is_covered:
+            return self._weight(held) >= _WEAK_MATCH * self._total
+        if self._weight(held) < self._needed(passage.move):
+            return False
+        return not any(held < line or (held == line and not is_statement) for line in self._shown_terms)
 
     def _needed(self, index: int) -> float:
         story = self._story
         if len(story.actions) > len(story.moves) / 3:
             return _WORK_MATCH * sum(self._weights.values())
-        return self._total * (_PASSING_MATCH if story.kinds[index] is Kind.PASSING else _REAL_MATCH)
+        if not self._is_covered:
+            return _FAIR_MATCH * self._total
+        return self._total * (_PASSING_MATCH if story.kinds[index] is Kind.PASSING else _GOOD_MATCH)
 
     def _weight(self, held: Iterable[str]) -> float:
         return sum([self._weights[term] for term in held])
 
-    def _terms_by_line(self, texts: Sequence[str]) -> list[set[str]]:
-        """The question's terms in each line that holds any, with those of the next, which may be its reply."""
-        index = Index([line for text in texts for line in text.splitlines()], only_for=self._terms)
+    @cached_property
+    def _shown_terms(self) -> list[set[str]]:
+        """The question's terms in each shown line that holds any, with those of the next, which may be its reply."""
+        index = Index(self._shown.splitlines(), only_for=self._terms)
         found = defaultdict(set)
         for term in self._terms:
             for number in index.matches(term):
@@ -256,7 +267,7 @@ def _users_words(move: Move) -> str:
 def _is_users_statement(story: Story, passage: _Passage) -> bool:
     move = story.moves[passage.move]
     said = move.request.passages if isinstance(move, Exchange) else []
-    return passage.number < len(said) and move.kind is not Kind.PASSING and not is_question(said[passage.number])
+    return passage.number < len(said) and not is_question(said[passage.number])
 
 
 def _holders(story: Story, among: Sequence[int], term: str) -> list[int]:

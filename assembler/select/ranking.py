@@ -29,6 +29,7 @@ _MOST_PROBES = 32  # each is one pass over all the texts
 # Every ASCII byte that is no part of a word becomes a space, which lets `split` do most of the work at C's speed.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 _ASCII_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_HIRAGANA = re.compile("[\u3041-\u309f]+")
 _REWRITTEN_LETTERS = 2  # at the end of an English stem, as when "dying" becomes "die"
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # The stemmer for each script, by the first word of its letters' Unicode names.
@@ -177,7 +178,9 @@ class _Analyser:
             piece = match[0]
             if match["unspaced"]:
                 # These scripts do not mark where a word ends, so each pair of characters is a term.
-                found += [piece[start : start + 2] for start in range(max(1, len(piece) - 1))]
+                # Between other characters, hiragana is grammar, and plays the part of spaces and stop words.
+                for run in [run for run in _HIRAGANA.split(piece) if run] or [piece]:
+                    found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
             elif piece.casefold() not in STOP_WORDS:
                 found.append(self._stem(piece.casefold()))
         return found

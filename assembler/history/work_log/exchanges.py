@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 from assembler.caches import cached_property
@@ -35,7 +36,11 @@ _CONFIRMING = 8  # times as often after an instruction as after a plain question
 _FIGURE = re.compile(r"\d|\w@\w")
 _NUMBERED = re.compile(r"^[#* ]*\d+[.)] ", re.MULTILINE)
 _FULL_STOP = re.compile(r"[.!:]\s|[。！।]")
-_CODE = re.compile(r"[A-Z]-?\d|\d[A-Z]|\d:\d\d|\d[.,]\d{3}|\d{5}|[$€£¥₹₩₽]|\d ?(?:[円元원万]|euro|dol)|\w@\w")
+_CODE = re.compile(
+    r"[A-Z]-?\d|\d[A-Z]|\d{5}|\w@\w"  # an id or an address
+    r"|[$€£¥₹₩₽]|\d[.,]\d{3}|\d ?(?:[円元원万]|euro|dol)"  # a price
+    r"|\d:\d\d|\d ?(?:[時点시月월]|[ap]m\b|Uhr|h\d*\b)"  # a time
+)
 _NAME = re.compile(r"\b[A-Z]?[a-z]+[A-Z][A-Za-z]+|(?<=[\u0e00-\u9fff])[A-Z][A-Za-z]+")
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
 _SPACED_WORD = rf"[^\s\d.,:;!?¿¡\u3000-\u303f{_UNSPACED}]+"
@@ -44,15 +49,28 @@ _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|{_SPACED_WORD}")
 _WORD_OR_RUN = re.compile(rf"(?=([{_UNSPACED}]{{4}}))|({_SPACED_WORD})")
 
 
+class _Said(NamedTuple):
+    """One sentence of the user's."""
+
+    stated: int  # its bytes, or zero if it is a question
+    is_specific: bool  # it has a figure or a name
+    wordings: tuple[str, ...]  # how it starts and ends, which those from one mould have in common
+
+
 class _Signs(NamedTuple):
     """What the form of an exchange shows. It is read once, and kept on the request."""
 
+    said: tuple[_Said, ...]
     only_states: bool  # the user asks nothing
-    by_user: int  # how many signs there are that the user said something that lasts
-    by_reply: int
+    by_reply: int  # how many signs there are that the reply did something
     opening: frozenset[str]  # the words with which the reply opens
-    asked: tuple[str, ...]  # how the message starts and ends, which those in one wording have in common
-    answered: tuple[str, ...]
+    wordings: tuple[str, ...]  # of the reply
+
+    def by_user(self, said: Sequence[_Said]) -> int:
+        """How many signs these of the user's sentences give that something was said that lasts."""
+        stated = sum([sentence.stated for sentence in said])
+        is_full = stated >= _FULL_STATEMENT or (self.only_states and stated > 0)
+        return (2 if is_full else stated >= _SHORTEST_STATEMENT) + any(sentence.is_specific for sentence in said)
 
 
 class Exchange(Move):
@@ -107,7 +125,7 @@ class Exchange(Move):
 
 
 def with_exchanges(moves: Sequence[Move], staying: Collection[Move]) -> Sequence[Move]:
-    """A chat's moves, with each shed request that set off no calls joined to its reply. Other moves stay as they are."""
+    """A chat's moves, with each shed request that set off no calls joined to its reply."""
     if sum([not isinstance(move, Speech) for move in moves]) > _CHAT_HAS_AT_MOST * len(moves):
         return moves
     pairs = list(_pairs(moves, staying))
@@ -129,14 +147,17 @@ def _pairs(moves: Sequence[Move], staying: Collection[Move]) -> Iterator[tuple[S
 def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
     signs = [_signs_of(request, reply) for request, reply in pairs]
     confirming = _confirming_words(signs)
-    uses = Counter([wording for each in signs for wording in (*each.asked, *each.answered)])
-    latest = {wording: index for index, each in enumerate(signs) for wording in each.asked}
+    wordings = [[wording for sentence in each.said for wording in sentence.wordings] for each in signs]
+    uses = Counter(chain(*wordings, *(each.wordings for each in signs)))
+    latest = {wording: index for index, each in enumerate(wordings) for wording in each}
     found: list[Exchange] = []
     for index, ((request, reply), each) in enumerate(zip(pairs, signs, strict=True)):
-        # Of many messages in one wording, only the latest can still be news.
-        is_routine = any(uses[wording] >= _ROUTINE_USES and latest[wording] > index for wording in each.asked)
-        is_stock = any(uses[wording] >= _ROUTINE_USES for wording in each.answered)
-        score = 0 if is_routine else each.by_user
+        # Of many sentences in one wording, only the latest can still be news.
+        routine = {wording for wording in wordings[index] if uses[wording] >= _ROUTINE_USES and latest[wording] > index}
+        news = [sentence for sentence in each.said if routine.isdisjoint(sentence.wordings)]
+        is_routine = bool(routine) and not any(sentence.stated for sentence in news)
+        is_stock = any(uses[wording] >= _ROUTINE_USES for wording in each.wordings)
+        score = each.by_user(news)
         if not (is_routine and is_stock):
             score += each.by_reply + bool(each.opening & confirming)
         exchange = Exchange(_KINDS[min(score, len(_KINDS) - 1)], request, reply, confirming=confirming)
@@ -167,22 +188,24 @@ def _signs_of(request: Speech, reply: Speech | None) -> _Signs:
 
 
 def _read_signs(request: Speech, reply: Speech | None) -> _Signs:
-    text = request.words.text
-    statements = [size_of(sentence) for sentence in request.passages if not is_question(sentence)]
-    only_states = len(statements) == len(request.passages)
-    by_user = 2 if only_states or sum(statements) >= _FULL_STATEMENT else int(sum(statements) >= _SHORTEST_STATEMENT)
-    by_user += bool(_FIGURE.search(text) or _NAME.search(text))
+    said = [
+        _Said(
+            stated=0 if is_question(text) else size_of(text),
+            is_specific=bool(_FIGURE.search(text) or _NAME.search(text)),
+            wordings=_ends(text),
+        )
+        for text in request.passages
+    ]
     answer = reply.words.text if reply else ""
     has_figure = bool(_FIGURE.search(_NUMBERED.sub("", answer)))
     has_code = has_figure and bool(_CODE.search(answer))
     is_brief = 0 < size_of(answer) <= _ACKNOWLEDGEMENT
     return _Signs(
-        only_states,
-        by_user,
+        said=tuple(said),
+        only_states=all(sentence.stated for sentence in said),
         by_reply=has_figure + 2 * has_code + is_brief,
         opening=_words_in(" ".join(_FULL_STOP.split(answer[:_LONGEST_OPENING])[:_OPENING])),
-        asked=_ends(text),
-        answered=_ends(answer),
+        wordings=_ends(answer),
     )
 
 
@@ -193,7 +216,7 @@ def _words_in(text: str) -> frozenset[str]:
 def _confirming_words(signs: Sequence[_Signs]) -> set[str]:
     """The words, such as "I've" or "booked", that follow the user's instructions and seldom follow a plain question."""
     told = [each.opening for each in signs if each.only_states and each.opening]
-    asked = [each.opening for each in signs if not each.by_user and not each.by_reply]
+    asked = [each.opening for each in signs if not each.by_user(each.said) and not each.by_reply]
     after_asking = Counter([word for words in asked for word in words])
     confirming = set()
     for word, uses in Counter([word for words in told for word in words]).items():

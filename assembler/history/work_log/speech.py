@@ -20,20 +20,21 @@ _NO_DIGITS = dict.fromkeys(b"0123456789")
 _MOST_OPTIONS = 8
 _FINDING = 200  # bytes; a shorter remark that gives no reason only says how the work is going
 
-_CLIENT_BLOCK = re.compile(
-    r"<((?:system|local|command|bash|ide|task|environment|user-prompt|user_(?:instructions|shell)|turn|permissions)"
-    r"[\w-]*[_-]?[\w-]*(?<!<task)(?<!<system)(?<!<command)|INSTRUCTIONS)(?: [^>\n]*)?>.*?</\1>",
-    re.DOTALL,
+_CLIENT_TAG = re.compile(
+    r"<((?:system|local|command|bash|ide|task|environment|turn|permissions)[ _-][\w-]+|user-prompt[\w-]*"
+    r"|user_(?:instructions|shell_command)|INSTRUCTIONS)(?: [^>\n]{0,200})?>"
 )
+_USERS_TAG = re.compile(r"</?(?:task|feedback|answer|user_query|user_message)>")
 _CLIENT_NOTICE = re.compile(
     r"\s*(?:Caveat: The messages below|\[Request interrupted by user|Base directory for this skill:"
     r"|# AGENTS\.md instructions for|Stop hook feedback:|Full transcript available at:)"
 )
 _COMMAND = re.compile(
-    r"<command-name>([^<]*)</command-name>.*?<command-args>\s*([^<\s][^<]*)</command-args>", re.DOTALL
+    r"<command-name>([^<]*)</command-name>\s*(?:<command-message>[^<]*</command-message>\s*)?"
+    r"<command-args>\s*([^<\s][^<]*)</command-args>"
 )
-_REPORT = re.compile(r"\s*<task-notification>.*?<result>(.*)</result>", re.DOTALL)
-_TYPED_IN_SHELL = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
+_REPORT = re.compile(r"\s*<task-notification>.{0,2000}?<result>(.*)</result>", re.DOTALL)
+_TYPED_IN_SHELL = re.compile(r"<bash-input>([^<]*)</bash-input>")
 _ADVICE = re.compile(r"recommend|I'd (?:go|lean|suggest)", re.IGNORECASE)
 _OPTION_NAME = re.compile(r"(?<![\w'’])(?:\d{1,2}|[A-H])(?![\w'’])")
 _NUMBERED_ANSWER = re.compile(r"^(\d{1,2}|[A-H])[.)] ", re.MULTILINE)
@@ -86,8 +87,25 @@ def users_own_words(text: str) -> str:
         # What follows a command's name was typed by the user, and may be the whole request.
         typed = [" ".join(command) for command in _COMMAND.findall(text)]
         typed += [f"(ran in the shell) {command}" for command in _TYPED_IN_SHELL.findall(text)]
-        text = "\n".join([*typed, _CLIENT_BLOCK.sub("", text)])
+        text = "\n".join([*typed, _USERS_TAG.sub("", _without_client_blocks(text))])
     return "" if _CLIENT_NOTICE.match(text) else text.strip()
+
+
+def _without_client_blocks(text: str) -> str:
+    kept = []
+    start = 0
+    unclosed = set()
+    for opening in _CLIENT_TAG.finditer(text):
+        closing = f"</{opening[1]}>"
+        if opening.start() < start or closing in unclosed:
+            continue
+        end = text.find(closing, opening.end())
+        if end < 0:
+            unclosed.add(closing)
+        else:
+            kept.append(text[start : opening.start()])
+            start = end + len(closing)
+    return "".join([*kept, text[start:]])
 
 
 def delivered_report(text: str) -> str:

@@ -104,12 +104,12 @@ class Story:
                     self.needs[index].append(runs[-1])
 
     def _link_withdrawals(self) -> None:
-        withdrawal = math.inf
+        withdrawal = len(self.moves) + _WITHDRAWN_WITHIN
         for index in reversed(range(len(self.moves))):
             if self.kinds[index] is Kind.WITHDRAWAL:
                 withdrawal = index
             elif self.kinds[index] in _STATEMENTS and withdrawal - index <= _WITHDRAWN_WITHIN:
-                self.needs[index].append(int(withdrawal))
+                self.needs[index].append(withdrawal)
 
     def _ages(self) -> list[float]:
         """What each move's age adds to the rank of its forms. A much-used tool ages faster than a rare one."""
@@ -133,6 +133,12 @@ class Story:
                 later_results.add((move.repeats, move.result.text))
             later[like] += 1
         return ages
+
+    def stands_alone(self, index: int) -> bool:
+        """Whether a move is worth an entry for its own sake. An intention is, only while its work is in hand."""
+        if self.kinds[index] is Kind.INTENTION:
+            return len(self.moves) - index <= 3 * _IN_HAND
+        return self.kinds[index] not in (Kind.LIST, Kind.NOTICE)
 
     def with_needs(self, index: int) -> set[int]:
         """A move, and the others without which it would mislead."""

@@ -6,7 +6,7 @@ import heapq
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
 from assembler.history.work_log.actions import Action, Change, ToDo, ToDos
@@ -30,15 +30,17 @@ _SHORTEST_FOLDER = 16  # characters
 _CALLS_SAMPLED = 200
 
 
-def work_log(story: Story, max_tokens: int, count: Count, *, focus: str = "") -> str:
-    """The log within a size, or no text if nothing fits. `focus` favours the moves that match it."""
-    writer = _Writer(story, max_tokens, count)
+def work_log(story: Story, max_tokens: int, count: Count, *, framed: Callable[[str], str], focus: str = "") -> str:
+    """The text that `framed` makes of the log, within a size if it can be. `focus` favours the moves that match it."""
+    writer = _Writer(story, max_tokens - count(framed("…")), count)
     picks = _chosen(story, writer, _ages(story, focus))
     while True:
-        text = writer.write({index: size for pick in picks for index, size in pick.items()})
+        text = framed(writer.write({index: size for pick in picks for index, size in pick.items()}))
         excess = count(text) - max_tokens
-        if excess <= 0 or not picks:
-            return text if excess <= 0 else ""
+        if excess <= 0:
+            return text
+        if not picks:
+            return framed("")
         # The sum of the entries is only an estimate, so the last picks go until the whole fits.
         while picks and excess > 0:
             excess -= sum([writer.tokens(index, size) for index, size in picks.pop().items()]) // 2 + 1
@@ -62,7 +64,7 @@ def _chosen(story: Story, writer: _Writer, ages: Sequence[float]) -> list[dict[i
     queue = [
         (kind.forms[0].rank + ages[index], -index, 0)
         for index, kind in enumerate(kinds)
-        if kind not in (Kind.LIST, Kind.NOTICE) and (index not in story.staying or kind is Kind.REQUEST)
+        if story.stands_alone(index) and (index not in story.staying or kind is Kind.REQUEST)
     ]
     heapq.heapify(queue)
     room = writer.room
