@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import assembler
 from assembler import caches
-from benchmarks import accuracy, conversion, cuts, evidence, interfaces, loops, scale, speed, tools
+from benchmarks import accuracy, conversion, cuts, evidence, interfaces, loops, scale, speed, tools, windows
 
 PEERS = [
     "langchain-core",
@@ -21,8 +21,9 @@ PEERS = [
     "check-jsonschema",
     "tiktoken",
     "headroom-ai",
+    "cliffcompaction",
 ]
-NEED_RECORDINGS = ("loops", "evidence", "accuracy")
+NEED_RECORDINGS = ("loops", "windows", "evidence", "accuracy")
 
 # An installed peer has its bytecode, which an editable install may lack.
 compileall.compile_dir(assembler.__path__[0], quiet=1)
@@ -43,6 +44,7 @@ parts = {
     "conversion": conversion.main,
     "interfaces": interfaces.main,
     "loops": lambda: loops.main(loopscore, recorded),
+    "windows": windows.main,
     "evidence": evidence.main,
     "accuracy": lambda: accuracy.main(loops.SHARED / "data"),
 }

@@ -2,11 +2,8 @@
 
 import importlib
 import json
-from unittest.mock import patch
 
-from assembler.select.history import features
-
-from assembler import assemble, caches
+from assembler import assemble
 from benchmarks import loops, peers
 from benchmarks.timing import row, table
 from benchmarks.tools import rankers
@@ -14,7 +11,6 @@ from benchmarks.tools import rankers
 DATA = loops.SHARED / "data"
 HISTORY_SETS = ("handover", "sessions", "chat")
 RESULT_SETS = ("logs", "records")
-FOLDS = 4
 
 
 class LangChain:
@@ -73,33 +69,8 @@ def scored(scorer, fitter, sets):
     return tallies
 
 
-def run_of(path):
-    """The recording that a case comes from. Two cuts of one recording overlap, so they must share a fold."""
-    case = json.loads(path.read_bytes())
-    return case.get("transcript") or path.stem.rpartition("-")[0]
-
-
-def held_out(scorer):
-    """Our scores when each run is scored with weights that were fitted without it."""
-    from scripts import fit_work_log  # It needs scipy, which no other part does.
-
-    examples = fit_work_log.labelled_runs(DATA)
-    runs = {path: run_of(path) for path in examples}
-    names = list(dict.fromkeys(runs.values()))
-    tallies = {name: Tally() for name in fit_work_log.SETS}
-    for fold in range(FOLDS):
-        left_out = names[fold::FOLDS]
-        weights = fit_work_log.fit([examples[path] for path in examples if runs[path] not in left_out])
-        caches.clear()  # They hold logs that were written with other weights.
-        with patch.object(features, "_weights", weights.copy):
-            for name, tally in tallies.items():
-                tally.add(scorer, scorer.Library(), [path for path in cases(name) if runs[path] in left_out])
-    caches.clear()
-    return tallies
-
-
 def show(label, tallies, sets):
-    shares = [f"{tallies[name].kept / tallies[name].needed:.1%}" if name in tallies else "" for name in sets]
+    shares = [f"{tallies[name].kept / tallies[name].needed:.1%}" for name in sets]
     row(label, *shares, sum(tally.broken for tally in tallies.values()))
 
 
@@ -112,8 +83,7 @@ def history(scorer):
     table("Facts kept from history", "Library", *HISTORY_SETS, "Broken requests")
     for label, fitter in fitters.items():
         show(label, scored(scorer, fitter, HISTORY_SETS), HISTORY_SETS)
-    show("context-assembler, held-out weights", held_out(scorer), HISTORY_SETS)
-    print("\nThe weights are fitted to handover and sessions, whose facts are model-labelled, and not to chat.")
+    print("\nThe facts of handover and sessions are model-labelled.")
 
 
 def results(scorer):
