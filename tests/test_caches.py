@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from assembler import Assembler, AssemblerError, assemble, caches, compile_spec
-from assembler.plan.history import note
+from assembler.history.note import Notes
 from assembler.tokens import counter_for
 from tests.support import runs
 from tests.support.samples import MODELS, chat, loop, prose, spec
@@ -160,8 +160,8 @@ def test_a_history_near_the_budget_does_not_push_out_its_own_note(share, monkeyp
     size = max(latest.size for latest in caches._latest.values())
     caches.set_budget(int(share * size * 4 / 3))  # A quarter of the budget is reserved.
     notes = []
-    write = note._write_note
-    monkeypatch.setattr(note, "_write_note", lambda *args, **keys: notes.append(1) or write(*args, **keys))
+    write = Notes._write_note
+    monkeypatch.setattr(Notes, "_write_note", lambda *args, **keys: notes.append(1) or write(*args, **keys))
     for _ in range(3):
         assemble(compiled, {"messages": history})
     assert len(notes) == 1

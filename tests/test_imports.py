@@ -14,8 +14,9 @@ print(*sys.modules)
 UNNEEDED = {
     "assembler.answers.fetching",
     "assembler.debug.logs.appending",
-    "assembler.select.history.recall",
-    "assembler.select.history.work_log",
+    "assembler.history.recall",
+    "assembler.history.work_log.story",
+    "assembler.history.work_log.writing",
     "assembler.select.kinds.records",
     "asyncio",
     "jinja2",

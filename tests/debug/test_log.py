@@ -105,3 +105,15 @@ def test_a_log_of_the_first_release_opens_whole_with_the_keys_that_it_lacks():
     written = json.loads(path.read_text().splitlines()[0])
     assert written["shed"]
     assert shedding == {**written, "shed": [{**shed, "code": "", "refers_to": ""} for shed in written["shed"]]}
+
+
+@pytest.mark.parametrize("code", ["unused-result", "superseded-result", "old-reasoning"])
+def test_a_log_with_a_code_that_is_no_longer_written_still_opens(tmp_path, code):
+    call(path := tmp_path / "log.jsonl")
+    expected = stats(path)
+    line = json.loads(path.read_text())
+    line["shed"][0]["code"] = code
+    path.write_text(json.dumps(line) + "\n")
+    [(_, record)] = Log(path)
+    assert record["shed"] == line["shed"]
+    assert stats(path).keys() == expected.keys()

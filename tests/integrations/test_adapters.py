@@ -228,9 +228,9 @@ def test_a_call_with_huge_arguments_is_sent_whole_or_moves_to_the_log(framework)
     written = [json.loads(call["function"]["arguments"])["text"] for call in calls]
     assert 0 < len(written) < len(pages)
     assert written == pages[-len(written) :]
-    assert "<log>" in sent(done.bodies[-1])
+    assert "<work_log>" in sent(done.bodies[-1])
     assert all(page in str(done.stored) for page in pages)
-    assert "<log>" not in str(done.stored)
+    assert "<work_log>" not in str(done.stored)
 
 
 @each_framework

@@ -11,7 +11,7 @@ from assembler.integrations import langchain_messages, pydantic_ai_messages
 from assembler.integrations.transcript import transcribe
 from assembler.providers import PROVIDERS
 from assembler.select.failures import failure_of
-from tests.sources.test_history_cache import chat, declared_and_held, images
+from tests.history.test_history_cache import chat, declared_and_held, images
 from tests.support import runs
 
 each_api = pytest.mark.parametrize("api", PROVIDERS)

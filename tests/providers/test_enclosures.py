@@ -148,7 +148,7 @@ def test_a_shed_file_leaves_its_name_in_the_log(words, source):
     api = "openai-responses"
     file = {"role": "user", "content": [{"type": "input_file", "filename": "deed.pdf", **source}, *words]}
     context = assemble(spec(api, 6000), {"m": [*chatter(api, 4)[1:3], file, *chatter(api, 40)]})
-    assert "m[2] user (with deed.pdf " in context.text
+    assert "\n2 user (with deed.pdf " in context.text
 
 
 def test_a_cleared_result_names_its_files():
@@ -157,7 +157,9 @@ def test_a_cleared_result_names_its_files():
     for n in range(40):
         image = {"type": "input_image", "image_url": f"https://example.com/shot{n}.png?key=secret"}
         history += tool_round(api, [image], f"c{n}")
-    context = assemble(spec(api), {"m": history})
+    rules = spec(api)
+    rules["tiers"]["history"]["tool_results"] = {"budget": 4000}
+    context = assemble(rules, {"m": history})
     markers = [item["output"] for item in context.request["input"] if isinstance(item.get("output"), str)]
     assert markers
     assert all("cleared, with shot" in marker and ".png image;" in marker for marker in markers)

@@ -60,10 +60,10 @@ def test_notes_that_are_too_large_do_not_keep_out_older_ones(tmp_path, large):
 def test_a_long_message_is_cut_between_sentences_in_any_script(sentence):
     whole = [sentence.format(number) for number in range(150)]
     history = [user("".join(whole)), assistant("Noted."), user("Go on."), *reads(40)]
-    quoted = block(assemble(spec(4000), {"messages": history}), "log").splitlines()[0]
+    quoted = block(assemble(spec(4000), {"messages": history}), "work_log").splitlines()[0]
     kept = [text.strip() for text in whole if text.strip() in quoted]
     assert 3 < len(kept) < 150 and "…" in quoted
-    assert re.fullmatch(r"messages\[0] user:[ …]*" + "[ …]*".join(map(re.escape, kept)) + "[ …]*", quoted)
+    assert re.fullmatch("0 user:[ …]*" + "[ …]*".join(map(re.escape, kept)) + "[ …]*", quoted)
 
 
 @pytest.mark.parametrize("size", [150, 400, 1200])

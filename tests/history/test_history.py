@@ -99,7 +99,7 @@ def test_a_tool_result_cannot_pin_itself():
 def test_the_window_strategy_leaves_a_marker_and_no_summary():
     context = assemble(spec(history={"strategy": "window"}), TASK | {"messages": loop(80)})
     assert set(actions(context, "history").values()) == {"dropped"}
-    assert "earlier messages were left out" in sent(context) and "<log>" not in sent(context)
+    assert "earlier messages were left out" in sent(context) and "<work_log>" not in sent(context)
 
 
 def test_the_periodic_strategy_steps_every_n_turns_in_a_roomy_window():
@@ -131,7 +131,7 @@ def test_results_share_their_budget():
     assert len(results) == 30 and set(actions(context, "history").values()) == {"cleared"}
 
 
-def test_superseded_and_unused_results_are_cleared_first():
+def test_the_oldest_results_are_cleared_first_and_that_leaves_no_note():
     history = [
         *tool_round(0, f"The total is in ledger_v2.py. {prose(200)}", arguments={"path": "index"}),
         *tool_round(1, prose(200, 1), arguments={"path": "ledger_v2.py"}),
@@ -139,10 +139,12 @@ def test_superseded_and_unused_results_are_cleared_first():
         *tool_round(3, prose(20, 3), arguments={"path": "ledger_v2.py"}),
     ]
     rules = spec(100_000, history={"keep_recent": 1, "tool_results": {"budget": 700}})
-    assert {record.id: record.reason for record in assemble(rules, TASK | {"messages": history}).shed} == {
-        "messages[3]": "a later identical call superseded the result",
-        "messages[5]": "nothing used the result",
-    }
+    context = assemble(rules, TASK | {"messages": history})
+    assert {record.id: record.code for record in context.shed} == dict.fromkeys(
+        ["messages[1]", "messages[3]"], "old-result"
+    )
+    messages = context.request["messages"][2:]  # after the system text and the task
+    assert messages[::2] == history[::2] and messages[4:] == history[4:]
 
 
 def test_exempt_tools_are_not_cleared():
@@ -152,18 +154,18 @@ def test_exempt_tools_are_not_cleared():
     assert context.step and history[1] in context.request["messages"]
 
 
-def test_old_reasoning_is_cleared_and_huge_old_arguments_are_left_whole():
+def test_the_turns_that_stay_keep_their_arguments_reasoning_and_results():
     history = [
         message
-        for n in range(12)
+        for n in range(14)
         for message in tool_round(
             n, "Saved.", "write", {"path": "a.txt", "text": prose(500, n)}, reasoning_content="Hm. " * 50
         )
     ]
     context = assemble(spec(8000, history={"summary": 500}), TASK | {"messages": history})
-    calls = [message for message in context.request["messages"] if message.get("tool_calls")]
-    assert [call["tool_calls"] for call in calls] == [call["tool_calls"] for call in history[::2][-len(calls) :]]
-    assert not calls[0].get("reasoning_content") and calls[-1] == history[-2]
+    stayed = context.request["messages"][3:]  # after the system text, the task and the note
+    assert 4 <= len(stayed) < len(history) and stayed == history[-len(stayed) :]
+    assert {record.code for record in context.shed} == {"history-step"}
 
 
 def test_a_newest_result_larger_than_the_window_is_cut_and_its_request_stays():

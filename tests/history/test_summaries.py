@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import dbm.dumb
+import re
 import shelve
 import threading
 import time
@@ -82,17 +83,17 @@ def group_chat(rounds):
 
 
 @pytest.mark.parametrize("make", [loop, agent_with_a_user, group_chat])
-@pytest.mark.parametrize("window", [3600, 3800, 4400])
-def test_a_new_budget_rolls_on_from_what_is_stored(make, window):
+def test_a_new_budget_rolls_on_from_what_is_stored(make):
     model, store, history = Model(), {}, make(120)
     turns = [history[:end] for end in range(1, len(history) + 1) if history[end - 1]["role"] != "assistant"]
     for turn in turns:
         if make is not agent_with_a_user or turn[-1]["role"] == "user":
             context = assemble(SPEC, inputs(turn), summarize=model, summaries=store)
     assert context.step > 5 and len(model.calls) <= context.step
-    model.calls.clear()
-    assemble(spec(window), inputs(history), summarize=model, summaries=store)
-    assert len(model.calls) <= 2 and all(previous for previous, *_ in model.calls)
+    for window in (3600, 3800, 4400):
+        model.calls.clear()
+        assemble(spec(window), inputs(history), summarize=model, summaries=dict(store))
+        assert len(model.calls) <= 2 and all(previous for previous, *_ in model.calls), window
 
 
 def test_stored_summaries_outlive_the_process_and_the_default_store_works(tmp_path):
@@ -129,9 +130,9 @@ def test_the_work_log_stands_in_for_a_failure_and_is_logged_but_never_stored(sum
     store, history = {}, runs.synthetic("openai-chat", 30)
     before = copy.deepcopy(history)
     context = assemble(SPEC, inputs(history), summarize=summarize, summaries=store)
-    assert " read_file(" in block(context, "log") and "timed out" not in sent(context)
+    assert "run_tests(" in block(context, "work_log") and "timed out" not in sent(context)
     assert "the work log stood in" in context.shed[-1].reason and caplog.records[-1].levelname == "WARNING"
-    assert "read_file" not in str(store) and history == before
+    assert "run_tests" not in str(store) and history == before
     assert assemble(SPEC, inputs(history), summarize=summarize, summaries=store).request == context.request
 
 
@@ -183,7 +184,8 @@ def test_a_failure_keeps_the_last_summary_and_the_next_step_gets_what_was_missed
             notes.setdefault(context.step, set()).add(context.request["messages"][1]["content"])
     (after_failure,) = notes[3]  # one text for the whole step, so the cache held
     missed = failures[0][1][-1]["tool_call_id"]
-    assert "Summary number 2." in after_failure and " read_file(" in after_failure.partition("<log>")[2]
+    logged = [history[int(number)] for number in re.findall(r"^(\d+) ", after_failure, re.MULTILINE)]
+    assert "Summary number 2." in after_failure and any(message in failures[0][1] for message in logged)
     assert model.calls[2][0] == "Summary number 2." and missed in str(model.calls[2:4])
     assert [message for _, messages, _ in model.calls for message in messages] == summarised(context, history)
 

@@ -35,14 +35,14 @@ def test_pins_that_take_most_of_the_allowance_share_the_rest_with_the_note(keys,
     found = contexts(spec(24_000, **keys), words)
     assert 0 < misses(found) <= TURNS / 8
     assert max(context.tokens for context in found) <= 12_020
-    assert "<log>" in str(found[-1].request)
+    assert "<work_log>" in str(found[-1].request)
 
 
 @pytest.mark.parametrize("keys", [{"threshold": "50%"}, {"history": {"budget": 12_000}}])
 def test_pins_that_pass_the_allowance_leave_room_for_several_turns(keys):
     found = contexts(spec(24_000, **keys), 12_000)
     assert 0 < misses(found) <= TURNS / 8
-    assert "<log>" in str(found[-1].request)
+    assert "<work_log>" in str(found[-1].request)
     assert "Pinned and system messages alone take 13," in found[-1].step_reason
 
 
