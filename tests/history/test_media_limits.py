@@ -219,3 +219,16 @@ def test_parallel_results_are_each_counted_a_few_times(monkeypatch):
     monkeypatch.setattr(AnthropicMeter, "message", counting)
     fit("anthropic", [user("Look."), *claude_round("parallel", *[image(png(200, 200))] * 100)])
     assert 100 <= sum(counted) <= 500
+
+
+def test_a_turn_decodes_no_image_that_an_earlier_turn_did(monkeypatch):
+    api = "openai-responses"
+    history = [says(api, "Check every page.")]
+    for number in range(5):
+        history += computer_round(api, number, png(width=1000 + number))
+    fit(api, history)
+    decoded, decode = [], base64.urlsafe_b64decode
+    monkeypatch.setattr(base64, "urlsafe_b64decode", lambda data: decoded.append(data) or decode(data))
+    newest = png(width=999)
+    fit(api, [*history, *computer_round(api, 5, newest)])
+    assert {data.rstrip("=") for data in decoded} == {newest.rstrip("=")}

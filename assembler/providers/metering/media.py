@@ -19,7 +19,7 @@ _UNSEEN_IMAGE = (4032, 3024)  # a phone's photograph
 _PUBLISHED = ("claude", "gpt", "o", "gemini")  # the families whose makers give a formula for images
 _BYTES_A_TOKEN = 125  # of sound at 32 kbit/s, which is as compressed as speech usually gets, and 32 tokens a second
 
-_ENTRY_BYTES = 250  # of a remembered document's key and size
+_ENTRY_BYTES = 250  # of a remembered file's key and size
 
 
 class DocumentSize(NamedTuple):
@@ -31,13 +31,15 @@ class DocumentSize(NamedTuple):
 
 _UNSEEN_DOCUMENT = DocumentSize(pages=UNSEEN_PAGES, text_tokens=UNSEEN_PAGES * UNSEEN_PAGE_TEXT)
 _documents: Cache[DocumentSize] = Cache()
+_UNREADABLE = (0, 0)
+_images: Cache[tuple[int, int]] = Cache()
 
 
 def image(model: Model, data: Any, detail: Any = None) -> int:
     """The tokens of an image, by the model's own rule."""
     if _has_one_price(model, detail):
         return model.image_base
-    width, height = _dimensions(content(data)) or _UNSEEN_IMAGE
+    width, height = _image_size(data) or _UNSEEN_IMAGE
     if model.image == "crops":
         return _cropped(model, width, height)
 
@@ -54,7 +56,7 @@ def image_is_exact(model: Model, data: Any, detail: Any = None) -> bool:
     """Whether the model's formula is published, and all that it needs of this image is known."""
     if model.family not in _PUBLISHED:
         return False
-    return _has_one_price(model, detail) or _dimensions(content(data)) is not None
+    return _has_one_price(model, detail) or _image_size(data) is not None
 
 
 def document(data: Any, count: Counter) -> DocumentSize:
@@ -106,6 +108,17 @@ def content(data: Any) -> bytes:
         return base64.urlsafe_b64decode(data + "==")
     except ValueError:
         return b""
+
+
+def _image_size(data: Any) -> tuple[int, int] | None:
+    """A request may be counted again on every turn, and decoding its images is slow, so their sizes are remembered."""
+    if not isinstance(data, str | bytes):
+        return None
+    key = (isinstance(data, str), hash(data), len(data))
+    size = _images.get(key)
+    if size is None:
+        size = _images.put(key, _dimensions(content(data)) or _UNREADABLE, _ENTRY_BYTES)
+    return None if size == _UNREADABLE else size
 
 
 def _dimensions(file: bytes) -> tuple[int, int] | None:
