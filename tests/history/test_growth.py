@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from assembler import ContextOverflowError, assemble, caches, compile_spec
+from tests.history.test_media_limits import MODELS, claude_round, image, png
 from tests.support import runs
 from tests.support.replies import said
 from tests.support.samples import assistant, prose, spec, tool_round, user
-from tests.test_media_limits import MODELS, claude_round, image, png
 
 LINEAR = 3.6  # Three times the input gives 3 if the work is linear, and up to 9 if it is quadratic.
 PIN = {"pin": ["^Keep"]}

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from assembler import assemble, caches
+from tests.history.test_media_limits import claude_round, fit, image, pdf, png, replies, says
 from tests.support.samples import assistant, chat, loop, prose, spec, tool_round, user
-from tests.test_media_limits import claude_round, fit, image, pdf, png, replies, says
 
 
 def reason(rules, history, **inputs):

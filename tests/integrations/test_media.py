@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 from pydantic_ai import Agent
 from pydantic_ai import messages as m
 
+from tests.history.test_media_limits import png
 from tests.integrations.frameworks import LangChain, OpenAIAgents, PydanticAI, run
 from tests.support.server import Reply, Server
-from tests.test_media_limits import png
 
 TURNS = 510
 SPEC = {"version": 1, "model": "gpt-4.1", "tiers": {"task": {"content": [{"text": "Describe each picture."}]}}}

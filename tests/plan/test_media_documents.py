@@ -5,9 +5,9 @@ import json
 import pytest
 
 from assembler import ContextOverflowError, InputError, assemble
+from tests.history.test_media_limits import MODELS, image, pdf, png
 from tests.integrations.frameworks import LangChain, run
 from tests.support.server import Server
-from tests.test_media_limits import MODELS, image, pdf, png
 
 
 def spec_for(api, tier="retrieved", **keys):

@@ -7,10 +7,10 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from assembler import assemble, caches
+from tests.history.test_media_limits import image, png, says
 from tests.support import runs
 from tests.support.samples import HISTORY, texts, user
 from tests.support.server import Server
-from tests.test_media_limits import image, png, says
 
 # Each has a window that holds any recorded run whole.
 MODELS = {
