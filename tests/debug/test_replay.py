@@ -255,7 +255,7 @@ def test_an_expected_fact_must_stay_from_the_turn_that_it_enters(api):
     assert lost.lost_at > 4 and done.turns[lost.lost_at - 1].stepped
     assert "no refund" in done.context(lost.lost_at - 1).text
     assert "no refund" not in done.context(lost.lost_at).text
-    assert lost.reason.startswith("messages[") and "was cleared" in lost.reason
+    assert lost.reason.startswith("messages[5] was dropped: step 1: history passed its ")
 
     roomy = spec(64_000, model=MODELS[api], api=api)
     assert replay(roomy, runs.convert(history, api), {"task": "Go on."}, expect=expect).passed

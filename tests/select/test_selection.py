@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from assembler import assemble
+from assembler import assemble, count_tokens
 from tests.support.notes import block, reads
 from tests.support.samples import actions, assistant, prose, sent, spec, user
 
@@ -70,4 +70,5 @@ def test_a_long_message_is_cut_between_sentences_in_any_script(sentence):
 def test_the_log_uses_its_room_and_no_more(size):
     history = [user(prose(2000).title()), assistant("Noted."), user("Go on."), *reads(60)]
     note = assemble(spec(6000, history={"summary": size}), {"messages": history}).request["messages"][0]
-    assert 0.6 * size < assemble(spec(6000), {"messages": [note]}).tiers["history"].tokens <= size
+    with_note, without = (count_tokens({"messages": m}, api="openai-chat", model="gpt-4o") for m in ([note], []))
+    assert 0.6 * size < with_note - without <= size

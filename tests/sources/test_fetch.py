@@ -103,7 +103,7 @@ def test_a_fetched_page_is_not_capped_again():
 def test_summarised_turns_can_be_read_and_searched():
     page = "A line of the manual.\n" * 15 + "The door code is azure."
     context = assemble(RULES, {"task": "Go.", "messages": [*tool_round(900, page), *loop(100)]})
-    assert "azure" not in sent(context) and "fetch_context id: messages." in sent(context)
+    assert "azure" not in sent(context) and "fetch_context id: messages[NUMBER]." in sent(context)
     assert context.fetch("messages[1]") == page
     assert "azure" in context.fetch("messages", query="door code")
 
