@@ -33,8 +33,8 @@ def empty_caches(caplog):
 
 def conversations(seed):
     api = sorted(MODELS)[seed % len(MODELS)]
-    history = runs.synthetic(api, 20, seed=seed)
-    return assemble(spec(6000, model=MODELS[api], api=api), {"task": "Go.", "messages": history})
+    history = runs.synthetic(api, 12, seed=seed)  # The latest stays whatever its size, so each must fit the budget.
+    return assemble(spec(3500, model=MODELS[api], api=api), {"task": "Go.", "messages": history})
 
 
 def documents(seed):

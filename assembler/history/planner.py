@@ -24,7 +24,7 @@ _ENDLESS = 10**12  # tokens
 
 _MOST_CHECKPOINTS = 8
 _BYTES_A_UNIT = 250
-_BYTES_A_RECORD = 2500  # for each shed message, with its moves
+_BYTES_A_RECORD = 4000  # for each shed message, with its moves
 _BYTES_A_TOKEN = 8  # of edited text, at the most
 
 
