@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from assembler import assemble
+from assembler import assemble, count_tokens
 from tests.support.notes import block, reads
 from tests.support.samples import actions, assistant, prose, sent, spec, user
 
@@ -60,14 +60,15 @@ def test_notes_that_are_too_large_do_not_keep_out_older_ones(tmp_path, large):
 def test_a_long_message_is_cut_between_sentences_in_any_script(sentence):
     whole = [sentence.format(number) for number in range(150)]
     history = [user("".join(whole)), assistant("Noted."), user("Go on."), *reads(40)]
-    quoted = block(assemble(spec(4000), {"messages": history}), "log").splitlines()[0]
+    quoted = block(assemble(spec(4000), {"messages": history}), "work_log").splitlines()[0]
     kept = [text.strip() for text in whole if text.strip() in quoted]
     assert 3 < len(kept) < 150 and "…" in quoted
-    assert re.fullmatch(r"messages\[0] user:[ …]*" + "[ …]*".join(map(re.escape, kept)) + "[ …]*", quoted)
+    assert re.fullmatch("0 user:[ …]*" + "[ …]*".join(map(re.escape, kept)) + "[ …]*", quoted)
 
 
 @pytest.mark.parametrize("size", [150, 400, 1200])
 def test_the_log_uses_its_room_and_no_more(size):
     history = [user(prose(2000).title()), assistant("Noted."), user("Go on."), *reads(60)]
     note = assemble(spec(6000, history={"summary": size}), {"messages": history}).request["messages"][0]
-    assert 0.6 * size < assemble(spec(6000), {"messages": [note]}).tiers["history"].tokens <= size
+    with_note, without = (count_tokens({"messages": m}, api="openai-chat", model="gpt-4o") for m in ([note], []))
+    assert 0.6 * size < with_note - without <= size
