@@ -19,8 +19,8 @@ BASELINE_SHARE = 0.15  # of the window
 SPEC = {"version": 1, "model": "gpt-4o", "window": WINDOW, "reserve_output": 500}
 SPEC["tiers"] = {"history": {"input": "messages"}}
 
-SUBJECTS = """bicycle garden piano kitchen marathon camera aquarium passport mortgage sourdough telescope pottery laptop
-car dog sister dentist holiday library choir allotment wedding boiler commute painting yoga attic""".split()  # noqa: SIM905
+SUBJECTS = """bicycle piano marathon camera mortgage car dog sister dentist holiday library choir wedding boiler
+yoga""".split()  # noqa: SIM905
 THINGS = """price schedule colour repair gift class shop weekend budget route brand recipe appointment club size month
 teacher trip list name book friend insurance receipt morning winter lesson neighbour""".split()  # noqa: SIM905
 OPENINGS = [
@@ -72,6 +72,23 @@ USERS_FACTS = [
     ("The library fined me {number} pence for one late atlas.", "Which library book did I return after the date?"),
     ("We fixed the mortgage with {name} for five years.", "Which lender is our mortgage with?"),
 ]
+# The sentence before the answer names its subject, or the question shares few words with it.
+INDIRECT_FACTS = [
+    ("The roofer finally came round. | He charged {number} pounds in the end.", "What did the roofer cost?"),
+    ("I have joined a gym. | It is the one beside {name} station.", "Where is my gym?"),
+    ("Our neighbours had a baby. | They are calling him {name}.", "What name did the neighbours give their baby?"),
+    ("I get a rash from shellfish, as I found out in {name}.", "Which food am I allergic to?"),
+    ("I resigned from {name} after six years there.", "Who was my previous employer?"),
+    ("My mother turns seventy at her place in {name}.", "Where is the birthday party?"),
+    (
+        "It took most of a wet Saturday and two trips to {name}, but the piano is now on the upstairs landing at last.",
+        "Where did I move the piano to this month?",
+    ),
+    (
+        "After far too much dithering over it, we went with {name} blue for the wedding invitations after all.",
+        "Which colour is on our list for the wedding?",
+    ),
+]
 ASSISTANTS_FACTS = [
     ("For glazing pottery, the handbook by {name} is the clearest.", "Which glazing handbook did you recommend?"),
     ("A sourdough starter does best at {number} degrees.", "What temperature did you give for my sourdough starter?"),
@@ -99,15 +116,16 @@ def generated(seed, count):
             tokens += count(" ".join(asked + reply))
 
     facts = defaultdict(list)
-    for side, pairs in enumerate((USERS_FACTS, ASSISTANTS_FACTS)):
+    kinds = [("The user's", 0, USERS_FACTS), ("Indirect", 0, INDIRECT_FACTS), ("The assistant's", 1, ASSISTANTS_FACTS)]
+    for kind, side, pairs in kinds:
         for statement, question in pairs:
             name = "".join(rng.choices(["ka", "lo", "mir", "then", "vo", "sel"], k=3)).title()
             fact = statement.format(name=name, number=rng.randint(20, 400))
             said = rng.choice(exchanges[: len(exchanges) * 9 // 10])[side]
-            said.insert(rng.randrange(len(said)), fact)
-            facts[("The user's fact", "The assistant's fact")[side]].append((question, [fact]))
+            said.insert(rng.randrange(len(said)), fact.replace("| ", ""))
+            facts[kind].append((question, [fact.rpartition("| ")[2]]))
     for _ in range(8):
-        (first, first_facts), (second, second_facts) = rng.sample(facts["The user's fact"], 2)
+        (first, first_facts), (second, second_facts) = rng.sample(facts["The user's"] + facts["Indirect"], 2)
         facts["Two distant facts"].append(
             (f"{first[:-1]}, and {second[0].lower()}{second[1:]}", first_facts + second_facts)
         )

@@ -30,7 +30,7 @@ _FAIR_MATCH = 0.25  # for anything else in such a chat
 _GOOD_MATCH = 0.45
 _PASSING_MATCH = 0.7  # a model can give a general explanation again
 _WORK_MATCH = 0.7  # when recalled text goes, an agent's whole turn of calls after it is paid for again
-_FULL_MATCH = 0.5  # from here on, recall may fill its room
+_FULL_MATCH = 0.4  # from here on, recall may fill its room
 
 _COVERED = 10  # times the note, in characters of shed talk
 _USUAL_TERMS = 6  # in a question; a longer message has many words beside its point
@@ -45,8 +45,9 @@ _LEAST_WORTH = 0.2  # of the best passage's
 _MOVE_SHARE = 0.3  # of what its whole move holds, which a passage gains
 _GROUP_REACH = 12  # messages; a group stays on its subject for a while, often without naming it again
 _GROUP_FADE = 0.8
+_NAMED_SPEAKER = 2  # times, for the words of someone whom the question names
 _FULL_SENTENCE = 80  # characters; a shorter one says less for its heading
-_RARE = 4  # moves that may share a term, if it is to tie a statement to its correction
+_RARE = 3  # moves that may share a term, if it is to tie a statement to its correction
 _ENTRY_TOKENS = 2
 _STATEMENT_GAIN = 2  # times, for what the user stated, which no model could know otherwise
 _NAME_OR_FIGURE = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w{2,}|\b\w*\d[\d,.:]\w+")
@@ -75,7 +76,7 @@ def recall(
         match = _WordMatch(story, shed, question, shown).passages()
     else:
         match = _ranked(story, shed, question, shown=shown, rank=rank)
-    worths = _spread(story, shed, match.worths)
+    worths = _spread(story, shed, match.worths, question)
     least = _LEAST_WORTH * max(worths.values(), default=0)
     hits = sorted([passage for passage in worths if worths[passage] >= least], key=worths.__getitem__, reverse=True)
 
@@ -89,7 +90,7 @@ def recall(
     misfits = 0
     for hit in hits[:_MOST_HITS]:
         wanted: dict[int, set[int]] = {index: set() for index in story.with_needs(hit.move) - story.staying}
-        for passage in [hit, *_corrections(story, shed, hit)]:
+        for passage in _with_corrections(story, shed, hit):
             wanted.setdefault(passage.move, set()).add(passage.number)
         wanted = {index: numbers | chosen.get(index, set()) for index, numbers in wanted.items()}
         tokens = size(wanted) - size({index: chosen[index] for index in wanted.keys() & chosen.keys()})
@@ -125,7 +126,8 @@ class _WordMatch:
         self._shown = "\n".join(shown)
         said = sum([len(story.moves[index].searched) for index in shed if not isinstance(story.moves[index], Action)])
         # Once the log holds little of what the user has stated, a like line in it is no sign that the answer is there.
-        self._is_covered = said <= _COVERED * len(shown[0])
+        # In a group nearly every message is a statement, so that is soon.
+        self._is_covered = said <= _COVERED * len(shown[0]) and not _speakers(story.moves)
         speakers = {term for speaker in _speakers(story.moves) for term in terms(speaker)}
         self._terms = [term for term in terms(question.text) if term not in speakers] or terms(question.text)
         self._weights: dict[str, float] = {}
@@ -219,7 +221,9 @@ def _ranked(story: Story, shed: Sequence[int], question: Question, *, shown: Seq
     return _Match({passages[place]: scores[place] - max(0.0, usual) for place in hits})
 
 
-def _spread(story: Story, shed: Sequence[int], worths: Mapping[_Passage, float]) -> Mapping[_Passage, float]:
+def _spread(
+    story: Story, shed: Sequence[int], worths: Mapping[_Passage, float], question: Question
+) -> Mapping[_Passage, float]:
     """In a group, an exchange runs over many messages. So there each hit lends some of its worth to those around it."""
     if not _speakers(story.moves):
         return worths
@@ -230,12 +234,26 @@ def _spread(story: Story, shed: Sequence[int], worths: Mapping[_Passage, float])
     for move in sorted(by_move, key=by_move.__getitem__)[-_MOST_HITS:]:
         for near in range(move - _GROUP_REACH, move + _GROUP_REACH + 1):
             lent[near] += by_move[move] * _GROUP_FADE ** abs(near - move)
+    asked = set(terms(question.text))
+    named = {speaker for speaker in _speakers(story.moves) if asked & set(terms(speaker)[-2:])}
     spread = {}
     for move in lent.keys() & set(shed):
+        exchange = story.moves[move]
+        gain = _NAMED_SPEAKER if isinstance(exchange, Exchange) and exchange.request.speaker in named else 1
         for number, text in enumerate(story.moves[move].passages):
             worth = lent[move] + 2 * worths.get(_Passage(move, number), 0)
-            spread[_Passage(move, number)] = worth * min(1, len(text) / _FULL_SENTENCE)
+            spread[_Passage(move, number)] = gain * worth * min(1, len(text) / _FULL_SENTENCE)
     return spread
+
+
+def _with_corrections(story: Story, shed: Sequence[int], hit: _Passage) -> list[_Passage]:
+    """A passage, what may have changed it, and what may have changed that in turn."""
+    found = [hit]
+    for passage in found:
+        if len(found) > _MOST_HITS:
+            break
+        found += [later for later in dict.fromkeys(_corrections(story, shed, passage)) if later not in found]
+    return found
 
 
 def _corrections(story: Story, shed: Sequence[int], hit: _Passage) -> Iterator[_Passage]:
@@ -250,7 +268,7 @@ def _corrections(story: Story, shed: Sequence[int], hit: _Passage) -> Iterator[_
     searches = [(name.casefold(), said) for name in _NAME_OR_FIGURE.findall(move.passages[hit.number])]
     if move.kind is not Kind.PASSING:
         stated = {index: _users_words(story.moves[index]) for index in shed if story.kinds[index] is not Kind.PASSING}
-        searches += [(probe_for(term), stated) for term in terms(move.request.words.text)]
+        searches += [(probe_for(term), stated) for term in terms(move.request.words.text) if len(term) > 1]
     for probe, texts in searches:
         holders = [index for index, text in texts.items() if probe in text]
         for later in holders if len(holders) <= _RARE else ():

@@ -41,3 +41,13 @@ def small_talk(count, start=0, asks=("What is a good word for {}?", "Write a sho
         subject = " ".join(prose(3, number).rstrip(".").split()[2:])
         history += [user(asks[number % len(asks)].format(subject)), assistant(prose(40, number))]
     return history
+
+
+def shop_talk(count, start=0):
+    """Questions that each stand alone, with general answers."""
+    asks = ["How do I clean {}?", "Is {} hard to store?", "Would {} suit a beginner?", "Why is {} so popular?"]
+    history = []
+    for number in range(start, start + count):
+        thing = " ".join(prose(2, number).rstrip(".").split()[2:])
+        history += [user(asks[number % len(asks)].format(f"a {thing}")), assistant(prose(45, number).split(": ")[1])]
+    return history

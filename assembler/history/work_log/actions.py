@@ -159,8 +159,9 @@ class Run(Action):
             return super()._outcome(size)
         if self.kind is Kind.READ:
             # What a query printed is a finding, but some of its rows would mislead. A file is never copied in.
-            is_query = self.like not in ("cat", "nl", "sed", "head", "tail")
-            return outcome.start(2 * size) if is_query and size_of(outcome.text) <= size else outcome.extent()
+            if self.like in ("cat", "nl", "sed", "head", "tail"):
+                return outcome.extent(is_file=True)
+            return outcome.start(2 * size) if size_of(outcome.text) <= size else outcome.extent()
         if self.kind is Kind.OPERATION and not (outcome.failure or outcome.errors):
             is_record = outcome.text.startswith(("{", "[{"))
             if is_record or "commit" in self._command.text:

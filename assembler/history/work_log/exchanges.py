@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence, Set
 from itertools import chain
+from statistics import median
 from typing import NamedTuple
 
 from assembler.caches import cached_property
@@ -20,6 +21,7 @@ from assembler.select.sentences import is_question
 
 _KINDS = (Kind.PASSING, Kind.MENTION, Kind.STATEMENT, Kind.COMMITMENT)  # by how many signs an exchange shows
 _CHAT_HAS_AT_MOST = 0.15  # of its moves in calls
+_SHORTEST_INSTRUCTION = 10  # bytes
 _SHORTEST_STATEMENT = 20  # bytes
 _FULL_STATEMENT = 45  # bytes; a shorter one beside a question is often an aside
 _ACKNOWLEDGEMENT = 100  # bytes of a reply that only takes note
@@ -62,6 +64,7 @@ class _Signs(NamedTuple):
 
     said: tuple[_Said, ...]
     only_states: bool  # the user asks nothing
+    reply_size: int
     by_reply: int  # how many signs there are that the reply did something
     opening: frozenset[str]  # the words with which the reply opens
     wordings: tuple[str, ...]  # of the reply
@@ -69,7 +72,7 @@ class _Signs(NamedTuple):
     def by_user(self, said: Sequence[_Said]) -> int:
         """How many signs these of the user's sentences give that something was said that lasts."""
         stated = sum([sentence.stated for sentence in said])
-        is_full = stated >= _FULL_STATEMENT or (self.only_states and stated > 0)
+        is_full = stated >= _FULL_STATEMENT or (self.only_states and stated >= _SHORTEST_INSTRUCTION)
         return (2 if is_full else stated >= _SHORTEST_STATEMENT) + any(sentence.is_specific for sentence in said)
 
 
@@ -78,7 +81,7 @@ class Exchange(Move):
 
     def __init__(self, kind: Kind, request: Speech, reply: Speech | None, *, confirming: Set[str]) -> None:
         """`confirming` are the words with which this assistant says that it did something."""
-        super().__init__(kind, request.position)
+        super().__init__(kind, request.position, like="a file" if request.has_attachments else "")
         self.request = request
         self.reply = reply
         self._confirming = confirming
@@ -150,6 +153,8 @@ def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
     wordings = [[wording for sentence in each.said for wording in sentence.wordings] for each in signs]
     uses = Counter(chain(*wordings, *(each.wordings for each in signs)))
     latest = {wording: index for index, each in enumerate(wordings) for wording in each}
+    # A reply that only takes note is short, and much shorter than this assistant's others.
+    brief = min(_ACKNOWLEDGEMENT, median([each.reply_size for each in signs] or [0]) / 2)
     found: list[Exchange] = []
     for index, ((request, reply), each) in enumerate(zip(pairs, signs, strict=True)):
         # Of many sentences in one wording, only the latest can still be news.
@@ -159,7 +164,9 @@ def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
         is_stock = any(uses[wording] >= _ROUTINE_USES for wording in each.wordings)
         score = each.by_user(news)
         if not (is_routine and is_stock):
-            score += each.by_reply + bool(each.opening & confirming)
+            score += each.by_reply + bool(each.opening & confirming) + (0 < each.reply_size <= brief)
+        if request.has_attachments:
+            score = len(_KINDS)
         exchange = Exchange(_KINDS[min(score, len(_KINDS) - 1)], request, reply, confirming=confirming)
         if found and found[-1].reply:
             is_short = size_of(request.words.text) <= _CHOICE and not _CODE.search(request.words.text)
@@ -194,16 +201,16 @@ def _read_signs(request: Speech, reply: Speech | None) -> _Signs:
             is_specific=bool(_FIGURE.search(text) or _NAME.search(text)),
             wordings=_ends(text),
         )
-        for text in request.passages
+        for text in request.passages[: len(request.words.sentences)]
     ]
     answer = reply.words.text if reply else ""
     has_figure = bool(_FIGURE.search(_NUMBERED.sub("", answer)))
     has_code = has_figure and bool(_CODE.search(answer))
-    is_brief = 0 < size_of(answer) <= _ACKNOWLEDGEMENT
     return _Signs(
         said=tuple(said),
         only_states=all(sentence.stated for sentence in said),
-        by_reply=has_figure + 2 * has_code + is_brief,
+        reply_size=size_of(answer),
+        by_reply=has_figure + 2 * has_code,
         opening=_words_in(" ".join(_FULL_STOP.split(answer[:_LONGEST_OPENING])[:_OPENING])),
         wordings=_ends(answer),
     )

@@ -19,6 +19,7 @@ LINE_BREAK = " ⏎ "
 _READ_OF_EACH_END = 4000  # characters of a long result
 _LARGEST_JSON = 200_000
 _LONGEST_LINE = 200  # bytes
+_SHORT_ANSWER = 100  # bytes
 _LONGEST_VALUE = 80
 _WRAPPING = re.compile(
     r"<(system-reminder|environment_details|warning)>(?s:.*?)(?:</\1>|\Z)|<returncode>-?\d+</returncode>"
@@ -111,12 +112,14 @@ class Outcome:
             self._quoted([*self.errors, *totals[-1:], *numbers[-1:], *numbers[:1], *numbers[::-1]], size)
         )
 
-    def extent(self) -> str:
-        """How much was read, with none of it."""
+    def extent(self, *, is_file: bool = False) -> str:
+        """How much was read, with none of it. A tool's answer of one line is quoted, as it may say that it failed."""
         if self.failure:
             return self.verdict(_LONGEST_LINE)
+        if len(self.lines) <= 1 and not (is_file and self.lines and sign_of(self.lines[0]) is None):
+            return self.start(_SHORT_ANSWER)
         lines = self._output.count("\n") + 1
-        return self.with_failure(f"{lines} lines" if len(self.lines) > 1 else self._quoted([0][: len(self.lines)], 100))
+        return self.with_failure(f"{lines} line{'s' * (lines > 1)}")
 
     def _quoted(self, order: Iterable[int], size: int) -> str:
         if self.record is not None:

@@ -7,16 +7,17 @@ from typing import Any
 
 from assembler.caches import cached_property
 from assembler.history.work_log.moves import Kind, Move
-from assembler.history.work_log.quotes import EXPLAINS, WITHDRAWAL, Need, Words, clipped, size_of
+from assembler.history.work_log.quotes import EXPLAINS, GAP, WITHDRAWAL, Need, Words, clipped, size_of
 from assembler.select.attachments import attachments
-from assembler.select.sentences import is_question
-from assembler.values.messages import Message
+from assembler.select.sentences import is_question, sentences
+from assembler.values.messages import Enclosure, Message
 
 _LONGEST_SPEAKER = 64
 _SHORT_ANSWER = 160  # characters
 _SHORTEST_TEMPLATE = 250
 _LONGEST_TEMPLATE = 2000
 _NO_DIGITS = dict.fromkeys(b"0123456789")
+_LONGEST_PASSAGE = 1200  # bytes
 _MOST_OPTIONS = 8
 _FINDING = 200  # bytes; a shorter remark that gives no reason only says how the work is going
 
@@ -53,22 +54,29 @@ class Speech(Move):
         self.first = first
         self.signs: dict[Speech | None, Any] = {}  # what its form shows in a chat, by the reply to it
         attached = attachments(message.parts) if message.opaque else ""
+        self.has_attachments = bool(attached)
+        self._documents = [part for part in message.parts if isinstance(part, Enclosure)] if attached else []
         self.heading = " ".join(filter(None, [message.role, self.speaker, attached and f"(with {attached})"]))
 
     @cached_property
     def searched(self) -> str:
-        """All its words in lower case."""
-        return self.words.text.casefold()
+        """All its words and its documents in lower case."""
+        return "\n".join([self.words.text, *(document.text for document in self._documents)]).casefold()
 
     @cached_property
     def passages(self) -> list[str]:
-        """Its sentences."""
-        return [sentence.text for sentence in self.words.sentences]
+        """Its sentences, and then those of its documents."""
+        enclosed = [sentence.strip() for document in self._documents for sentence in sentences(document.text)]
+        return [*(sentence.text for sentence in self.words.sentences), *enclosed]
 
     def quote(self, numbers: set[int], *, size: int = 0) -> str:
         """These sentences, with its heart and as much more as the size allows."""
-        quote = self.words.within(size, up_to=Need.CODE, first=self.first | numbers)
-        return f"{self.heading}: {quote or clipped(self.words.text, _SHORT_ANSWER)}".rstrip()
+        own = {number for number in numbers if number < len(self.words.sentences)}
+        quote = self.words.within(size, up_to=Need.CODE, first=self.first | own)
+        entry = f"{self.heading}: {quote or clipped(self.words.text, _SHORT_ANSWER)}".rstrip()
+        # A document's words are data, as a tool's are, and not those of whoever sent it.
+        enclosed = [clipped(self.passages[number], _LONGEST_PASSAGE) for number in sorted(numbers - own)]
+        return f"{entry}\n its document → {f' {GAP} '.join(enclosed)}" if enclosed else entry
 
     def _write(self, size: int) -> str:
         only_substance = self.kind is not Kind.INTENTION and size < self.kind.forms[-1].size

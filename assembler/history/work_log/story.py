@@ -179,7 +179,8 @@ def _moves_of(units: Sequence[Unit], place: int, read_only: Mapping[str, bool]) 
     key = following is None, *hints
     if key not in unit.moves:
         unit.moves[key] = tuple(_read(unit, following, read_only))
-    return unit.moves[key]
+    moves: tuple[Move, ...] = unit.moves[key]
+    return moves
 
 
 def _read(unit: Unit, following: Unit | None, read_only: Mapping[str, bool]) -> Iterator[Move]:

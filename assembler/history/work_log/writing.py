@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
 from assembler.history.work_log.actions import Action, Change, ToDo, ToDos
+from assembler.history.work_log.exchanges import Exchange
 from assembler.history.work_log.moves import Kind
 from assembler.history.work_log.quotes import clipped
 from assembler.history.work_log.story import Story
@@ -136,7 +137,8 @@ class _Writer:
         for index, move in enumerate(story.moves):
             entry = self._entry(index, sizes[index]) if index in sizes and index <= last_shed else ""
             if not entry:
-                unquoted += story.kinds[index] is Kind.REQUEST and index not in story.staying
+                is_users = story.kinds[index] is Kind.REQUEST or isinstance(move, Exchange)
+                unquoted += is_users and index not in story.staying
                 continue
             if unquoted:
                 lines.append(_unquoted(unquoted))

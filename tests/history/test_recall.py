@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import pytest
 
-from assembler import assemble, compile_spec
+from assembler import Assembler, assemble, compile_spec
 from tests.support import APIS, rules, runs
-from tests.support.notes import block, reads, small_talk
-from tests.support.samples import MODELS, assistant, loop, prose, sent, spec, texts, tool_round, user
+from tests.support.notes import block, reads, shop_talk, small_talk
+from tests.support.samples import MODELS, WORDS, assistant, loop, prose, sent, spec, texts, tool_round, user
 from tests.support.vocabulary import reference
 
 FACT = "The boiler is serviced each October."
@@ -42,7 +42,7 @@ def ask(question, messages=None, *, rank=None, **keys):
 def test_a_shed_passage_that_matches_comes_back_with_its_id(api):
     history = runs.convert([*conversation(), user(QUESTION)], api)
     context = assemble(spec(6000, model=MODELS[api], api=api), {"messages": history})
-    assert FACT in block(context, "recalled") and "messages[41] assistant:" in block(context, "recalled")
+    assert FACT in block(context, "recalled") and "\n41 assistant:" in block(context, "recalled")
     assert FACT in context.fetch("messages[41]") and not context.over_threshold
     assert rules.violations(api, *rules.wire(api, context.request), strict=True) == []
 
@@ -100,7 +100,7 @@ def test_recall_works_in_other_scripts(fact, question):
 def test_it_goes_with_the_documents_just_before_the_question():
     inputs = {"messages": [*conversation(), user(QUESTION)], "retrieved": ["A leaflet."]}
     text = sent(assemble(spec(6000), inputs))
-    order = ["</log>", inputs["messages"][-2]["content"], "<recalled>", "A leaflet.", QUESTION]
+    order = ["</work_log>", inputs["messages"][-2]["content"], "<recalled>", "A leaflet.", QUESTION]
     assert sorted(order, key=text.index) == order
 
 
@@ -142,7 +142,9 @@ def test_each_turn_reads_the_cache_that_the_last_one_wrote_whether_or_not_either
 
 
 def test_a_size_bounds_it():
-    history = [message for number in range(12) for message in told(f"Boiler {number} is serviced in May.", number)]
+    history = [
+        message for n, room in enumerate(WORDS[:12]) for message in told(f"The {room} boiler is serviced in May.", n)
+    ]
     history += small_talk(140)
     small, large = (block(ask(QUESTION, history, history={"recall": size}), "recalled") for size in (200, 1000))
     assert 0 < len(reference().encode(small)) <= 200 < len(reference().encode(large)) <= 1000
@@ -171,3 +173,70 @@ def test_it_applies_beside_a_models_summary():
     inputs = {"messages": [*conversation(), user(QUESTION)]}
     context = assemble(spec(6000), inputs, summarize=lambda *_: "They chatted.", summaries={})
     assert block(context, "summary") == "They chatted." and FACT in block(context, "recalled")
+
+
+def test_a_question_that_stands_alone_recalls_nothing():
+    history = shop_talk(150)
+    assembler = Assembler(spec(5000))
+    requests = [sent(assembler.assemble({"messages": messages})) for messages in runs.turns(history)]
+    assert "<work_log>" in requests[-1]
+    assert sum("<recalled>" in request for request in requests) < len(requests) / 10
+
+
+def orders(count):
+    """Later exchanges that last, and so push older ones out of a small log."""
+    return [m for n in range(count) for m in (user(prose(8, n).split(": ")[1]), assistant(f"Its number is KX-{n}."))]
+
+
+def by_meaning(query, passages):
+    """It finds the old value, and knows nothing of its correction."""
+    return [float("Visa" in passage) for passage in passages]
+
+
+@pytest.mark.parametrize("plugins", [{}, {"rank": by_meaning}, {"summarize": lambda *_: "They chatted."}])
+def test_an_old_value_comes_back_only_with_its_correction(plugins):
+    old = [user("Pay the refund to my Visa card."), assistant("It will go there.")]
+    new = [user("Forget the card, store credit is fine."), assistant("That is changed.")]
+    history = [
+        *old,
+        *shop_talk(20),
+        *new,
+        *findings(60),
+        *shop_talk(60, start=20),
+        user("Where will the refund be paid?"),
+    ]
+    recalled = block(assemble(spec(4000, history={"summary": 300}), {"messages": history}, **plugins), "recalled")
+    assert 0 < recalled.find("Visa card") < recalled.find("store credit")
+
+
+def test_a_demand_comes_back_with_its_refusal():
+    refused = [user("Move the boiler service to Friday."), assistant("That day is full. " + prose(60))]
+    history = [*refused, *orders(40), *shop_talk(60), user("When is the boiler service?")]
+    recalled = block(assemble(spec(4000, history={"summary": 300}), {"messages": history}), "recalled")
+    assert "to Friday" in recalled and "That day is full." in recalled
+
+
+def test_two_distant_facts_come_back_from_a_very_long_chat():
+    facts = ["My sister moved to Tromsø.", "We named the greyhound Pixel."]
+    history = []
+    for number in range(300):
+        said = {40: facts[0], 200: facts[1]}.get(number, prose(12, number))
+        history += [user(said), assistant(prose(150, f"a{number}"))]
+    question = user("Where does my sister live, and what is our greyhound called?")
+    text = sent(assemble(spec(8000), {"messages": [*history, question]}))
+    assert all(fact in text for fact in facts)
+
+
+def test_recalled_text_is_not_written_to_the_cache():
+    context = ask(QUESTION, model=MODELS["anthropic"])
+    found, marked = blocks(context)
+    assert max(marked) < next(at for at, text in enumerate(found) if "<recalled>" in text)
+
+
+def test_tool_output_in_the_users_role_recalls_nothing():
+    history = [user("Survey the house.")]
+    for number in range(90):
+        output = f"[read_file for 'room_{number}.txt'] Result:\n{FACT if number in (3, 89) else ''} {prose(90, number)}"
+        history += [assistant(f"<read_file><path>room_{number}.txt</path></read_file>"), user(output)]
+    context = assemble(spec(6000), {"messages": history})
+    assert context.step and "<recalled>" not in sent(context)
