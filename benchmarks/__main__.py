@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import assembler
 from assembler import caches
-from benchmarks import accuracy, conversion, cuts, evidence, interfaces, loops, scale, speed, tools, windows
+from benchmarks import accuracy, conversion, cuts, evidence, interfaces, long_chats, loops, scale, speed, tools, windows
 
 PEERS = [
     "langchain-core",
@@ -46,6 +46,7 @@ parts = {
     "loops": lambda: loops.main(loopscore, recorded),
     "windows": windows.main,
     "evidence": evidence.main,
+    "chats": long_chats.main,
     "accuracy": lambda: accuracy.main(loops.SHARED / "data"),
 }
 for name in sys.argv[1:] or parts:

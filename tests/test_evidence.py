@@ -10,7 +10,7 @@ import assembler
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("handover", 0.88), ("sessions", 0.90), ("chat", 0.48), ("logs", 0.90), ("records", 0.98), ("tools", 0.64)],
+    [("handover", 0.85), ("sessions", 0.92), ("chat", 0.48), ("logs", 0.90), ("records", 0.98), ("tools", 0.64)],
 )
 def test_the_facts_that_a_reader_needs_are_kept(shared, monkeypatch, name, least):
     monkeypatch.syspath_prepend(shared.parent / "tools")

@@ -11,10 +11,10 @@ MARKER_TOKENS = 40
 
 
 # The note and recall share one reserve. It grows with the cube root of the room, since every token of the note is paid
-# for on every turn: for an agent it is 7,400 tokens in 50,000, and 18,500 in 800,000.
-_RESERVE_FACTOR = {"work": 200, "talk": 330}
+# for on every turn: for an agent it is 7,000 tokens in 50,000, and 17,600 in 800,000.
+_RESERVE_FACTOR = {"work": 190, "talk": 330}
 _MOST_RESERVED = {"work": 0.45, "talk": 0.63}  # of the room
-_RECALL_SHARE = {"work": 0.21, "talk": 0.14}  # of the reserve, while the log can cover most of the history
+_RECALL_SHARE = {"work": 0.17, "talk": 0.14}  # of the reserve, while the log can cover most of the history
 _LASTING_SHARE = 0.3  # of a conversation
 _LARGE_RECALL_SHARE = 0.7  # of the reserve, in a conversation that is far too long for the log
 _COVERED = 5  # times the reserve; the log covers most of a conversation of this size, and little of one twice as long

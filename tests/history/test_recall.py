@@ -201,7 +201,7 @@ def test_an_old_value_comes_back_only_with_its_correction(plugins):
         *old,
         *shop_talk(20),
         *new,
-        *findings(60),
+        *orders(40),
         *shop_talk(60, start=20),
         user("Where will the refund be paid?"),
     ]
