@@ -117,3 +117,12 @@ def test_every_shed_user_message_is_quoted_or_counted_in_a_gap():
     quoted = len(re.findall(r"^\d+ user: (?!\[whole)", written, re.MULTILINE))
     shed = [name for name in actions(context, "history") if history[int(name[9:-1])]["role"] == "user"]
     assert skipped and quoted and skipped + quoted == len(shed)
+
+
+def test_a_refusal_that_follows_kind_words_stays():
+    reply = "Ich verstehe, dass es eilt. Das geht vielen Kunden so. Leider ist der Tag schon vergeben."
+    assert "Leider ist der Tag" in log(exchange("Verlegen Sie die Montage auf Freitag.", reply))
+
+
+def test_a_date_is_not_cut_at_its_ordinal():
+    assert "am 12. Mai gebucht" in log(exchange("Wann kommen Sie?", "Die Montage ist um 9 Uhr am 12. Mai gebucht."))

@@ -26,6 +26,8 @@ _SHORTEST_STATEMENT = 20  # bytes
 _FULL_STATEMENT = 45  # bytes; a shorter one beside a question is often an aside
 _ACKNOWLEDGEMENT = 100  # bytes of a reply that only takes note
 _CHOICE = 80  # bytes of a message that may only pick one of the things on offer
+_VERDICT = 80  # bytes; a longer sentence usually explains
+_ELLIPSIS = 40  # bytes
 _ANNOUNCEMENT = 50  # bytes
 _MOST_FIGURES = 2  # sentences of a reply
 _OFFERED = 4  # sentences
@@ -42,6 +44,10 @@ _CODE = re.compile(
     r"[A-Z]-?\d|\d[A-Z]|\d{5}|\w@\w"  # an id or an address
     r"|[$€£¥₹₩₽]|\d[.,]\d{3}|\d ?(?:[円元원万]|euro|dol)"  # a price
     r"|\d:\d\d|\d ?(?:[時点시月월]|[ap]m\b|Uhr|h\d*\b)"  # a time
+)
+_DENIAL = re.compile(
+    r"(?i)n't|\b(?:cannot|unable|sorry|no puedo|no es posible|nicht|leider|kein\w*|pas|não|non|nie|не|нельзя|değil|لا)\b"
+    r"|ません|不能|无法|없|못|नहीं"
 )
 _NAME = re.compile(r"\b[A-Z]?[a-z]+[A-Z][A-Za-z]+|(?<=[\u0e00-\u9fff])[A-Z][A-Za-z]+")
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
@@ -108,7 +114,7 @@ class Exchange(Move):
 
     def _write(self, size: int) -> str:
         is_shortest = size == self.kind.forms[0].size
-        return self._with_reply(self.request.form(size), self._committed, size=0 if is_shortest else size)
+        return self._with_reply(self.request.form(size), self._committed, size=0 if is_shortest else size // 3)
 
     def _with_reply(self, said: str, numbers: set[int], *, size: int) -> str:
         if self.reply is None:
@@ -124,7 +130,14 @@ class Exchange(Move):
         figures.sort(key=lambda number: not _CODE.search(said[number]))
         deeds = [number for number in list(said)[:_OFFERED] if _words_in(said[number]) & self._confirming]
         options = list(said)[:_OFFERED] if self.offers else []
-        return {*(figures[:_MOST_FIGURES] or deeds[:1]), *options}
+        is_done = deeds or any(_CODE.search(said[number]) for number in figures)
+        if is_done or self.kind in (Kind.MENTION, Kind.PASSING):
+            return {*(figures[:_MOST_FIGURES] or deeds[:1]), *options}
+        # Nothing shows how the reply went, and a refusal often follows some kind words.
+        is_demand = not any(map(is_question, self.request.passages))
+        opening = list(said)[:_OPENING] if is_demand else []
+        verdicts = [number for number in opening if size_of(said[number]) <= _VERDICT or _DENIAL.search(said[number])]
+        return {*verdicts, *figures[:_MOST_FIGURES], *options}
 
 
 def with_exchanges(moves: Sequence[Move], staying: Collection[Move]) -> Sequence[Move]:
@@ -206,11 +219,16 @@ def _read_signs(request: Speech, reply: Speech | None) -> _Signs:
     answer = reply.words.text if reply else ""
     has_figure = bool(_FIGURE.search(_NUMBERED.sub("", answer)))
     has_code = has_figure and bool(_CODE.search(answer))
+    # "In silver?" "Yes, done." Both lean on what came before, as a change that is put as a question does.
+    is_elliptical = (
+        size_of(request.words.text) <= _ELLIPSIS
+        and 0 < size_of(_FULL_STOP.split(answer, maxsplit=1)[0]) <= _ELLIPSIS // 2
+    )
     return _Signs(
         said=tuple(said),
         only_states=all(sentence.stated for sentence in said),
         reply_size=size_of(answer),
-        by_reply=has_figure + 2 * has_code,
+        by_reply=has_figure + 2 * has_code + 2 * is_elliptical,
         opening=_words_in(" ".join(_FULL_STOP.split(answer[:_LONGEST_OPENING])[:_OPENING])),
         wordings=_ends(answer),
     )

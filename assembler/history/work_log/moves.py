@@ -36,10 +36,10 @@ class Kind(Enum):
     INTENTION = Form(160, 3.5), Form(400, 6)
     READ = Form(100, 5), Form(400, 5.25), Form(1200, 5.5)
     # These are exchanges in a chat. Age counts for less than the distance between two of them.
-    COMMITMENT = Form(320, -8), Form(700, 6), Form(2000, 10)
-    STATEMENT = Form(320, -5), Form(700, 7), Form(2000, 10.5)
-    MENTION = Form(320, -2), Form(700, 8), Form(2000, 11)
-    PASSING = Form(320, 4), Form(700, 9), Form(2000, 12)  # a general question, and its answer
+    COMMITMENT = Form(320, -8), Form(600, 6), Form(4000, 10)
+    STATEMENT = Form(320, -5), Form(600, 7), Form(4000, 10.5)
+    MENTION = Form(320, -2), Form(600, 8), Form(4000, 11)
+    PASSING = Form(320, 4), Form(600, 9), Form(4000, 12)  # a general question, and its answer
     NOTICE = (Form(200, 20),)  # what a client says again and again
     LIST = (Form(400, 20),)  # only its latest state is shown, at the end
 

@@ -41,6 +41,7 @@ _INTENTION = re.compile(
     re.IGNORECASE,
 )
 _OFFER = re.compile(r"Let me |Ready (?:for|to|when) |(?:Is there )?[Aa]nything else|If you (?:have|need) any")
+_ORDINAL = re.compile(r" \d{1,2}\. $")  # as in "am 12. Mai"
 _QUALIFIES = re.compile(r"(?:but|however|though|unless|except|that said|otherwise)\b", re.IGNORECASE)
 EXPLAINS = re.compile(
     r"\b(?:because|cause[ds]?|since|reason|that's why|turns? out|means"
@@ -275,7 +276,9 @@ def _split(line: str, *, is_item: bool) -> list[str]:
         return [label[0], *_split(line[label.end() :].lstrip(), is_item=False)]
     found: list[str] = []
     for sentence in sentences(line):
-        if found and (len(found[-1]) < _SHORTEST_SENTENCE or _QUALIFIES.match(sentence)):
+        if found and (
+            len(found[-1]) < _SHORTEST_SENTENCE or _QUALIFIES.match(sentence) or _ORDINAL.search(found[-1][-6:])
+        ):
             found[-1] += sentence
         else:
             found.append(sentence)
