@@ -201,6 +201,7 @@ def _context(
         shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *fitted.note.shed),
         step=plan.history.fold.step.number if plan.history.fold.step else 0,
         step_reason=plan.step_reason,
+        room=plan.room,
         spec=writer.spec,
         layout=fitted.layout,
         _offer=account.offer(content, plan, planner.tools),

@@ -55,6 +55,8 @@ class Context:
     """How many steps this history took to fold. Between steps, the cached prefix holds."""
     step_reason: str
     """A sentence for people that names the limit which forced the latest step, or no text if there was none."""
+    room: int
+    """The tokens that history may still grow by before its next step."""
     spec: Spec
     layout: Layout
     _offer: Offer
@@ -197,6 +199,7 @@ class Context:
             "over_threshold": self.over_threshold,
             "step": self.step,
             "step_reason": self.step_reason,
+            "room": self.room,
             "hash": record.fingerprint(dumps(request)),
             "tiers": {name: self.tiers[name]._asdict() for name in ("tools", *self.spec.tiers)},
             "shed": [shed._asdict() for shed in self.shed],

@@ -102,6 +102,8 @@ def _overview(record: Record) -> list[RenderableType]:
     ]
     if record.get("step_reason"):
         lines.append(say((f"Step {record['step']}: ", "bold"), record["step_reason"]))
+    if "room" in record and record["tiers"]["history"]["tokens_before"]:
+        lines.append(say(("Room: ", "bold"), f"history may grow by {record['room']:,} tokens before its next step."))
     return lines
 
 

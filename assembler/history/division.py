@@ -13,13 +13,14 @@ MARKER_TOKENS = 40
 # The note and recall share one reserve. It grows with the cube root of the room, since every token of the note is paid
 # for on every turn: for an agent it is 7,000 tokens in 50,000, and 17,600 in 800,000.
 _RESERVE_FACTOR = {"work": 190, "talk": 330}
-_MOST_RESERVED = {"work": 0.45, "talk": 0.63}  # of the room
+_MOST_RESERVED = {"work": 0.45, "talk": 0.68}  # of the room
 _RECALL_SHARE = {"work": 0.17, "talk": 0.14}  # of the reserve, while the log can cover most of the history
-_LASTING_SHARE = 0.3  # of a conversation
+_LASTING_SHARE = 0.33  # of a conversation
 _LARGE_RECALL_SHARE = 0.7  # of the reserve, in a conversation that is far too long for the log
 _COVERED = 5  # times the reserve; the log covers most of a conversation of this size, and little of one twice as long
 _LARGEST_RECALL = 2000  # by default; it is sent uncached with its question
-_MOST_GIVEN = 0.67  # of the room, for the sizes that a spec gives
+_MOST_GIVEN = 0.7  # of the room, for the sizes that a spec gives
+_SHORT_NOTE = 500
 _SMALLEST = 100
 _OVERRUN_SHARE = 0.25  # of the allowance; the room beside pins that have passed it by themselves
 _TALK_HAS_AT_MOST = 0.2  # of its tokens in tool calls and their output
@@ -64,6 +65,7 @@ def divide(
     has_dialogue: bool,
     history_tokens: int,
     pinned_tokens: int,
+    on_request: bool,
 ) -> Division:
     """The division of what pins leave, for a history that has this share of its tokens in tool use.
 
@@ -73,9 +75,9 @@ def divide(
     room = allowance - pinned_tokens
     kind = "talk" if tool_share <= _TALK_HAS_AT_MOST else "work"
     reserve = int(min(room * _MOST_RESERVED[kind], math.cbrt(room) * _RESERVE_FACTOR[kind]))
-    if kind == "talk":
-        # Little of a chat lasts, and a log with room to spare would only be filled with small talk.
-        reserve = min(reserve, int(history_tokens * _LASTING_SHARE))
+    if kind == "talk" or on_request:
+        # Little of a chat lasts, and a step that is asked for may come early. Spare room would be filled with routine.
+        reserve = min(reserve, max(_SHORT_NOTE, int(history_tokens * _LASTING_SHARE)))
 
     recall = rules.recall
     if recall is None:

@@ -16,7 +16,7 @@ from assembler.history.instructions import Instructions, Withdrawal
 from assembler.history.kept import Kept
 from assembler.history.limits import Limit
 from assembler.history.media import MediaBudget, shed_media
-from assembler.history.step import clear_results, results_are_over, step_down
+from assembler.history.step import clear_results, results_are_over, step_down, step_down_to
 from assembler.values.messages import Unit
 from assembler.values.shed import Action, Cause, Shed
 
@@ -25,7 +25,7 @@ T = TypeVar("T")
 _STEPS_REMEMBERED = 8
 _BOUND_REASONING = Cause("bound-reasoning", "thinking is off, and the model refuses thinking that follows an edit")
 
-Force = Literal["allowance", "turns", "results", "expiry"] | Limit
+Force = Literal["allowance", "turns", "results", "expiry", "compact"] | Limit
 """What makes history take a step."""
 
 
@@ -105,6 +105,11 @@ class Fold(NamedTuple):
     instructions: Instructions = Instructions()
     mix: Mix = Mix()
     media_is_over: bool = False  # what is protected for now holds it over a limit
+
+    def room(self, allowance: int) -> int:
+        """The tokens that it may still grow by before it passes an allowance."""
+        reserved = self.step.division.reserved if self.step else 0
+        return with_overrun(allowance, self.kept.pinned_tokens) - self.kept.tokens - reserved
 
     def starts(self, units: Sequence[Unit]) -> bool:
         """Whether this is the fold of a prefix of the units."""
@@ -215,6 +220,8 @@ class _Walk:
         self._tidy_instructions(unit, place)
         if self.policy.strips_reasoning:
             self._strip_finished_reasoning(newest=unit)
+        if unit.compact:
+            self._compact(place)
         self._step_if_due()
         if unit.has_attachments or self.media_is_over:
             self._shed_media()
@@ -241,6 +248,15 @@ class _Walk:
         steps = self.steps
         if steps.dropped and not steps.division.recall_tokens:
             steps.division = steps.division._replace(recall_tokens=self._division().recall_tokens)
+
+    def _compact(self, place: int) -> None:
+        """The step that the caller asked for."""
+        self._withdraw(self.instructions.take_replaced())
+        self.turn_of_last_step = self.turns
+        division = self._division(on_request=True)
+        dropped = step_down_to(self.kept, division, place)
+        if dropped:
+            self._record_step(dropped, division, "compact")
 
     def _step_if_due(self) -> None:
         rules = self.editor.rules
@@ -278,7 +294,7 @@ class _Walk:
         if self.is_over_allowance:
             self._step_if_due()
 
-    def _division(self) -> Division:
+    def _division(self, *, on_request: bool = False) -> Division:
         if self.policy.allowance is None:
             return (
                 self.steps.division
@@ -290,6 +306,7 @@ class _Walk:
             has_dialogue=self.mix.user_messages > 0,
             history_tokens=self.mix.tokens,
             pinned_tokens=self.kept.pinned_tokens,
+            on_request=on_request,
         )
 
     def _record_step(self, dropped: Sequence[Unit], division: Division, force: Force) -> None:
@@ -303,6 +320,8 @@ class _Walk:
         if isinstance(force, Limit):
             return force.cause
         number = self.steps.number
+        if force == "compact":
+            return Cause("history-step", f"step {number}: a message asked for it")
         if force == "turns":
             return Cause("history-step", f"step {number}: {self.editor.rules.every} turns had passed")
         return Cause("history-step", f"step {number}: history passed its {self.policy.allowance or 0:,} tokens")

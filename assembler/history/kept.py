@@ -91,7 +91,7 @@ class Kept:
         self._enter(place, planned)
 
     def remove(self, place: int) -> PlannedUnit:
-        """Take out a unit, which is neither the latest reply nor the user's latest words."""
+        """Take out a unit, which does not hold the user's latest words."""
         self._leave(place)
         if place in self.exchange_tokens:
             index = bisect_left(self.exchanges, place)

@@ -103,7 +103,8 @@ class Notes:
         with_summary = f"{opening}\n{block(_SUMMARY_HEADING, 'summary', summary)}"
         if summary and count(with_summary) <= room:
             opening = with_summary
-        return log_block(self._story(), room, count, opening=opening)
+        asked = self._units[self._step.seen - 1].compact
+        return log_block(self._story(), room, count, opening=opening, focus=asked if isinstance(asked, str) else "")
 
     def _story(self) -> Story:
         from assembler.history.work_log.story import story_of

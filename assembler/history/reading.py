@@ -146,8 +146,7 @@ class _HistoryReader:
             return 0
         held = self._held
         if held and is_one_turn(held, message, self._codec):
-            pinned = held.pinned or message.pinned
-            self._held = held._replace(role=message.role, parts=held.parts + message.parts, pinned=pinned)
+            self._held = held._replace(role=message.role, parts=held.parts + message.parts).flagged(message.flags)
             return 0
         size = self._add_held()
         self._held = message._replace(id=name, position=position)
@@ -167,13 +166,13 @@ class _HistoryReader:
         size = 0
         for number, wire in enumerate(wires, start=1):
             name = held.id if number == 1 else f"{held.id}.{number}"
-            prepared = prepare_native(self._codec, wire, name)._replace(pinned=held.pinned)
+            prepared = prepare_native(self._codec, wire, name)._replace(flags=held.flags)
             size += self._add(prepared, seen=None, name=name, position=position)
         return size
 
     def _add(self, prepared: Prepared, *, seen: Any, name: str, position: int) -> int:
         """Read one message, and return the bytes that are kept of it."""
-        wire, pinned, repairs = prepared
+        wire, flags, repairs = prepared
         decoded = self._codec.decode(wire)
         tokens = self._meter.message(wire)
         if decoded is None:
@@ -190,7 +189,8 @@ class _HistoryReader:
             position=position,
             tokens=tokens,
             reasoning_tokens=self._reasoning_tokens(decoded, wire, tokens),
-            pinned=pinned or decoded.pinned or self._matches_pin(decoded),
+            pinned=flags.pinned or decoded.pinned or self._matches_pin(decoded),
+            compact=flags.compact,
             repaired=bool(repairs) or seen != wire,
             estimated=self._is_estimated(decoded, wire, tokens),
         )

@@ -21,6 +21,8 @@ def step_reason(step: Step | None, spec: Spec, *, allowance: int, halved_for: Bo
     if step.forced_by == "results":
         budget = spec.history.results_budget
         return f"Tool results passed their budget of {budget:,} tokens (`tiers.history.tool_results.budget`)."
+    if step.forced_by == "compact":
+        return "A message asked for a step (`compact`)."
     if step.forced_by == "expiry":
         lifetime = spec.history.expire_system_after
         return f"A system message expired after {lifetime:,} turns (`tiers.history.expire_system_after`)."

@@ -88,6 +88,16 @@ def step_down(kept: Kept, editor: Editor, division: Division, *, periodic: bool)
             return [kept.remove(place).unit for place in sorted(leaving)]
 
 
+def step_down_to(kept: Kept, division: Division, place: int) -> list[Unit]:
+    """The step that a message asks for. Beside that message's unit, only the user's latest words and pins stay."""
+    room = max(0, division.unpinned_tokens - division.reserved)
+    protected = {place, kept.latest_user} | _latest_exempt(kept, max_tokens=int(room * EXEMPT_SHARE))
+    leaving = set(kept.unpinned) - protected
+    while loaders := _needed_loaders(kept, leaving):
+        leaving -= loaders
+    return [kept.remove(each).unit for each in sorted(leaving)]
+
+
 def _recent(kept: Kept, editor: Editor, division: Division) -> _Recent:
     """The newest exchange, and up to `keep_recent` while they take little room."""
     if kept.latest_reply == START:

@@ -304,6 +304,7 @@ def _joined(first: Unit, second: Unit) -> Unit:
         tokens=first.tokens + second.tokens,
         has_user=first.has_user or second.has_user,
         pinned=first.pinned or second.pinned,
+        compact=second.compact or first.compact,
         moves={},
         has_attachments=first.has_attachments or second.has_attachments,
     )
@@ -316,6 +317,7 @@ def _unit_of(message: Message) -> Unit:
         tokens=message.tokens,
         has_user=message.role == "user",
         pinned=message.pinned,
+        compact=message.compact,
         moves={},
         has_attachments=bool(message.attachments),
     )

@@ -39,8 +39,8 @@ def _describe_at(messages: Sequence[BaseMessage], position: int) -> list[Message
 
 
 def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
-    """The message with an edit and new ids, and without its pin."""
-    extra = {key: value for key, value in message.additional_kwargs.items() if key != "pin"}
+    """The message with an edit and new ids, and without its flags."""
+    extra = {key: value for key, value in message.additional_kwargs.items() if key not in ("pin", "compact")}
     fields: dict[str, Any] = {"content": message.content, "additional_kwargs": extra}
     if isinstance(message, ToolMessage):
         fields["tool_call_id"] = ids[0]

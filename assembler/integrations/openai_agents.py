@@ -25,7 +25,7 @@ from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import Malformed, as_blocks, dumps
 from assembler.values.items import REMEMBER_TOOL
 from assembler.values.layout import GeneratedTurn
-from assembler.values.messages import Call, Edit, Message, Part, Reasoning, Text, Wire
+from assembler.values.messages import Call, Edit, Flags, Message, Part, Reasoning, Text, Wire
 from assembler.values.spec import SpecSource
 
 with extra("openai-agents"):
@@ -187,10 +187,10 @@ def _describe(item: Wire) -> Message:
     message = _ITEMS.decode(item)
     if message is None:
         message = Message(item["role"])
-    pinned = message.pinned or bool(item.get("pin"))
+    flags = message.flags | Flags.taken_from(dict(item))
     if message.results:
         result = message.results[0]
-        return Message("tool", (result._replace(call=Call(result.id, "tool", "")),), pinned=pinned)
+        return Message("tool", (result._replace(call=Call(result.id, "tool", "")),)).flagged(flags)
 
     parts: Sequence[Part] = message.parts
     if message.calls:
@@ -200,7 +200,7 @@ def _describe(item: Wire) -> Message:
     elif message.opaque and "role" not in item:
         parts = [Text(dumps(item))]  # The provider bills it, whatever it is.
     role = "user" if message.role == "tool" else message.role
-    return Message(role, tuple(parts), pinned=pinned)
+    return Message(role, tuple(parts)).flagged(flags)
 
 
 def _fitted_items(fitted: Fitted, items: list[Wire]) -> list[Any]:

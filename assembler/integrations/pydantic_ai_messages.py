@@ -17,7 +17,7 @@ from assembler.integrations.outgoing import Kept, mended
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers.enclosures import is_text
 from assembler.providers.wire import arguments_text
-from assembler.values.messages import Call, Edit, Enclosure, Media, Message, Part, Reasoning, Result, Text
+from assembler.values.messages import Call, Edit, Enclosure, Flags, Media, Message, Part, Reasoning, Result, Text
 
 _UNSENT = {"metadata": None}  # A tool may leave anything there.
 
@@ -48,8 +48,8 @@ def _describe(messages: Sequence[m.ModelMessage], position: int) -> list[Message
     else:
         parts = _in_sent_order(message)
         described = [_describe_request_part(part, f"{position}.{index}") for index, part in enumerate(parts)]
-    if message.metadata and message.metadata.get("pin"):
-        return [entry._replace(pinned=True) for entry in described]
+    if message.metadata:
+        return [entry.flagged(Flags.taken_from(dict(message.metadata))) for entry in described]
     return described
 
 

@@ -9,7 +9,7 @@ from assembler.caches import footprint
 from assembler.history.conversations import ConversationCache
 from assembler.providers.codec import Codec
 from assembler.select.failures import failure_of
-from assembler.values.messages import Enclosure, Media, Message, Part, Reasoning, Result, Text, Wire
+from assembler.values.messages import Enclosure, Flags, Media, Message, Part, Reasoning, Result, Text, Wire
 
 Describe = Callable[[Sequence[Any], int], Sequence[Message]]
 """Describes the framework's message at a position. A result is a `tool` message that holds nothing else."""
@@ -131,6 +131,8 @@ class _Encoder:
             wires = self._codec.encode(message)
             if message.pinned and wires:
                 wires[-1]["pin"] = True
+            if message.compact and wires:
+                wires[-1]["compact"] = message.compact
             self._wires += wires
             self._sources += [tuple(group)] * len(wires)
         return _size(added, seen[start:], self._wires[known:])
@@ -163,9 +165,9 @@ def _combined(messages: list[Message]) -> Message:
     texts = []
     media: list[Part] = []
     tool_use: list[Part] = []
-    pinned = False
+    flags = Flags()
     for message in messages:
-        pinned |= message.pinned
+        flags |= message.flags
         for part in message.parts:
             if type(part) is Text:
                 if part.text:
@@ -177,4 +179,4 @@ def _combined(messages: list[Message]) -> Message:
             else:
                 tool_use.append(part)
     words = [Text("\n".join(texts))] if texts else []
-    return Message(messages[0].role, (*reasoning, *words, *media, *tool_use), pinned=pinned)
+    return Message(messages[0].role, (*reasoning, *words, *media, *tool_use)).flagged(flags)

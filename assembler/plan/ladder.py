@@ -38,6 +38,7 @@ class Plan(NamedTuple):
     goal: int  # the finished request must be no larger than this
     first_fold: bool = False  # at the last model call, history still fitted unfolded
     step_reason: str = ""
+    room: int = 0  # the tokens that history may still grow by before its next step
 
 
 class Protected(NamedTuple):
@@ -118,7 +119,25 @@ class _Descent:
         history = self._history_plan()
         halved_for = self._halved_for.get(history.allowance)
         reason = step_reason(history.fold.step, self._spec, allowance=history.allowance or 0, halved_for=halved_for)
-        return Plan(self._tools, dict(self._tiers), history, goal, first_fold=self._first_fold, step_reason=reason)
+        return Plan(
+            self._tools,
+            dict(self._tiers),
+            history,
+            goal,
+            first_fold=self._first_fold,
+            step_reason=reason,
+            room=max(0, self._room(history)),
+        )
+
+    def _room(self, history: HistoryPlan) -> int:
+        under_allowance = history.fold.room(self._allowance)
+        if history.allowance is not None:
+            return under_allowance
+        # Until its first step, history may also use the room of documents that did not come, and of the background.
+        under_trigger = self._spec.trigger - self._other_tokens + self._spare("background") - history.tokens
+        ceiling = self._spec.tiers["history"].budget.ceiling
+        room = max(under_allowance, under_trigger)
+        return room if ceiling is None else min(room, ceiling - history.tokens)
 
     def to_trigger(self, trigger: int) -> None:
         """Each tier gives way as far as its floor, until the request is under the trigger."""

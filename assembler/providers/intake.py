@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from assembler.providers.codec import Codec
 from assembler.providers.registry import source_codec
 from assembler.providers.wire import Malformed
-from assembler.values.messages import Message, Wire
+from assembler.values.messages import Flags, Message, Wire
 from assembler.values.plain import plain
 
 
@@ -15,7 +15,7 @@ class Prepared(NamedTuple):
     """Our own copy of a message, fit to send."""
 
     wire: Wire
-    pinned: bool
+    flags: Flags
     repairs: list[str]  # why it had to be changed, for the shed log
 
 
@@ -37,28 +37,28 @@ def prepare(codec: Codec, given: Any, where: str) -> Prepared | Foreign:
     if not isinstance(wire, dict):
         raise Malformed(f"it is a {type(given).__name__}. Pass a dict, or the SDK's own message object")
 
-    pinned = bool(wire.pop("pin", False))
+    flags = Flags.taken_from(wire)
     source = source_codec(wire, preferred=codec)
     repair = source.tidy(wire)
     if source is not codec:
         message = source.decode(source.exported(wire))
         # What its own API must keep, such as a list of tools, means nothing to another.
-        return Foreign(message and message._replace(pinned=pinned))
-    return _prepared(codec, wire, pinned=pinned, repair=repair, mended=mended)
+        return Foreign(message and message._replace(pinned=False).flagged(flags))
+    return _prepared(codec, wire, flags=flags, repair=repair, mended=mended)
 
 
 def prepare_native(codec: Codec, given: Any, where: str) -> Prepared:
     """Copy and tidy a message that is known to be in the codec's format."""
     mended: list[str] = []
     wire = plain(given, where, mended)
-    pinned = bool(wire.pop("pin", False))
-    return _prepared(codec, wire, pinned=pinned, repair=codec.tidy(wire), mended=mended)
+    flags = Flags.taken_from(wire)
+    return _prepared(codec, wire, flags=flags, repair=codec.tidy(wire), mended=mended)
 
 
-def _prepared(codec: Codec, wire: Wire, *, pinned: bool, repair: str | None, mended: list[str]) -> Prepared:
+def _prepared(codec: Codec, wire: Wire, *, flags: Flags, repair: str | None, mended: list[str]) -> Prepared:
     repairs = list(dict.fromkeys(codec.repair_calls(wire)))
     if repair:
         repairs.append(repair)
     if mended:
         repairs.append("it held lone surrogates, which UTF-8 cannot carry")
-    return Prepared(wire=wire, pinned=pinned, repairs=repairs)
+    return Prepared(wire=wire, flags=flags, repairs=repairs)

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from assembler.providers.enclosures import read_enclosure
 from assembler.providers.wire import arguments_text, dumps, optional_field
-from assembler.values.messages import Call, Media, Message, Part, Reasoning, Result, Role, Text
+from assembler.values.messages import Call, Flags, Media, Message, Part, Reasoning, Result, Role, Text
 
 Block = dict[str, Any]
 
@@ -32,7 +32,7 @@ def describe(message: BaseMessage) -> Message:
     role = _role(message)
     extra = message.additional_kwargs
     reasoning = [_reasoning(extra[key]) for key in REASONING if extra.get(key)]
-    pinned = bool(extra.get("pin"))
+    pinned, compact = Flags.taken_from(dict(extra))
     texts = []
     media = []
     for block in blocks_in(message):
@@ -54,12 +54,14 @@ def describe(message: BaseMessage) -> Message:
     if role == "tool":
         call = Call(getattr(message, "tool_call_id", ""), message.name or "tool", "")
         failed = getattr(message, "status", "") == "error"
-        return Message(role, (Result(call.id, text, failed=failed, call=call).enclosing(media),), pinned=pinned)
+        return Message(
+            role, (Result(call.id, text, failed=failed, call=call).enclosing(media),), pinned=pinned, compact=compact
+        )
     parts: list[Part] = [*reasoning, Text(text), *media]
     for given in calls_in(message):
         parts.append(Call(given["id"] or "", given["name"] or "", arguments_text(given["args"] or {})))
     speaker = message.name if role == "user" else ""
-    return Message(role, tuple(parts), speaker=speaker or "", pinned=pinned)
+    return Message(role, tuple(parts), speaker=speaker or "", pinned=pinned, compact=compact)
 
 
 def _role(message: Any) -> Role:

@@ -141,6 +141,27 @@ class Attachment(NamedTuple):
     pages: int = 0
 
 
+class Flags(NamedTuple):
+    """What the caller may say on a message, which is never sent. The names are those of the message's own fields."""
+
+    pinned: bool = False
+    compact: bool | str = False
+
+    @classmethod
+    def taken_from(cls, fields: dict[str, Any]) -> Flags:
+        """The flags among a message's fields, from which they are removed."""
+        if "pin" not in fields and "compact" not in fields:
+            return _NO_FLAGS
+        compact = fields.pop("compact", False)
+        return cls(bool(fields.pop("pin", False)), compact if isinstance(compact, str) else bool(compact))
+
+    def __or__(self, other: Flags) -> Flags:
+        return Flags(self.pinned or other.pinned, other.compact or self.compact)
+
+
+_NO_FLAGS = Flags()
+
+
 class Message(NamedTuple):
     """One entry of a history. A decoder gives its role and parts, and reading the history fills in the rest."""
 
@@ -148,6 +169,7 @@ class Message(NamedTuple):
     parts: tuple[Part, ...] = ()
     speaker: str = ""  # the author's own name, as in a group chat
     pinned: bool = False
+    compact: bool | str = False  # history steps here; a text is what the work log is to focus on
     paused: bool = False  # it is a reply that the server has yet to finish, which is sent back as it is
 
     native: Wire | None = None  # our own copy in the provider's format, which is copied again to be sent
@@ -198,6 +220,15 @@ class Message(NamedTuple):
         # Every result passes through here, and `_replace` takes twice as long.
         return Message(self.role, parts, *self[2:])
 
+    @property
+    def flags(self) -> Flags:
+        """What the caller said on it."""
+        return Flags(self.pinned, self.compact)
+
+    def flagged(self, flags: Flags) -> Message:
+        """A copy with these flags as well as its own."""
+        return self._replace(**(self.flags | flags)._asdict()) if any(flags) else self
+
     def without_reasoning(self) -> Message:
         """A copy with no reasoning among its parts."""
         return self._replace(parts=tuple([part for part in self.parts if type(part) is not Reasoning]))
@@ -225,6 +256,7 @@ class Unit(NamedTuple):
     pinned: bool
     moves: dict[Any, Any]  # what the work log has made of it, so that each move is written once
     has_attachments: bool = False
+    compact: bool | str = False
     is_output: bool = False  # it is a tool's output, which the agent's client sent back in the user's role
 
     @property

@@ -38,6 +38,7 @@ _REQUEST = _ANY_CALL | {
     "tiers": {"*": {**_SIZES, "budget": int | None}},
     "shed": [{"tier": str, "id": str, "action": str, "reason": str, "tokens_before": int, "tokens_after": int}],
     "step_reason?": str,
+    "room?": int,
     "items": [{"tier": str, "id": str, **_SIZES, **_ITEM_DETAILS}],
 }
 

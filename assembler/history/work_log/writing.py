@@ -22,7 +22,7 @@ _MOST_MISFITS = 50  # forms in a row that do not fit, before we take the room to
 _LIST_SHARE = 0.3  # of the room, at the most
 _FILES_SHARE = 0.08
 _LONGEST_ITEM = 240  # bytes
-_FOCUS = 6  # ranks, for the move that best matches the focus
+_FOCUS = 14  # ranks, for the move that best matches the focus
 _BRIEF = 2  # ranks, for the user's first message, which usually states the goal
 _FOLDER = re.compile(r"(?<![\w:/.])(?:/[\w.@-]+){2,}(?=/)")
 _FOLDER_MARK = "…/"
@@ -55,7 +55,7 @@ def _ages(story: Story, focus: str) -> list[float]:
     if focus:
         scores = lexical_rank(focus, [move.form(move.kind.forms[-1].size) for move in story.moves])
         best = max(scores, default=0) or 1
-        ages = [age - _FOCUS * (score / best) ** 0.5 for age, score in zip(ages, scores, strict=True)]
+        ages = [age - _FOCUS * score / best for age, score in zip(ages, scores, strict=True)]
     return ages
 
 
