@@ -64,6 +64,7 @@ def divide(
     tool_share: float,
     has_dialogue: bool,
     history_tokens: int,
+    is_group: bool,
     pinned_tokens: int,
     on_request: bool,
 ) -> Division:
@@ -81,7 +82,9 @@ def divide(
 
     recall = rules.recall
     if recall is None:
-        uncovered = min(1, max(0, history_tokens / max(1, reserve) / _COVERED - 1)) if kind == "talk" else 0
+        # In a group nearly every message states something, so the log covers less of it.
+        covered = _COVERED / 2 if is_group else _COVERED
+        uncovered = min(1, max(0, history_tokens / max(1, reserve) / covered - 1)) if kind == "talk" else 0
         share = _RECALL_SHARE[kind] + uncovered * (_LARGE_RECALL_SHARE - _RECALL_SHARE[kind])
         recall = min(_LARGEST_RECALL, int(reserve * share))
     recall = _usable(min(recall, room // 2)) if has_dialogue else 0

@@ -77,6 +77,7 @@ class Mix(NamedTuple):
     tokens: int = 0
     tool_tokens: int = 0
     user_messages: int = 0  # other than the one that opens it
+    is_group: bool = False  # its speakers have names
 
     def plus(self, unit: Unit) -> Mix:
         """The mix after one more unit."""
@@ -85,6 +86,7 @@ class Mix(NamedTuple):
             tokens=self.tokens + unit.tokens,
             tool_tokens=self.tool_tokens + (unit.tokens if uses_tools else 0),
             user_messages=self.user_messages + (unit.user_speaks and self.tokens > 0),
+            is_group=self.is_group or bool(unit.has_user and unit.messages[0].speaker),
         )
 
 
@@ -246,7 +248,7 @@ class _Walk:
     def _make_room_for_recall(self) -> None:
         """A long run on one task reserves nothing for recall, until the user's first follow-up needs it."""
         steps = self.steps
-        if steps.dropped and not steps.division.recall_tokens:
+        if steps.dropped and self.mix.user_messages == 1:
             steps.division = steps.division._replace(recall_tokens=self._division().recall_tokens)
 
     def _compact(self, place: int) -> None:
@@ -305,6 +307,7 @@ class _Walk:
             tool_share=self.mix.tool_tokens / max(1, self.mix.tokens),
             has_dialogue=self.mix.user_messages > 0,
             history_tokens=self.mix.tokens,
+            is_group=self.mix.is_group,
             pinned_tokens=self.kept.pinned_tokens,
             on_request=on_request,
         )

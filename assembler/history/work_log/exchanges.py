@@ -7,7 +7,7 @@ and the words with which this assistant has been confirming what it was told to 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from itertools import chain
 from statistics import median
@@ -27,6 +27,9 @@ _FULL_STATEMENT = 45  # bytes; a shorter one beside a question is often an aside
 _ACKNOWLEDGEMENT = 100  # bytes of a reply that only takes note
 _CHOICE = 80  # bytes of a message that may only pick one of the things on offer
 _VERDICT = 80  # bytes; a longer sentence usually explains
+_NAMED_IN = 100  # characters
+_FEW_WORDS = 4
+_RARE = 3  # exchanges that may share a name, if it is to tie one to its correction
 _ELLIPSIS = 40  # bytes
 _ANNOUNCEMENT = 50  # bytes
 _MOST_FIGURES = 2  # sentences of a reply
@@ -46,9 +49,12 @@ _CODE = re.compile(
     r"|\d:\d\d|\d ?(?:[時点시月월]|[ap]m\b|Uhr|h\d*\b)"  # a time
 )
 _DENIAL = re.compile(
-    r"(?i)n't|\b(?:cannot|unable|sorry|no puedo|no es posible|nicht|leider|kein\w*|pas|não|non|nie|не|нельзя|değil|لا)\b"
+    r"(?i)n't|\b(?:cannot|unable|sorry|no puedo|no es posible|nicht|leider"
+    r"|kein\w*|pas|não|non|nie|не|нельзя|değil|لا)\b"
     r"|ません|不能|无法|없|못|नहीं"
 )
+_CAPITALISED = re.compile(r"[A-ZÀ-ÞА-Я]\w{3,}")
+_PROPER_NAME = re.compile(rf"(?<=[\w,] ){_CAPITALISED.pattern}")
 _NAME = re.compile(r"\b[A-Z]?[a-z]+[A-Z][A-Za-z]+|(?<=[\u0e00-\u9fff])[A-Z][A-Za-z]+")
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u9fff"
 _SPACED_WORD = rf"[^\s\d.,:;!?¿¡\u3000-\u303f{_UNSPACED}]+"
@@ -70,6 +76,9 @@ class _Signs(NamedTuple):
 
     said: tuple[_Said, ...]
     only_states: bool  # the user asks nothing
+    is_elliptical: bool
+    names: frozenset[str]  # near the start of either message
+    capitalised: frozenset[str]  # the same, with the words that open a sentence
     reply_size: int
     by_reply: int  # how many signs there are that the reply did something
     opening: frozenset[str]  # the words with which the reply opens
@@ -92,6 +101,7 @@ class Exchange(Move):
         self.reply = reply
         self._confirming = confirming
         self.offers = False  # its reply gives options in prose
+        self.sequels: list[Exchange] = []  # later ones that may have changed it
         self.chooses = False  # it answers what the exchange before it offered
 
     @cached_property
@@ -175,7 +185,7 @@ def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
         news = [sentence for sentence in each.said if routine.isdisjoint(sentence.wordings)]
         is_routine = bool(routine) and not any(sentence.stated for sentence in news)
         is_stock = any(uses[wording] >= _ROUTINE_USES for wording in each.wordings)
-        score = each.by_user(news)
+        score = each.by_user(news) + 2 * (each.is_elliptical and not is_routine and not is_stock)
         if not (is_routine and is_stock):
             score += each.by_reply + bool(each.opening & confirming) + (0 < each.reply_size <= brief)
         if request.has_attachments:
@@ -186,7 +196,20 @@ def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
             picks = is_short and each.only_states and not signs[index - 1].only_states and not is_routine
             _link(found[-1], exchange, picks=picks)
         found.append(exchange)
+    _link_names(found, signs)
     return found
+
+
+def _link_names(exchanges: Sequence[Exchange], signs: Sequence[_Signs]) -> None:
+    """A later exchange that opens on the same rare name may change what was said of it."""
+    known = {name for each in signs for name in each.names}
+    holders = defaultdict(list)
+    for exchange, each in zip(exchanges, signs, strict=True):
+        for name in each.capitalised & known:
+            holders[name].append(exchange)
+    for sharing in holders.values():
+        for earlier in sharing[:-1] if len(sharing) <= _RARE else ():
+            earlier.sequels.append(sharing[-1])
 
 
 def _link(offer: Exchange, answer: Exchange, *, picks: bool) -> None:
@@ -224,11 +247,15 @@ def _read_signs(request: Speech, reply: Speech | None) -> _Signs:
         size_of(request.words.text) <= _ELLIPSIS
         and 0 < size_of(_FULL_STOP.split(answer, maxsplit=1)[0]) <= _ELLIPSIS // 2
     )
+    starts = f"{request.words.text[:_NAMED_IN]}\n{answer[:_NAMED_IN]}"
     return _Signs(
         said=tuple(said),
         only_states=all(sentence.stated for sentence in said),
         reply_size=size_of(answer),
-        by_reply=has_figure + 2 * has_code + 2 * is_elliptical,
+        by_reply=has_figure + 2 * has_code,
+        is_elliptical=is_elliptical,
+        names=frozenset(_PROPER_NAME.findall(starts)),
+        capitalised=frozenset(_CAPITALISED.findall(starts)),
         opening=_words_in(" ".join(_FULL_STOP.split(answer[:_LONGEST_OPENING])[:_OPENING])),
         wordings=_ends(answer),
     )
@@ -255,4 +282,7 @@ def _ends(text: str) -> tuple[str, ...]:
     first_words = _WORD.findall(text[:100].lower())[:3]
     # Where there are no spaces, most sentences end alike.
     last_words = ["…", *_WORD.findall(text[-100:].lower())[-3:]] if " " in text[-20:] else []
-    return tuple([" ".join(words) for words in (first_words, last_words) if len(words) > 2])
+    if len(text.split()) <= _FEW_WORDS:
+        first_words = first_words[:2] if " " in text else first_words
+        last_words = last_words[:1] + last_words[1:][-1:]
+    return tuple([" ".join(words) for words in (first_words, last_words) if words])

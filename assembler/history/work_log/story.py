@@ -72,7 +72,10 @@ class Story:
     def _link_turns(self) -> None:
         """A demand never stands without the reply to it, or a short answer without what it answers."""
         request = None
+        indexes = {move: index for index, move in enumerate(self.moves)}
         for index, move in enumerate(self.moves):
+            if isinstance(move, Exchange):
+                self.needs[index] += [indexes[sequel] for sequel in move.sequels]
             if index and _answers(move, self.moves[index - 1]):
                 self.needs[index].append(index - 1)
             if not isinstance(move, Speech):
