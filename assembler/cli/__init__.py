@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from assembler.cli import diff, explain, render, replay, show, stats, validate, why
+from assembler.cli import diff, explain, handover, render, replay, show, stats, validate, why
 from assembler.cli.arguments import Misuse
 from assembler.cli.diagnostics import show_diagnostics
 from assembler.cli.terminal import plain
@@ -55,7 +55,7 @@ def _collect_less() -> None:
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="assembler", description="Decide what goes into an LLM's context window.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (validate, show, render, explain, why, diff, replay, stats):
+    for module in (validate, show, render, explain, why, diff, replay, handover, stats):
         module.register(commands)
     args, unknown = parser.parse_known_args(words)
     if not unknown:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from assembler.debug.logs.reading import Log
     from assembler.debug.replay.recordings import Recording
 
+TRANSCRIPT_HELP = "a transcript of Claude Code, Codex or pi, or messages as JSON or YAML; - for standard input"
+
 _LOG_START = re.compile(rb'^\W{0,3}\{"version": ?\d+, ?"time"')  # with room for a byte order mark
 
 

@@ -8,14 +8,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_command, add_settings
-from assembler.cli.calls import spec_of
-from assembler.cli.drawing import progress
-from assembler.cli.files import read_recording, write_page
+from assembler.cli.calls import changes_of, spec_of
+from assembler.cli.drawing import progress, say, show
+from assembler.cli.files import TRANSCRIPT_HELP, read_recording, write_page
 from assembler.cli.inputs import inputs_of
 from assembler.cli.replay_report import print_report
 from assembler.cli.terminal import print_json
+from assembler.cli.windows import WINDOWS, advice, default_spec, has_room_to_spare
 
 if TYPE_CHECKING:
+    from assembler.debug.replay.recordings import Recording
     from assembler.debug.replay.replayer import Replay
 
 
@@ -25,8 +27,8 @@ def register(commands: Any) -> None:
     parser = add_command(
         commands, "replay", summary=summary, example="agent.yaml run.json --with window=8k --with window=32k"
     )
-    parser.add_argument("specs", nargs="+", metavar="SPEC", help="several are compared side by side")
-    parser.add_argument("transcript", metavar="TRANSCRIPT", help="messages as JSON or YAML, or a Claude Code session")
+    parser.add_argument("specs", nargs="*", metavar="SPEC", help="several are compared; with none, a few windows are")
+    parser.add_argument("transcript", metavar="TRANSCRIPT", help=TRANSCRIPT_HELP)
     parser.add_argument("--inputs", metavar="FILE", help="the spec's other inputs, as JSON or YAML")
     add_settings(
         parser, with_help="also try the spec with these keys changed, such as window=8k,threshold=70%%; repeatable"
@@ -48,6 +50,8 @@ def _run(args: argparse.Namespace) -> int:
     replays = []
     page = ""
     with progress() as advance:
+        if not args.specs:
+            replays = _replay_windows(transcript, args=args, advance=advance)
         for path in args.specs:
             replays += _replay_variants(path, transcript, args=args, advance=advance)
         if args.html:
@@ -61,7 +65,33 @@ def _run(args: argparse.Namespace) -> int:
         print_json([replay.to_dict() for replay in replays])
     else:
         print_report(replays, show_all=args.all)
+        if not args.specs:
+            show("", say((advice(replays), "bold")))
     return 0 if all(replay.passed for replay in replays) else 1
+
+
+def _replay_windows(
+    transcript: Recording, *, args: argparse.Namespace, advance: Callable[[str, int, int], None]
+) -> list[Replay]:
+    """The replays of the default spec, with the --with flags, in larger windows until one sheds nothing."""
+    from assembler.assembly import Assembler
+    from assembler.debug.replay.transcripts import read_transcript
+    from assembler.inspect import replayer
+    from assembler.spec import compile_spec
+
+    changes = changes_of(args.overrides)
+    windows = [changes.pop("window")] if "window" in changes else list(WINDOWS)
+    specs = [compile_spec(default_spec(transcript), window=window, **changes) for window in windows]
+    inputs = inputs_of(specs[0], args.inputs, args.set)
+    player = replayer(Assembler(specs[0]), expect=args.expect)
+    replays = []
+    for window, spec in zip(windows, specs, strict=True):
+        name = f"window={window}"
+        script = read_transcript(spec, transcript, inputs)
+        replays.append(player.run(script, name=name, progress=partial(advance, name)))
+        if has_room_to_spare(replays[-1]):
+            break
+    return replays
 
 
 def _replay_variants(

@@ -79,3 +79,8 @@ def detect_tool(tool: Wire) -> Provider | None:
         if provider.tools.recognises(tool):
             return provider
     return None
+
+
+def history_keys() -> list[str]:
+    """The keys under which a request for any API may keep its history."""
+    return list(dict.fromkeys(provider.requests.history_key for provider in PROVIDERS.values()))

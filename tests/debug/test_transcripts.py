@@ -186,15 +186,15 @@ def test_the_history_before_a_compaction_replaces_its_summary(session):
     assert "compaction summary" not in notes
 
 
-def test_errors_and_trailing_lines_are_not_turns(session):
+def test_errors_are_not_turns_and_the_users_last_words_are_kept(session):
     session.reply("e1", text("API Error: 529"), model="<synthetic>", isApiErrorMessage=True)
     session.user("Try again.")
     session.reply("m1", text("Done."))
     session.user("Thanks.")
     session.reply("e2", text("No response requested."), model="<synthetic>")
     messages, notes = session.read()
-    assert messages == [[text("Fix the ledger."), text("Try again.")], [text("Done.")]]
-    assert "2 with an error or a reply that no model wrote; 1 after the last reply" in notes
+    assert messages == [[text("Fix the ledger."), text("Try again.")], [text("Done.")], [text("Thanks.")]]
+    assert "2 with an error or a reply that no model wrote" in notes
 
 
 def test_what_the_user_typed_meanwhile_and_a_commands_text_are_kept(session):
@@ -267,7 +267,7 @@ def test_a_last_line_may_end_inside_a_character(busy, tmp_path):
     content = busy.to_bytes()
     (tmp_path / "run.jsonl").write_bytes(content[: content.rindex("ö".encode()) + 1])
     done = replay(spec(), str(tmp_path / "run.jsonl"))
-    assert done.totals["turns"] == 3
+    assert done.totals["turns"] == 4
     assert f"Line {len(busy.lines)} is cut short or damaged, so it is left out." in done.notes
 
 

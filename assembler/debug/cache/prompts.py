@@ -12,7 +12,7 @@ from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect, provider_for
 from assembler.providers.billing import count_tokens, meter_for
 from assembler.providers.cache import Block
-from assembler.providers.registry import model_in
+from assembler.providers.registry import history_keys, model_in
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model, find_model
 from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
@@ -94,11 +94,6 @@ def read_context(context: Context, row: Sequence[Block]) -> Prompt:
         generated=[turn for turn in context.layout.turns if isinstance(turn, GeneratedTurn)],
         shed=context.shed,
     )
-
-
-def history_keys() -> list[str]:
-    """The keys under which a request for any API may keep its history."""
-    return list(dict.fromkeys(provider.requests.history_key for provider in PROVIDERS.values()))
 
 
 def decoded(wire: Any, *, api: str) -> Message | None:

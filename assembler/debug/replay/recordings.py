@@ -5,15 +5,17 @@ from __future__ import annotations
 import codecs
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from assembler.debug.cache.prompts import history_keys
-from assembler.debug.replay.claude_code import is_claude_code, read_claude_code
 from assembler.errors import InputError
-from assembler.spec.loading.parsing import read_data
+from assembler.providers.registry import history_keys
+from assembler.providers.transcripts import FORMATS, reader_for
 from assembler.values.messages import Wire
+
+NOT_A_TRANSCRIPT = f"This is not a transcript. Give {FORMATS}."
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +24,22 @@ class Recording:
 
     data: Any  # a list of messages, or a mapping that holds one
     notes: tuple[str, ...] = ()  # what was left out in reading it
+    damage: tuple[str, ...] = ()  # the lines that could not be read
+
+    def messages(self) -> list[Wire]:
+        """The messages, where no spec names the input that holds them."""
+        history = self.data
+        if isinstance(history, dict):
+            history = next((history[key] for key in history_keys() if key in history), None)
+        if not isinstance(history, list) or not all(isinstance(wire, dict) for wire in history):
+            raise InputError(NOT_A_TRANSCRIPT)
+        if not any(wire.keys() & {"role", "parts", "call_id"} for wire in history):
+            raise InputError(NOT_A_TRANSCRIPT)
+        return history
 
 
 def recording_of(transcript: Any) -> Recording:
-    """The recording in a file, or in data such as a list of messages or the lines of a Claude Code transcript."""
+    """The recording in a file, or in data such as a list of messages or the lines of an agent's transcript."""
     if isinstance(transcript, Recording):
         return transcript
     if not isinstance(transcript, str | os.PathLike):
@@ -56,7 +70,21 @@ def parse_recording(content: bytes, *, name: str) -> Recording:
         text = content.decode()
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
-    return _from_data(read_data(text, name))
+    return _from_data(_document(text, name=name))
+
+
+def _document(text: str, *, name: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+
+    from assembler.spec.loading.parsing import read_data  # JSON is spared the time that this import takes.
+
+    try:
+        return read_data(text, name)
+    except InputError:
+        if name.lower().endswith((".json", ".yaml", ".yml")):
+            raise
+        raise InputError(NOT_A_TRANSCRIPT) from None  # A syntax error would mislead, as it may be prose.
 
 
 def _from_lines(lines: dict[int, bytes], *, name: str) -> Recording:
@@ -69,13 +97,13 @@ def _from_lines(lines: dict[int, bytes], *, name: str) -> Recording:
         else:
             records.append(record)
 
-    # Claude Code writes on after a crash. In any other file, only the last line can have been cut short.
+    # An agent writes on after a crash. In any other file, only the last line can have been cut short.
     is_cut_short = bool(records) and torn == [max(lines)]
-    if torn and not (is_cut_short or is_claude_code(records)):
+    if torn and not (is_cut_short or reader_for(records)):
         raise InputError(f"{name}: Line {torn[0]} is not a JSON object in UTF-8. Correct it, or remove it.")
     recording = _from_data(_conversation(records, name=name))
     notes = [f"Line {number} is cut short or damaged, so it is left out." for number in torn]
-    return Recording(recording.data, (*recording.notes, *notes))
+    return Recording(recording.data, recording.notes, damage=tuple(notes))
 
 
 def _conversation(records: list[Wire], *, name: str) -> Any:
@@ -89,10 +117,15 @@ def _conversation(records: list[Wire], *, name: str) -> Any:
 
 
 def _from_data(data: Any) -> Recording:
-    if isinstance(data, list) and all(isinstance(record, dict) for record in data) and is_claude_code(data):
-        messages, notes = read_claude_code(data)
-        return Recording(messages, tuple(notes))
-    return Recording(data)
+    if not isinstance(data, list) or not all(isinstance(record, dict) for record in data):
+        return Recording(data)
+    read = reader_for(data)
+    if read is None:
+        return Recording(data)
+    messages, notes = read(data)
+    if not messages:
+        raise InputError("This transcript has no messages yet. Choose one in which something was said.")
+    return Recording(messages, tuple(notes))
 
 
 def _record(line: bytes) -> Wire | None:

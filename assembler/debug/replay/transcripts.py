@@ -6,20 +6,16 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from assembler.debug.cache.prompts import decoded, history_keys
-from assembler.debug.replay.recordings import recording_of
+from assembler.debug.cache.prompts import decoded
+from assembler.debug.replay.recordings import NOT_A_TRANSCRIPT, recording_of
 from assembler.errors import InputError
 from assembler.history.conversations import Prefix
 from assembler.providers import PROVIDERS, detect
-from assembler.providers.registry import tools_in
+from assembler.providers.registry import history_keys, tools_in
 from assembler.values.messages import Media, Message, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
 from assembler.values.text import SEPARATOR
-
-_NOT_A_TRANSCRIPT = (
-    "This is not a transcript. Give a list of messages, an object with one under `messages`, or a Claude Code session."
-)
 
 
 class Script(NamedTuple):
@@ -51,7 +47,7 @@ def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Sc
     key = next((key for key in (spec.history.input, *history_keys()) if key in recorded), "")
     history = plain(recorded.pop(key, None), "The transcript")
     if not history or not isinstance(history, list) or not all(isinstance(wire, dict) for wire in history):
-        raise InputError(_NOT_A_TRANSCRIPT)
+        raise InputError(NOT_A_TRANSCRIPT)
     inputs = {name: value for name, value in recorded.items() if name in spec.inputs} | dict(given)
     inputs.pop(spec.history.input, None)
 
@@ -59,7 +55,7 @@ def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Sc
     entries = [_Entry(wire, _read(wire, api)) for wire in history]
     # Another program's log may pass for items that we cannot look into, but nobody speaks or acts in it.
     if not any("role" in wire or message.text or message.calls for wire, message in entries):
-        raise InputError(_NOT_A_TRANSCRIPT)
+        raise InputError(NOT_A_TRANSCRIPT)
     fitter = _Fitter(spec, inputs, entries)
     fitter.take_system(recorded)
     fitter.take_task(api)
@@ -72,7 +68,7 @@ def read_transcript(spec: Spec, transcript: Any, given: Mapping[str, Any]) -> Sc
         inputs=fitter.inputs,
         history=[entry.wire for entry in fitter.entries],
         turns=_turns([entry.message for entry in fitter.entries], has_task=bool(spec.tiers["task"].entries)),
-        notes=[*recording.notes, *fitter.notes],
+        notes=[*recording.notes, *recording.damage, *fitter.notes],
     )
 
 

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from assembler.errors import InputError
 from assembler.providers import provider_for
+from assembler.providers.transcripts.lines import ABANDONED, COMPACTION, UNPAIRED, as_blocks, as_mapping, notes_on
 from assembler.values.messages import Call, Wire
 
 _LOCAL_OUTPUT = ("<local-command-stdout>", "<local-command-stderr>")
@@ -60,16 +60,16 @@ class _Reader:
 
     def read(self) -> tuple[list[Wire], list[str]]:
         last = self._last_reply()
-        branch = _branch(last)
+        branch = _branch(self._end_after(last))
         for line in branch:
             if line in self.used or self._why_unwanted(line):
                 continue
             if line.role == "assistant":
-                self._add_reply(line, is_last=line.reply_id == last.reply_id)
+                self._add_reply(line, is_last=line.reply_id == last.reply_id and branch[-1] is last)
             else:
                 self._add_user(line)
         self._count_unused(on_branch=set(branch), after=set(self.lines[self.lines.index(last) + 1 :]))
-        return self.messages, self._notes()
+        return self.messages, notes_on("Claude Code transcript", self.left_out, unanswered=self.unanswered)
 
     def _main_thread(self, records: Sequence[Wire]) -> Sequence[Wire]:
         """A subagent has a context of its own. In its own file, it is the main thread."""
@@ -109,6 +109,18 @@ class _Reader:
                 return line
         raise InputError("This Claude Code transcript has no reply from a model. Choose one in which Claude answered.")
 
+    def _end_after(self, reply: _Line) -> _Line:
+        """The user's last words after the last reply, which are the work still to do, or else that reply."""
+        following = {reply}
+        end = reply
+        for line in self.lines:
+            if line.parent not in following:
+                continue
+            following.add(line)
+            if line.role == "user" and _of_type(line.blocks, "text") and not self._why_unwanted(line):
+                end = line
+        return end
+
     def _why_unwanted(self, line: _Line) -> str:
         """Why a line is no part of the conversation wherever it stands, or nothing if it is."""
         if not line.role:
@@ -120,7 +132,7 @@ class _Reader:
             return "from local commands"
         # The spec does its own shedding. A file that opens with a summary has nothing else of what came before.
         if line.data.get("isCompactSummary") and self.messages:
-            return "with a compaction summary, as the history before it is replayed whole"
+            return COMPACTION
         return ""
 
     def _add_reply(self, first: _Line, *, is_last: bool) -> None:
@@ -176,25 +188,16 @@ class _Reader:
             elif line in after:
                 self.left_out["after the last reply"] += 1
             elif line in on_branch:
-                self.left_out["with nothing in it, or a result that no call awaits"] += 1
+                self.left_out[UNPAIRED] += 1
             else:
-                self.left_out["on a branch that was rewound or abandoned"] += 1
-
-    def _notes(self) -> list[str]:
-        notes = ["This is a Claude Code transcript. Its own system text, tools and reminders are not counted."]
-        counts = [f"{count:,} {reason}" for reason, count in self.left_out.most_common() if count]
-        if counts:
-            notes.append(f"Lines left out: {'; '.join(counts)}.")
-        if self.unanswered:
-            notes.append(f"Calls with no recorded result, which get one that says so: {self.unanswered:,}.")
-        return notes
+                self.left_out[ABANDONED] += 1
 
 
 def _read_line(record: Wire, *, parent: _Line | None, position: int) -> _Line:
     role = ""
     content = None
-    message = _mapping(record.get("message"))
-    attachment = _mapping(record.get("attachment"))
+    message = as_mapping(record.get("message"))
+    attachment = as_mapping(record.get("attachment"))
     if record.get("type") in ("user", "assistant"):
         role = record["type"]
         content = message.get("content")
@@ -203,7 +206,7 @@ def _read_line(record: Wire, *, parent: _Line | None, position: int) -> _Line:
         role = "user"
         content = attachment["prompt"]
     reply_id = str(message.get("id") or position)
-    return _Line(data=record, role=role, blocks=_blocks(content), reply_id=reply_id, parent=parent)
+    return _Line(data=record, role=role, blocks=as_blocks(content), reply_id=reply_id, parent=parent)
 
 
 def _branch(last: _Line) -> list[_Line]:
@@ -215,36 +218,24 @@ def _branch(last: _Line) -> list[_Line]:
     return lines[::-1]
 
 
-def _blocks(content: Any) -> list[Wire]:
-    if not content:
-        return []
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    if isinstance(content, list) and all(isinstance(block, dict) for block in content):
-        return content
-    raise InputError("A message in this Claude Code transcript is neither text nor a list of blocks. Correct it there.")
-
-
 def _of_type(blocks: list[Wire], block_type: str) -> list[Wire]:
     return [block for block in blocks if block.get("type") == block_type]
 
 
 def _opens_with(record: Wire, openings: tuple[str, ...]) -> bool:
     """A command's lines hold plain text, in a user's message or directly in a system line."""
-    content = _mapping(record.get("message")).get("content", record.get("content"))
+    content = as_mapping(record.get("message")).get("content", record.get("content"))
     return record.get("type") != "assistant" and isinstance(content, str) and content.startswith(openings)
 
 
 def _is_synthetic(line: _Line) -> bool:
-    return bool(line.data.get("isApiErrorMessage")) or _mapping(line.data.get("message")).get("model") == "<synthetic>"
+    return (
+        bool(line.data.get("isApiErrorMessage")) or as_mapping(line.data.get("message")).get("model") == "<synthetic>"
+    )
 
 
 def _kind(record: Wire) -> str:
     """An attachment may be a file that the model read, so the notes say which kind each was."""
     if record.get("type") == "attachment":
-        return f"attachment/{_mapping(record.get('attachment')).get('type')}"
+        return f"attachment/{as_mapping(record.get('attachment')).get('type')}"
     return str(record.get("type"))
-
-
-def _mapping(value: Any) -> Wire:
-    return value if isinstance(value, dict) else {}
