@@ -99,7 +99,7 @@ class _Reader:
         if call is None:
             self.left_out[UNPAIRED] += 1
             return
-        result = {"type": "tool_result", "tool_use_id": call.id, "content": _blocks(message.get("content"))}
+        result: Wire = {"type": "tool_result", "tool_use_id": call.id, "content": _blocks(message.get("content"))}
         if message.get("isError"):
             result["is_error"] = True
         self.results.append(result)
