@@ -210,16 +210,19 @@ class PydanticAI:
 
     def play(record, model, adapter, *, tools, prompt, question, mode, more):
         agent = pydantic_ai.Agent(model, instructions=prompt, tools=tools, capabilities=[adapter], **more)
-        limits = pydantic_ai.UsageLimits(request_limit=None)
+        options = {"usage_limits": pydantic_ai.UsageLimits(request_limit=None)}
+        if isinstance(question, list) and isinstance(question[0], m.ModelRequest):
+            options["message_history"] = question
+            question = None
 
         async def streamed():
-            async with agent.run_stream_events(question, usage_limits=limits) as events:
+            async with agent.run_stream_events(question, **options) as events:
                 return [event async for event in events][-1].result
 
         if mode == "sync":
-            result = agent.run_sync(question, usage_limits=limits)
+            result = agent.run_sync(question, **options)
         else:
-            result = asyncio.run(agent.run(question, usage_limits=limits) if mode == "async" else streamed())
+            result = asyncio.run(agent.run(question, **options) if mode == "async" else streamed())
         record.stored, record.output = result.all_messages(), result.output
         parts = [part for message in record.stored for part in message.parts]
         record.results = [part.content for part in parts if isinstance(part, m.ToolReturnPart)]
