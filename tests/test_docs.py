@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tomllib
+from itertools import pairwise
 from pathlib import Path
 from typing import get_args
 
@@ -19,11 +20,11 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from assembler import ContextOverflowError, assemble, compile_spec
+from assembler import ContextOverflowError, assemble, compile_spec, handover
 from assembler.integrations.langchain import AssemblerMiddleware
 from assembler.values.shed import Action, Code
 from tests.conftest import ROOT
-from tests.support.samples import chat, prose
+from tests.support.samples import assistant, chat, loop, prose, texts, tool_round, user
 from tests.support.server import KEY, Refusal, Reply, Server
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,7 +69,9 @@ def run_page(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs(page, server):
-    run_page(page)
+    names = run_page(page)
+    if "db" in names:
+        names["db"].close()
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
@@ -207,7 +210,8 @@ def test_the_readmes_four_specs_run_on_their_samples():
 def recipes(server):
     names = run_page(ROOT / "docs/recipes.md")
     server.received.clear()
-    return names
+    yield names
+    names["db"].close()
 
 
 def test_the_recipes_specs_draw_no_warning(recipes):
@@ -240,6 +244,119 @@ def test_the_chat_recipe_remembers_an_early_fact(recipes, server):
     assert len(messages) < len(history) / 2
     assert "QX-7741" in str(messages)
     assert "Today is" in str(messages[-1])
+
+
+def test_the_subagent_starts_from_a_focused_handover_and_hands_one_back(recipes, server):
+    job = "Find why the voucher rounding drifts."
+    finding = "The voucher rounding drifts in ledger_v2"
+    parent = [user("Audit the shop. Never touch the migrations.")]
+    for number in range(300):
+        output = finding if number == 40 else f"Shelf {number} is in order"
+        parent += tool_round(number, output, "bash", {"command": f"./audit_{number}.sh"})
+    assert finding not in handover(parent, max_tokens=2000)
+
+    replies = [Reply(calls=[("read_file", {"path": "vouchers.py"})]), "Each share is rounded before the sum."]
+    server.script = lambda body: replies.pop(0)
+    tools = [{"name": "read_file", "description": "Read a file.", "inputSchema": {}}]
+    report = recipes["delegate"](job, parent, tools, lambda *_: prose(2000))
+
+    first, last = [str(request.body) for request in server.received]
+    assert finding in first
+    assert "Never touch the migrations." in first
+    assert prose(2000) in last
+    assert report.startswith("Each share is rounded before the sum.")
+    assert "read_file(vouchers.py)" in report
+    assert len(report) < len(prose(2000)) / 10
+
+
+def test_the_sqlite_recipe_moves_its_start_in_blocks(recipes, server):
+    blocks = []
+
+    def recorded_handover(messages, **options):
+        blocks.append(messages)
+        return handover(messages, **options)
+
+    recipes.update(BLOCK=10, handover=recorded_handover)
+    history = [user("The till's code is QX-7741.")]
+    recipes["save"]("bo", history[0])
+    for number in range(30):
+        for message in tool_round(number, f"Day {number} balances."):
+            recipes["save"]("bo", message)
+            history.append(message)
+        history.append(recipes["respond"]("bo").model_dump(exclude_none=True))
+
+    sent = [request.body["messages"] for request in server.received]
+    misses = [after for before, after in pairwise(sent) if after[: len(before)] != before]
+    assert len(misses) == len(blocks) > 5
+    assert max(map(len, sent)) <= 20 + 2  # two blocks, the instructions and the handovers
+    assert "QX-7741" in str(sent[-1])
+    assert "March" not in str(sent)  # another chat's
+
+    covered = [message for block in blocks for message in block]
+    assert covered == history[: len(covered)]
+    assert recipes["db"].execute("SELECT count(*) FROM handovers").fetchone() == (len(blocks),)
+    assert any(len(block) > 10 for block in blocks)  # it would have ended between a call and its result
+    assert all(block[0]["role"] != "tool" for block in blocks)
+
+
+def test_the_sqlite_recipe_reads_a_long_history_a_little_at_a_time(recipes):
+    for message in [user("Check each day."), *loop(1000, words=5)]:
+        recipes["save"]("bo", message)
+    recipes["respond"]("bo")
+
+    rows = []
+    recipes["db"].row_factory = lambda cursor, row: rows.append(row) or row
+    recipes["respond"]("bo")
+    assert 250 < len(rows) < 510
+
+
+def test_the_room_recipe_leaves_the_cache_intact(recipes, server):
+    history = []
+    for seed in range(40):
+        history.append(user(prose(900, seed)))
+        history.append(recipes["research"](history))
+
+    rooms = []
+    prefixes = []
+    for request in server.received:
+        blocks = [*request.body["system"]]
+        for message in request.body["messages"]:
+            content = message["content"]
+            blocks += [{"text": content}] if isinstance(content, str) else content
+        marker = max(index for index, block in enumerate(blocks) if "cache_control" in block)
+        cached = blocks[: marker + 1]
+        *uncached, state = blocks[marker + 1 :]
+        assert len(uncached) <= 2  # recalled passages, and the message that recalled them
+        rooms.append(int(re.search(r"shortened: (\d+) tokens", state["text"])[1]))
+        prefixes.append([block["text"] for block in cached])
+
+    steps = [after > before for before, after in pairwise(rooms)]
+    misses = [after[: len(before)] != before for before, after in pairwise(prefixes)]
+    assert misses == steps
+    assert 1 <= sum(steps) <= 3
+    assert len(set(rooms)) == len(rooms)
+
+
+def test_the_summary_recipe_pays_for_each_summary_once(recipes, server):
+    prompts = []
+
+    def script(body):
+        if body["model"] == "gpt-5.4":
+            return "Noted."
+        prompts.append(body["messages"][0]["content"])
+        return f"Summary number {len(prompts)}."
+
+    server.script = script
+    history = []
+    for seed in range(40):
+        history.append(user(prose(600, seed)))
+        recipes["converse"](history, "3 May")
+        history.append(assistant("Noted."))
+
+    assert 2 <= len(prompts) <= 6
+    assert sum(prose(600, 0) in prompt for prompt in prompts) == 1
+    assert "<notes>Summary number 1.</notes>" in prompts[1]
+    assert f"Summary number {len(prompts)}." in " ".join(texts(server.received[-1].body))
 
 
 def test_the_rag_recipe_sends_the_best_hits(recipes, server):
