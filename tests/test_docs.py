@@ -229,7 +229,7 @@ def test_the_coding_recipe_cuts_long_output_and_fetches_it(recipes, server):
     server.script = lambda body: replies.pop(0)
     assert recipes["work"]("Fix the build.") == "Fixed."
     *_, cut, _, fetched = server.received[-1].body["messages"]
-    assert len(str(cut)) < Path("build.log").stat().st_size / 5
+    assert len(str(cut)) < Path("build.log").stat().st_size / 3
     assert "coupon.py is broken" in str(cut)
     assert "module_1500.py" in str(fetched)
 

@@ -39,7 +39,7 @@ def native(framework, role, content, **flags):
 def requests_after(history, framework, api, script=()):
     """The messages of each request in a run that starts from a history."""
     messages = [native(framework, **message) for message in history]
-    model = "claude-sonnet-4-6" if api == "anthropic" else "gpt-5.4"
+    model = "claude-sonnet-4-6" if api == "anthropic" else "gpt-4o"
     done = run(framework, spec(model=model), script, api=api, question=messages)
     for body in done.bodies:
         assert '"pin"' not in json.dumps(body)
