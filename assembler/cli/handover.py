@@ -11,8 +11,6 @@ from assembler.cli.files import TRANSCRIPT_HELP, display_name, read_recording
 from assembler.cli.terminal import plain, print_json
 from assembler.errors import InputError
 
-_LEAST_TOKENS = 150
-
 
 def register(commands: Any) -> None:
     """Add `handover`."""
@@ -25,10 +23,10 @@ def register(commands: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from assembler.history.handover import handover
+    from assembler.history.handover import LEAST_TOKENS, handover
 
-    if args.tokens < _LEAST_TOKENS:
-        raise Misuse(f"--tokens is {args.tokens}, which is too few for a log. Give at least {_LEAST_TOKENS}.")
+    if args.tokens < LEAST_TOKENS:
+        raise Misuse(f"--tokens is {args.tokens}, which is too few for a log. Give at least {LEAST_TOKENS}.")
     recording = read_recording(args.transcript)
     text = handover(recording.messages(), max_tokens=args.tokens, focus=args.focus)
     if not text:

@@ -12,7 +12,7 @@ from assembler.history.work_log.story import story_of
 from assembler.tokens import counter_for, find_model
 
 _MODEL = "gpt-4o"  # Its tokenizer is public, so the size is exact for some models and near for the rest.
-_LEAST_TOKENS = 150
+LEAST_TOKENS = 150
 
 
 def handover(messages: Sequence[Any], *, max_tokens: int, focus: str | None = None) -> str:
@@ -20,8 +20,8 @@ def handover(messages: Sequence[Any], *, max_tokens: int, focus: str | None = No
 
     `focus` favours the moves that match it. No model is called, and a history with nothing in it gives no text.
     """
-    if not isinstance(max_tokens, int) or max_tokens < _LEAST_TOKENS:
-        raise InputError(f"`max_tokens` is {max_tokens!r}. Pass a whole number, at least {_LEAST_TOKENS}.")
+    if not isinstance(max_tokens, int) or max_tokens < LEAST_TOKENS:
+        raise InputError(f"`max_tokens` is {max_tokens!r}. Pass a whole number, at least {LEAST_TOKENS}.")
     if not isinstance(focus, str | None):
         raise InputError(f"`focus` is a {type(focus).__name__}. Pass a text, such as 'the failing migration'.")
     model = find_model(_MODEL)

@@ -129,9 +129,8 @@ class Outcome:
     def with_failure(self, quote: str) -> str:
         """A quote of the result, after any failure and before any files."""
         attached = attachments(self._result.attached)
-        said = ": ".join(
-            filter(None, [self.failure.replace("failed", "FAILED", 1).replace(" with exit status", ", exit"), quote])
-        )
+        failure = self.failure.replace("failed", "FAILED", 1).replace(" with exit status", ", exit")
+        said = ": ".join(filter(None, ["" if quote.startswith(failure) else failure, quote]))
         return ", with ".join(filter(None, [said, attached])) or "no output"
 
 

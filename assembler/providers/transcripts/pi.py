@@ -62,7 +62,12 @@ class _Reader:
         elif kind == "custom_message":
             self._say("user", _blocks(entry.get("content")))
         elif kind == "branch_summary":
-            self._say("user", _blocks(f"Summary of an abandoned branch:\n{entry.get('summary')}"))
+            self._say(
+                "user",
+                _blocks(
+                    f"(Not the user's words, but the client's summary of an abandoned branch.)\n{entry.get('summary')}"
+                ),
+            )
         elif kind == "compaction" and self.messages:
             self.left_out[COMPACTION] += 1
         elif kind == "compaction":
