@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from assembler.context import Context
     from assembler.decomposition import decompose
     from assembler.history.handover import handover
-    from assembler.providers.billing import count_tokens
+    from assembler.providers.registry import count_tokens
     from assembler.spec import compile_spec
     from assembler.values.spec import Spec
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from assembler.answers import skills
 from assembler.plan.account import Offer
 from assembler.plan.skills import asks_for_all
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from assembler.select import markup
 from assembler.select.enclosures import enclosure_id
 from assembler.select.pages import page_of

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from assembler.debug.incremental import IncrementalReader
-from assembler.providers.enclosures import read_enclosure
 from assembler.providers.registry import history_keys
-from assembler.providers.wire import dumps
+from assembler.providers.wire import dumps, read_enclosure
 from assembler.values.messages import Message, Wire
 from assembler.values.tools import DEFER_LOADING
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assembler.providers import PROVIDERS
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from assembler.values.messages import Wire
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec

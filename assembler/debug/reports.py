@@ -12,7 +12,7 @@ from assembler.debug.readable import message_text
 from assembler.debug.record import ItemReport
 from assembler.errors import AssemblerError
 from assembler.plan.account import Offer
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from assembler.providers.tools import describe
 from assembler.providers.wire import dumps
 from assembler.providers.writer import RequestWriter

@@ -14,12 +14,11 @@ from assembler.history.conversations import NO_CHECKPOINTS, Checkpoints, Convers
 from assembler.history.sizes import message_size
 from assembler.history.units import Grouper
 from assembler.providers import codec_for, prepare, provider_for
-from assembler.providers.attachments import attachments_of, replace_attachments, results_apart
-from assembler.providers.billing import Meter, meter_for
 from assembler.providers.codec import Codec
 from assembler.providers.conversion import convert, describe_loss, is_one_turn
 from assembler.providers.intake import Foreign, Prepared, prepare_native
-from assembler.providers.registry import detect
+from assembler.providers.media import attachments_of, replace_attachments, results_apart
+from assembler.providers.registry import Meter, detect, meter_for
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model
 from assembler.values.messages import Edit, Media, Message, Opaque, Part, Reasoning, Result, Unit, Wire

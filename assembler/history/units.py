@@ -8,8 +8,8 @@ import re
 from typing import NamedTuple
 
 from assembler.errors import InputError
-from assembler.providers.billing import Meter
 from assembler.providers.codec import NO_RESULT, Codec, Links
+from assembler.providers.registry import Meter
 from assembler.providers.wire import Malformed
 from assembler.select.failures import EXIT_STATUS
 from assembler.values.messages import Call, Message, Result, Unit, Wire

@@ -15,8 +15,8 @@ from assembler.integrations.outgoing import Kept, Outgoing
 from assembler.integrations.output import Output
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
-from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps, mapping
+from assembler.providers.writer import merge_user_turns
 from assembler.values.items import REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire

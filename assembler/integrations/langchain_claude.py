@@ -11,8 +11,8 @@ from langchain_core.messages import AIMessage, ToolMessage
 from assembler.integrations.adapter import Fitted
 from assembler.integrations.langchain_messages import M, has_cache_marker
 from assembler.providers import provider_for
-from assembler.providers.cache_markers import choose_cache_marks, with_cache_marker
 from assembler.providers.langchain import blocks_in
+from assembler.providers.request import choose_cache_marks, with_cache_marker
 from assembler.providers.wire import mapping
 from assembler.tokens import find_model
 from assembler.values.messages import Wire

@@ -9,7 +9,6 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from assembler.integrations.outgoing import mended
 from assembler.integrations.transcript import FrameworkHistory
-from assembler.providers.enclosures import read_enclosure
 from assembler.providers.langchain import (
     CALL_BLOCKS,
     REASONING,
@@ -20,7 +19,7 @@ from assembler.providers.langchain import (
     describe,
     media_in,
 )
-from assembler.providers.wire import apply_cut
+from assembler.providers.wire import apply_cut, read_enclosure
 from assembler.values.messages import Edit, Message
 
 M = TypeVar("M", bound=BaseMessage)

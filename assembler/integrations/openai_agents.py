@@ -19,10 +19,10 @@ from assembler.integrations.outgoing import MissingResult, mended
 from assembler.integrations.output import Output
 from assembler.integrations.transcript import FrameworkHistory
 from assembler.providers import provider_for
-from assembler.providers.attachments import replace_attachments
 from assembler.providers.intake import prepare_native
-from assembler.providers.turns import merge_user_turns
+from assembler.providers.media import replace_attachments
 from assembler.providers.wire import Malformed, as_blocks, dumps
+from assembler.providers.writer import merge_user_turns
 from assembler.values.items import REMEMBER_TOOL
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Call, Edit, Flags, Message, Part, Reasoning, Text, Wire

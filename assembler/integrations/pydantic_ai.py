@@ -18,8 +18,8 @@ from assembler.integrations.outgoing import Kept, MissingResult
 from assembler.integrations.output import Output
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
-from assembler.providers.turns import merge_user_turns
 from assembler.providers.wire import dumps
+from assembler.providers.writer import merge_user_turns
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec, SpecSource

@@ -15,8 +15,7 @@ from pydantic_ai import messages as m
 
 from assembler.integrations.outgoing import Kept, mended
 from assembler.integrations.transcript import FrameworkHistory
-from assembler.providers.enclosures import is_text
-from assembler.providers.wire import arguments_text
+from assembler.providers.wire import arguments_text, is_text
 from assembler.values.messages import Call, Edit, Enclosure, Flags, Media, Message, Part, Reasoning, Result, Text
 
 _UNSENT = {"metadata": None}  # A tool may leave anything there.

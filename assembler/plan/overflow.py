@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from assembler.errors import ContextOverflowError
 from assembler.history.limits import BYTES_A_TOKEN, limits_of
 from assembler.plan.ladder import Plan
-from assembler.providers.attachments import attachments_of, request_bytes
-from assembler.providers.billing import meter_for
+from assembler.providers.media import attachments_of, request_bytes
+from assembler.providers.registry import meter_for
 from assembler.providers.writer import with_files
 from assembler.values.items import PROTECTED
 from assembler.values.layout import GeneratedTurn, Layout, PlannedMessage

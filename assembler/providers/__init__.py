@@ -1,7 +1,6 @@
 """The providers' APIs: reading their histories, writing requests that they accept, and counting what they bill."""
 
 from assembler.providers.intake import prepare
-from assembler.providers.protocol import Provider
-from assembler.providers.registry import PROVIDERS, codec_for, detect, provider_for
+from assembler.providers.registry import PROVIDERS, Provider, codec_for, detect, provider_for
 
 __all__ = ["PROVIDERS", "Provider", "codec_for", "detect", "prepare", "provider_for"]

@@ -1,17 +1,29 @@
-"""What each API's codec does: it reads, edits and writes single messages."""
+"""What each API's codec does: it reads, repairs, edits and writes single messages."""
 
 from __future__ import annotations
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
-from assembler.providers.wire import user_turn
+from assembler.providers.wire import arguments_object, user_turn
 from assembler.tokens import Model
 from assembler.values.messages import Call, Cut, Edit, Media, Message, Result, Wire
+from assembler.values.plain import parsed
 
 NO_RESULT = "[No result was recorded: the run was interrupted before this call finished.]"
+
+# A message with one of these keys is written for Chat Completions, so the other codecs turn it down.
+REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
+THINKING_BLOCKS = "thinking_blocks"
+SIGNED_KEYS = (THINKING_BLOCKS, "reasoning_details")  # where litellm and OpenRouter put signed reasoning
+CHAT_KEYS = ("name", "tool_calls", "refusal", "annotations", "audio", "function_call", *REASONING_KEYS, *SIGNED_KEYS)
+
+_NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
+_LONGEST_NAME = 64
+BAD_ARGUMENTS = "a call's arguments were not a JSON object, which strict servers refuse"
 
 
 class Links(NamedTuple):
@@ -150,3 +162,42 @@ class Codec(ABC):
 def unanswered(call: Call) -> Result:
     """The result that stands in for one that was never recorded."""
     return Result(id=call.id, text=NO_RESULT, failed=True, call=call)
+
+
+def repair_name(call: Wire) -> list[str]:
+    """Give a call a name that every API takes, and return the reason if that changed it."""
+    name = call.get("name")
+    if not isinstance(name, str):
+        return []
+    call["name"] = _NOT_IN_A_NAME.sub("_", name)[:_LONGEST_NAME] or "unnamed"
+    if call["name"] == name:
+        return []
+    return ["a call had a name that the API refuses"]
+
+
+def repair_arguments(call: Wire) -> list[str]:
+    """Make a call's `arguments` the text of a JSON object, and return the reason if that changed them."""
+    arguments = call.get("arguments")
+    if isinstance(arguments, str) and isinstance(parsed(arguments), dict):
+        return []
+    call["arguments"] = json.dumps(as_object(arguments), ensure_ascii=False)
+    return [BAD_ARGUMENTS]
+
+
+def repair_input(call: Wire) -> list[str]:
+    """Make a call's `input` an object, and return the reason if that changed it."""
+    if isinstance(call.get("input"), dict):
+        return []
+    call["input"] = as_object(call.get("input"))
+    return [BAD_ARGUMENTS]
+
+
+def as_object(arguments: object) -> Wire:
+    """Arguments of any type as an object that keeps all that the model wrote."""
+    if isinstance(arguments, dict):
+        return arguments
+    if arguments in (None, ""):
+        return {}
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments, ensure_ascii=False, default=str)
+    return arguments_object(arguments)

@@ -1,4 +1,4 @@
-"""Reads a tool definition in any provider's shape or in MCP's, for use on any API."""
+"""Reads a tool definition in any provider's shape or in MCP's, and says how a spec's API may send or defer it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from assembler.providers.protocol import Provider
-from assembler.providers.registry import detect_tool, provider_for
-from assembler.providers.schema_repairs import repair_schema
-from assembler.providers.schemas import normalise, sort_keys
-from assembler.providers.tools import ToolDefinitionError, ToolFormat
+from assembler.providers.registry import Provider, detect_tool, provider_for
+from assembler.providers.tools import NativeSearch, ToolDefinitionError, ToolFormat, normalise, repair_schema, sort_keys
 from assembler.providers.wire import optional_field
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec
@@ -120,3 +117,27 @@ def _schema_in(declaration: Wire) -> Any:
         if declaration.get(key):
             return declaration[key]
     return None
+
+
+def accepts_deferral(spec: Spec) -> bool:
+    """Whether the caller's `defer_loading` may be sent. Of a model that is not known, the caller knows best."""
+    if provider_for(spec.api).tools.search is None:
+        return False
+    return spec.model.tool_search_api == spec.api or not spec.model.known
+
+
+def native_search(spec: Spec) -> NativeSearch | None:
+    """The provider's search, if the library may add it to a request."""
+    if spec.tools.native_search and spec.model.tool_search_api == spec.api:
+        return provider_for(spec.api).tools.search
+    return None
+
+
+def without_deferral(tool: Function | Wire) -> Function | Wire:
+    """A tool without the flag, on itself or on the members of a namespace."""
+    if isinstance(tool, Function):
+        return tool.undeferred()
+    tool = {key: value for key, value in tool.items() if key != DEFER_LOADING}
+    if isinstance(tool.get("tools"), list):
+        tool["tools"] = [without_deferral(inner) if isinstance(inner, dict) else inner for inner in tool["tools"]]
+    return tool

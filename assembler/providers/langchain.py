@@ -6,8 +6,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from assembler.providers.enclosures import read_enclosure
-from assembler.providers.wire import arguments_text, dumps, optional_field
+from assembler.providers.wire import arguments_text, dumps, optional_field, read_enclosure
 from assembler.values.messages import Call, Flags, Media, Message, Part, Reasoning, Result, Role, Text
 
 Block = dict[str, Any]

@@ -1,27 +1,65 @@
-"""The providers by name, and telling which of them a message or a tool is written for."""
+"""The providers by name, and the questions that are put to all of them: whose message is this, and what is billed?
+
+A new API is a folder with its codec, its request and its meter, a line here, and its name in the spec's schema.
+"""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from assembler.errors import InputError
-from assembler.providers.anthropic import Anthropic
-from assembler.providers.bedrock import Bedrock
+from assembler.providers.anthropic.codec import AnthropicCodec
+from assembler.providers.anthropic.meter import AnthropicMeter
+from assembler.providers.anthropic.request import AnthropicCache, AnthropicRequests, AnthropicTools
+from assembler.providers.bedrock.codec import BedrockCodec
+from assembler.providers.bedrock.meter import BedrockMeter
+from assembler.providers.bedrock.request import BedrockCache, BedrockRequests, BedrockTools
 from assembler.providers.codec import Codec
-from assembler.providers.gemini import Gemini
-from assembler.providers.openai_chat import OpenAIChat
-from assembler.providers.openai_responses import OpenAIResponses
-from assembler.providers.protocol import Provider
+from assembler.providers.gemini.codec import GeminiCodec
+from assembler.providers.gemini.meter import GeminiMeter
+from assembler.providers.gemini.request import GeminiCache, GeminiRequests, GeminiTools
+from assembler.providers.meter import Meter, Usage, langchain_usage, pydantic_ai_usage
+from assembler.providers.openai_chat.codec import ChatCodec
+from assembler.providers.openai_chat.meter import ChatMeter
+from assembler.providers.openai_chat.request import ChatCache, ChatRequests, ChatTools
+from assembler.providers.openai_responses.codec import ResponsesCodec
+from assembler.providers.openai_responses.meter import ResponsesMeter
+from assembler.providers.openai_responses.request import ResponsesCache, ResponsesRequests, ResponsesTools
+from assembler.providers.request import CacheRules, RequestFormat
+from assembler.providers.tools import ToolFormat
+from assembler.providers.wire import listed
+from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
 from assembler.values.messages import Wire
+from assembler.values.plain import plain
 from assembler.values.spec import Spec
 
+
+@dataclass(frozen=True)
+class Provider:
+    """One API. Code outside `providers/` asks these parts, and never compares its name."""
+
+    codec: Codec
+    requests: RequestFormat
+    tools: ToolFormat
+    cache: CacheRules
+    meter: type[Meter]
+
+    @property
+    def name(self) -> str:
+        """What a spec calls it in `api`."""
+        return self.codec.api
+
+
 _REGISTERED: tuple[Provider, ...] = (
-    OpenAIChat(),
-    OpenAIResponses(),
-    Bedrock(),  # It is asked before Anthropic, which claims any request that has a `system`.
-    Anthropic(),
-    Gemini(),
+    Provider(ChatCodec(), ChatRequests(), ChatTools(), ChatCache(), ChatMeter),
+    Provider(ResponsesCodec(), ResponsesRequests(), ResponsesTools(), ResponsesCache(), ResponsesMeter),
+    # Bedrock is asked before Anthropic, which claims any request that has a `system`.
+    Provider(BedrockCodec(), BedrockRequests(), BedrockTools(), BedrockCache(), BedrockMeter),
+    Provider(AnthropicCodec(), AnthropicRequests(), AnthropicTools(), AnthropicCache(), AnthropicMeter),
+    Provider(GeminiCodec(), GeminiRequests(), GeminiTools(), GeminiCache(), GeminiMeter),
 )
 
 PROVIDERS: Mapping[str, Provider] = {provider.name: provider for provider in _REGISTERED}
@@ -84,3 +122,48 @@ def detect_tool(tool: Wire) -> Provider | None:
 def history_keys() -> list[str]:
     """The keys under which a request for any API may keep its history."""
     return list(dict.fromkeys(provider.requests.history_key for provider in PROVIDERS.values()))
+
+
+def count_tokens(
+    request: Mapping[str, Any], *, api: str, model: str | None = None, tokenizer: Tokenizer | None = None
+) -> int:
+    """The best estimate of the input tokens that the provider bills for a request body, or for an SDK's arguments."""
+    provider = provider_for(api)
+    if not isinstance(request, Mapping):
+        raise InputError(f"The request is a {type(request).__name__}. Pass the whole request, as a mapping.")
+    body = plain({key: value for key, value in request.items() if key != "timeout"}, "The request", [])
+
+    model_name = model or body.get(provider.requests.model_key)
+    if not isinstance(model_name, str):
+        raise InputError("The request names no model. Pass `model=`.")
+    key = provider.requests.history_key
+    has_prompt = key in body or "prompt" in body
+    if not has_prompt or not all(isinstance(message, dict | str) for message in listed(body.get(key))):
+        raise InputError(f"A request for the {api} API holds a list of messages in `{key}`. Check it, and `api=`.")
+
+    found = find_model(model_name)
+    return meter_for(api, found, tokenizer or found.tokenizer).request(body)
+
+
+def meter_for(api: str, model: Model, tokenizer: Tokenizer) -> Meter:
+    """The meter of a model behind an API."""
+    return _meter(api, model, counter_for(tokenizer, model), exact=is_exact(model, tokenizer))
+
+
+def read_usage(usage: object) -> Usage:
+    """Read the usage of any API or framework, as a dict or an SDK object. A whole response will do too."""
+    # The frameworks come first, since their `input_tokens` would pass for Anthropic's, which leaves the cache out.
+    readers = [langchain_usage, pydantic_ai_usage, *(provider.meter.read_usage for provider in PROVIDERS.values())]
+    for reader in readers:
+        found = reader(usage)
+        if found is not None:
+            return found
+    raise InputError(
+        f"This {type(usage).__name__} holds no prompt size. Pass the reply's `usage` (`usage_metadata` for Gemini)."
+        ' A Chat stream reports it only with stream_options={"include_usage": True}.'
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _meter(api: str, model: Model, count: Counter, *, exact: bool) -> Meter:
+    return provider_for(api).meter.for_model(model, count, exact=exact)

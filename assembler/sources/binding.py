@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from assembler.sources import memory, relevance, templates
 from assembler.sources.chosen_files import read_chosen_file
 from assembler.sources.cleaning import Cleaner

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from assembler.errors import InputError
 from assembler.providers import codec_for, provider_for
-from assembler.providers.billing import meter_for
 from assembler.providers.conversion import convert
-from assembler.providers.registry import source_codec
+from assembler.providers.registry import meter_for, source_codec
 from assembler.providers.wire import Malformed
 from assembler.values.items import Item
 from assembler.values.messages import Media, Message, Wire

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from assembler.errors import AssemblerError, ContextOverflowError, Diagnostic, InputError, NeverFitsError, SpecError
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from assembler.sources.templates import TemplateError
 from assembler.spec.checks import budgets
 from assembler.spec.checks.advice import advise

@@ -50,7 +50,7 @@ class Model:
     framing: str = "open"  # the prompt format, and after a slash its variant, in its API's fees.json
     tool_preamble: int = 0  # Anthropic's published cost of having tools, and of having to call one
     forced_preamble: int = 0
-    image: str = "tiles"  # the rule in providers/metering/media.py, which the numbers below fill in
+    image: str = "tiles"  # the rule in providers/media.py, which the numbers below fill in
     image_base: int = 85
     image_tile: int = 170
     image_edge: int = 2048
@@ -74,6 +74,11 @@ class Model:
         if self.long_input and tokens > self.long_input:
             return self.long_input_price
         return self.input_price
+
+    @property
+    def is_claude(self) -> bool:
+        """Whether Claude's rules apply, on whichever API or platform it is served."""
+        return self.family == "claude"
 
 
 @lru_cache(maxsize=256)

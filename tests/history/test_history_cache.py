@@ -11,7 +11,7 @@ import pytest
 from assembler import assemble, caches, compile_spec
 from assembler.history.conversations import Prefix, _Conversation
 from assembler.history.reading import read_history
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from tests.support import runs
 from tests.support.samples import loop, spec
 

@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
-from assembler.providers.billing import read_usage
-from assembler.providers.metering.usage import Usage
+from assembler.providers.meter import Usage
+from assembler.providers.registry import read_usage
 from tests.integrations.frameworks import PROMPT, QUESTION, LangChain, PydanticAI, Run, read, reading, spec
 from tests.support.server import KEY, Reply, Server
 

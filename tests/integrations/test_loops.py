@@ -6,7 +6,7 @@ import pytest
 
 from assembler import count_tokens
 from assembler.debug.cache.prefix import blocks
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from tests.integrations.frameworks import (
     CONSTRAINT,
     FRAMEWORKS,

@@ -16,7 +16,7 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain_core.tools import StructuredTool
 
 from assembler import InputError, assemble, count_tokens
-from assembler.providers.billing import meter_for
+from assembler.providers.registry import meter_for
 from tests.integrations.frameworks import FRAMEWORKS, LangChain, OpenAIAgents, PydanticAI, reading, run, spec
 from tests.support.server import Reply, Server
 

@@ -8,7 +8,7 @@ from agents import ToolOutputFileContent
 from pydantic_ai import BinaryContent
 
 from assembler import assemble
-from assembler.providers.enclosures import read_enclosure
+from assembler.providers.wire import read_enclosure
 from tests.integrations.frameworks import LangChain, OpenAIAgents, PydanticAI, run
 from tests.integrations.frameworks import spec as agent_spec
 from tests.support.samples import prose

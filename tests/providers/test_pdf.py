@@ -6,8 +6,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from assembler.providers.metering.media import document
-from assembler.providers.metering.pdf import page_tokens
+from assembler.providers.media import document, page_tokens
 
 WORDS = b"BT /F 9 Tf (six lemons) Tj ET\n"
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from assembler.debug.cache.prompts import Prompt
-from assembler.providers.cache import Block
+from assembler.providers.request import Block
 from assembler.values.messages import Message
 from assembler.values.shed import Shed
 

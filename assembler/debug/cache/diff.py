@@ -9,7 +9,7 @@ from assembler.debug.cache.causes import EXPLANATIONS, Break, cause_of, explanat
 from assembler.debug.cache.prefix import PromptCache
 from assembler.debug.cache.prompts import Prompt
 from assembler.debug.incremental import common_length
-from assembler.providers.cache import Block
+from assembler.providers.request import Block
 
 _EXCERPT = 48  # This many characters are shown on each side of the difference.
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from assembler.debug.incremental import IncrementalReader, common_length
 from assembler.providers import Provider, provider_for
-from assembler.providers.cache import Block
-from assembler.providers.metering.meter import Meter
+from assembler.providers.meter import Meter
+from assembler.providers.request import Block
 from assembler.providers.wire import listed
 from assembler.tokens import Model
 from assembler.values.messages import Wire

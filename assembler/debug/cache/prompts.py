@@ -10,9 +10,8 @@ from assembler.debug.cache.prefix import blocks
 from assembler.debug.record import Record, sent_text
 from assembler.errors import InputError
 from assembler.providers import PROVIDERS, detect, provider_for
-from assembler.providers.billing import count_tokens, meter_for
-from assembler.providers.cache import Block
-from assembler.providers.registry import history_keys, model_in
+from assembler.providers.registry import count_tokens, history_keys, meter_for, model_in
+from assembler.providers.request import Block
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model, find_model
 from assembler.values.layout import HISTORY_PARTS, GeneratedTurn

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from assembler.providers.metering.usage import Usage
+from assembler.providers.meter import Usage
 
 # Under this share of our count, the gap is more than a wrong count would explain.
 _MIN_SHARE_EXACT = 0.8

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.debug.cache.prefix import BlockReader, PromptCache
 from assembler.debug.replay.transcripts import Script
-from assembler.providers.billing import meter_for
-from assembler.providers.cache import Block
+from assembler.providers.registry import meter_for
+from assembler.providers.request import Block
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
 from assembler.values.spec import Budget, HistoryRules, Spec

@@ -17,8 +17,8 @@ from assembler.debug.replay.loss import Conversation, Loss
 from assembler.debug.replay.shown import Shown
 from assembler.debug.replay.transcripts import Script
 from assembler.errors import ContextOverflowError, InputError
-from assembler.providers.billing import meter_for
-from assembler.providers.cache import Block
+from assembler.providers.registry import meter_for
+from assembler.providers.request import Block
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 

@@ -14,8 +14,7 @@ from assembler.plan.tools.shortening import SHORTENINGS
 from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
 from assembler.plugins import Ranker
 from assembler.providers import provider_for
-from assembler.providers.deferral import native_search
-from assembler.providers.definitions import read_tool
+from assembler.providers.definitions import native_search, read_tool
 from assembler.select.tools import best_tools
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Unit

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from assembler.providers.schemas import walk
+from assembler.providers.tools import walk
 from assembler.values.messages import Wire
 from assembler.values.tools import Function
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from assembler.plan.tools.shortening import SHORTENINGS, shortened
 from assembler.providers import provider_for
-from assembler.providers.billing import meter_for
-from assembler.providers.deferral import native_search
+from assembler.providers.definitions import native_search
+from assembler.providers.registry import meter_for
 from assembler.providers.tools import describe, is_search_tool
 from assembler.providers.wire import dumps
 from assembler.select.tools import kinds_of

@@ -5,10 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, ClassVar
 
-from assembler.providers.anthropic.blocks import THINKING, referenced_tools
+from assembler.providers.anthropic.codec import THINKING, referenced_tools
 from assembler.providers.anthropic.request import AnthropicRequests
-from assembler.providers.metering.meter import Meter, Seal
-from assembler.providers.metering.usage import Usage, figure, lookup
+from assembler.providers.meter import Meter, Seal, Usage, figure, lookup
 from assembler.providers.request import RequestFormat
 from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import listed, mapping

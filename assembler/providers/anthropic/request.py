@@ -1,18 +1,31 @@
-"""Anthropic's requests: their cache markers, their thinking setting, and the beta headers that they need."""
+"""Anthropic's requests: their settings and beta headers, their tools, and their prompt cache."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from types import MappingProxyType
 from typing import Any, ClassVar
 
-from assembler.providers.anthropic.blocks import CACHE_MARKER, THINKING, blocks_of_type
-from assembler.providers.cache_markers import add_cache_marker
-from assembler.providers.options import mapping_in, options_of, refused
-from assembler.providers.request import Body, BoundReasoning, RequestFormat
+from assembler.providers.anthropic.codec import CACHE_MARKER, THINKING, blocks_of_type
+from assembler.providers.request import (
+    Block,
+    Body,
+    BoundReasoning,
+    CacheRules,
+    RequestFormat,
+    Splitter,
+    add_cache_marker,
+    mapping_in,
+    options_of,
+    refused,
+)
+from assembler.providers.tools import NativeSearch, ToolDefinitionError, ToolFormat, Unpacked, describe
 from assembler.providers.wire import mapping
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
+from assembler.values.tools import DEFER_LOADING, Function
 
 # These are what `client.messages.create` takes by name, other than what is assembled.
 SDK_ARGUMENTS = frozenset(
@@ -31,6 +44,10 @@ _SYSTEM_SETTING_BETAS = {
     "clear_at": "mid-conversation-system-clear-at-2026-08-21",
     "output_config": "mid-conversation-output-config-2026-07-01",
 }
+
+_PARAMETER_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+
+_LOOK_BACK = 20  # The server searches this many positions from each marker.
 
 
 class AnthropicRequests(RequestFormat):
@@ -211,3 +228,94 @@ def _message_betas(opaque: Sequence[Wire]) -> Iterator[str]:
                 yield _ON_DEMAND_COMPACTION_BETA
             else:
                 yield _EDIT_BETAS["compact"]
+
+
+class AnthropicTools(ToolFormat):
+    """A function is a flat mapping with an `input_schema`."""
+
+    strict_allows_optional = True
+    refused_at_top = ("allOf", "anyOf", "oneOf")
+    max_strict = 20
+    search = NativeSearch(
+        tool={"name": "tool_search_tool_bm25", "type": "tool_search_tool_bm25_20251119"},
+        max_tools=10_000,
+        shows_names=False,
+        is_required=False,
+    )
+
+    def recognises(self, tool: Wire) -> bool:
+        """No other API spells the schema's key this way."""
+        return "input_schema" in tool
+
+    def unpack(self, tool: Wire) -> Unpacked:
+        """The definition is itself the declaration."""
+        return Unpacked([tool])
+
+    def check(self, function: Function) -> None:
+        """A parameter cannot be renamed, since the model would then call the tool with the wrong name."""
+        for name in mapping(mapping(function.schema).get("properties")):
+            if not _PARAMETER_NAME.fullmatch(str(name)):
+                raise ToolDefinitionError(
+                    f"Tool {function.name!r} has a parameter named {name!r}, which the API refuses.",
+                    fix=f"Make the name match {_PARAMETER_NAME.pattern}.",
+                )
+
+    def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
+        """The provider's own tools have names too, so all are sorted together."""
+        declared = []
+        for function in functions:
+            if not function.schema:
+                # The API requires a schema, even of a function that has no parameters.
+                function = function._replace(schema={"type": "object", "properties": {}})
+            declared.append(describe(function, schema_key="input_schema"))
+        return sorted(declared + builtin, key=lambda tool: str(tool.get("name", "")))
+
+
+class AnthropicCache(CacheRules):
+    """The cache rules of Anthropic Messages."""
+
+    system_keys = ("system",)
+    setting_keys = ("tool_choice", "thinking", "output_config")
+    write_prices: Mapping[str, float] = MappingProxyType({"1h": 2.0})
+    splitter = Splitter(cache_marker_key=CACHE_MARKER, verbatim_keys=("input", "input_schema", "schema"))
+
+    def recognises(self, request: Wire) -> bool:
+        """Its system text, its version and its tools give it away."""
+        if "system" in request or "anthropic_version" in request:
+            return True
+        return any(map(AnthropicTools().recognises, request.get("tools") or ()))
+
+    def tool_blocks(self, tools: list[Wire]) -> list[Block]:
+        """A deferred tool is no part of the prefix. The server puts it in the history, where it is found."""
+        return [
+            self.splitter.block("tools", f"tools[{index}]", tool)
+            for index, tool in enumerate(tools)
+            if not tool.get(DEFER_LOADING)
+        ]
+
+    def message_blocks(self, path: str, message: Wire) -> list[Block]:
+        """One for each content block."""
+        return self.splitter.message(path, message, content_key="content", is_system=message.get("role") == "system")
+
+    def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
+        """The marked blocks. A marker on the request itself marks the last one."""
+        marks = [index for index, block in enumerate(blocks) if block.marked]
+        if request.get(CACHE_MARKER):
+            marks.append(len(blocks) - 1)
+        return marks
+
+    def searched(self, blocks: Sequence[Block], marks: Sequence[int]) -> Iterator[int]:
+        """The blocks that lie close enough before a marker."""
+        positions = list(accumulate(map(_takes_a_position, blocks)))
+        for mark in marks:
+            for index in range(mark, -1, -1):
+                if positions[mark] - positions[index] >= _LOOK_BACK:
+                    break
+                yield index
+
+
+def _takes_a_position(block: Block) -> bool:
+    """A run of calls, or of results, takes one position."""
+    if block.role:
+        return True
+    return ("type", "tool_use") not in block.fields and ("type", "tool_result") not in block.fields

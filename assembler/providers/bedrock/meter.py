@@ -6,13 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from assembler.providers.anthropic.meter import AnthropicMeter
-from assembler.providers.bedrock.blocks import CACHE_POINT, REASONING
-from assembler.providers.bedrock.request import MODEL_FIELDS, BedrockRequests
-from assembler.providers.bedrock.tools import PLACEHOLDER
-from assembler.providers.enclosures import read_enclosure
-from assembler.providers.metering.meter import Meter
-from assembler.providers.metering.usage import Usage, figure, lookup
-from assembler.providers.wire import listed, mapping
+from assembler.providers.bedrock.codec import CACHE_POINT, REASONING
+from assembler.providers.bedrock.request import MODEL_FIELDS, PLACEHOLDER, BedrockRequests
+from assembler.providers.meter import Meter, Usage, figure, lookup
+from assembler.providers.wire import listed, mapping, read_enclosure
 from assembler.values.messages import Wire
 
 

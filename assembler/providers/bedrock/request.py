@@ -1,20 +1,20 @@
-"""Converse's requests: their cache points, and where each further argument goes."""
+"""Converse's requests: where each further argument goes, their tools, and their cache points."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from assembler.providers.anthropic.request import AnthropicRequests, thinking_is_on
-from assembler.providers.bedrock.blocks import CACHE_POINT, REASONING, bodies
-from assembler.providers.bedrock.models import is_claude, takes_cache_lifetime, takes_cache_points
-from assembler.providers.bedrock.tools import PLACEHOLDER
-from assembler.providers.options import mapping_in, refused
-from assembler.providers.request import Body, RequestFormat
+from assembler.providers.anthropic.request import AnthropicCache, AnthropicRequests, AnthropicTools, thinking_is_on
+from assembler.providers.bedrock.codec import CACHE_POINT, REASONING, bodies, is_nova
+from assembler.providers.request import Block, Body, RequestFormat, Splitter, mapping_in, refused
+from assembler.providers.tools import ToolFormat, Unpacked, describe
 from assembler.providers.wire import listed, mapping
+from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
 from assembler.values.spec import Spec
+from assembler.values.tools import Function
 
 MODEL_FIELDS = "additionalModelRequestFields"
 
@@ -25,6 +25,15 @@ _SDK_ARGUMENTS = frozenset(
 )
 _INFERENCE_KEYS = ("temperature", "topP", "stopSequences")
 _CLAUDE = AnthropicRequests()
+
+PLACEHOLDER: Wire = {
+    "toolSpec": {
+        "name": "no_tools",
+        "description": "No tool is available now, including those called earlier. Never call this. Reply in text.",
+        "inputSchema": {"json": {"type": "object", "properties": {}}},
+    }
+}
+"""The API refuses a history that holds calls unless the request has a tool. This one is sent if there is no other."""
 
 
 class BedrockRequests(RequestFormat):
@@ -61,7 +70,7 @@ class BedrockRequests(RequestFormat):
         cache_points = list(filter(None, [self.cache_marker(spec)]))
         if body.tools:
             tools = list(body.tools)
-            if is_claude(spec.model) and not body.system:
+            if spec.model.is_claude and not body.system:
                 tools += cache_points
             request["toolConfig"] = tool_config | {"tools": tools}
         elif any(bodies(wire, "toolUse") for wire in body.messages):
@@ -97,7 +106,7 @@ class BedrockRequests(RequestFormat):
     def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """A cache point may not follow reasoning or a document, nor Nova's calls and results."""
         refusing = {REASONING, "document"}
-        if not is_claude(spec.model):
+        if not spec.model.is_claude:
             refusing |= {"toolUse", "toolResult"}
         blocks = wire["content"]
         for index in reversed(range(len(blocks))):
@@ -151,3 +160,78 @@ def _number_documents(messages: list[Wire]) -> None:
                     number += 1
                     document["name"] = f"{name} ({number})"
                 taken.add(document.get("name"))
+
+
+def takes_cache_points(model: Model) -> bool:
+    """Whether Bedrock caches its prompts at cache points. Any other model refuses a request that holds one."""
+    if model.is_claude:
+        return model.version >= 3.7 or (model.version == 3.5 and "haiku" in model.name)
+    return is_nova(model)
+
+
+def takes_cache_lifetime(model: Model) -> bool:
+    """Whether a cache point may say how long it lasts."""
+    return model.is_claude and model.version >= 4.5
+
+
+class BedrockTools(ToolFormat):
+    """A function is a `toolSpec`, whose schema is under `inputSchema.json`."""
+
+    strict_allows_optional = True
+    refused_at_top = AnthropicTools.refused_at_top
+
+    def recognises(self, tool: Wire) -> bool:
+        """It has a `toolSpec`, or it is a cache point among such tools."""
+        return "toolSpec" in tool or "cachePoint" in tool
+
+    def unpack(self, tool: Wire) -> Unpacked:
+        """The declaration, with its schema unwrapped. A cache point declares nothing."""
+        if "toolSpec" not in tool:
+            return Unpacked([])
+        declaration = mapping(tool["toolSpec"])
+        schema = declaration.get("inputSchema")
+        return Unpacked([declaration | {"inputSchema": mapping(schema).get("json", schema)}])
+
+    def is_builtin(self, tool: Wire, where: str) -> bool:
+        """Its own tools are named under `systemTool`."""
+        return "systemTool" in tool
+
+    def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
+        """The API requires a schema, and refuses an empty description."""
+        declared = []
+        for function in functions:
+            schema = function.schema or {"type": "object", "properties": {}}
+            wrapped = function._replace(schema={"json": schema}, description=function.description or None)
+            declared.append({"toolSpec": describe(wrapped, schema_key="inputSchema")})
+        return declared + builtin
+
+
+class _CachePointSplitter(Splitter):
+    def content(self, section: str, path: str, content: Any) -> list[Block]:
+        """A cache point is no part of the prompt. It marks the block before it."""
+        blocks: list[Block] = []
+        for index, part in enumerate(listed(content)):
+            if CACHE_POINT not in mapping(part):
+                blocks.append(self.block(section, f"{path}[{index}]", part))
+            elif blocks:
+                blocks[-1] = blocks[-1]._replace(marked=True)
+        return blocks
+
+
+class BedrockCache(AnthropicCache):
+    """The cache rules of Converse."""
+
+    setting_keys = ("toolChoice", MODEL_FIELDS, "outputConfig")
+    splitter = _CachePointSplitter(verbatim_keys=("input", "json"))
+
+    def recognises(self, request: Wire) -> bool:
+        """The names of its arguments give it away."""
+        return not request.keys().isdisjoint((BedrockRequests.model_key, "inferenceConfig", "toolConfig"))
+
+    def options(self, request: Wire) -> Wire:
+        """The request, with its tools and its tool choice at the top."""
+        return request | mapping(request.get("toolConfig"))
+
+    def tool_blocks(self, tools: list[Wire]) -> list[Block]:
+        """A block for each tool."""
+        return self.splitter.content("tools", "toolConfig.tools", tools)

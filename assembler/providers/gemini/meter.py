@@ -7,11 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from assembler.providers.gemini.parts import SIGNATURE, spelled, user_turn
+from assembler.providers import media
+from assembler.providers.gemini.codec import SIGNATURE, spelled, user_turn
 from assembler.providers.gemini.request import GeminiRequests
-from assembler.providers.metering import media
-from assembler.providers.metering.meter import Meter, Seal
-from assembler.providers.metering.usage import Usage, figure, lookup
+from assembler.providers.meter import Meter, Seal, Usage, figure, lookup
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 

@@ -5,9 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from assembler.providers.anthropic.blocks import CACHE_MARKER
-from assembler.providers.calls import repair_arguments, repair_name
-from assembler.providers.codec import NO_RESULT, Codec, unanswered
+from assembler.providers.anthropic.codec import CACHE_MARKER
+from assembler.providers.codec import (
+    NO_RESULT,
+    REASONING_KEYS,
+    SIGNED_KEYS,
+    THINKING_BLOCKS,
+    Codec,
+    repair_arguments,
+    repair_name,
+    unanswered,
+)
 from assembler.providers.wire import (
     ANY_IMAGE,
     Malformed,
@@ -30,11 +38,7 @@ from assembler.values.messages import Call, Cut, Media, Message, Opaque, Part, R
 BREAKPOINT = "prompt_cache_breakpoint"
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 SYSTEM_ROLES = tuple(name for name, role in ROLES.items() if role == "system")
-REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
-THINKING_BLOCKS = "thinking_blocks"
-_SIGNED_KEYS = (THINKING_BLOCKS, "reasoning_details")  # where litellm and OpenRouter put signed reasoning
 _LEGACY_CALL = "function_call"
-CHAT_KEYS = ("name", "tool_calls", "refusal", "annotations", "audio", _LEGACY_CALL, *REASONING_KEYS, *_SIGNED_KEYS)
 _OWN_BLOCKS = ("image_url", "file")
 
 
@@ -149,7 +153,7 @@ class ChatCodec(Codec):
         for key in REASONING_KEYS:
             if isinstance(wire.get(key), str):
                 wire[key] = ""
-        for key in _SIGNED_KEYS:
+        for key in SIGNED_KEYS:
             wire.pop(key, None)
         # litellm keeps a second copy here.
         mapping(wire.get("provider_specific_fields")).pop(THINKING_BLOCKS, None)
@@ -188,7 +192,7 @@ def _calls_in(wire: Wire) -> list[_WireCall]:
 
 def signed_reasoning(wire: Wire) -> list[Reasoning]:
     """The reasoning that a gateway gave in blocks. The message's plain reasoning is only a copy of their text."""
-    blocks = [mapping(block) for key in _SIGNED_KEYS for block in listed(wire.get(key))]
+    blocks = [mapping(block) for key in SIGNED_KEYS for block in listed(wire.get(key))]
     return [
         Reasoning(_first_text(block, "thinking", "text", "summary"), sealed=_first_text(block, "signature", "data"))
         for block in blocks

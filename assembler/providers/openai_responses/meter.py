@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from assembler.providers.metering.usage import Usage, lookup
-from assembler.providers.openai_chat.base_meter import OpenAIMeter, inclusive_usage, leading_system
+from assembler.providers.meter import Usage, lookup
+from assembler.providers.openai_chat.meter import OpenAIMeter, inclusive_usage, leading_system
 from assembler.providers.openai_responses.request import ResponsesRequests
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire

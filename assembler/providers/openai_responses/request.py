@@ -1,15 +1,24 @@
-"""The requests of Responses."""
+"""The requests, tools and prompt cache of Responses."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
-from assembler.providers.cache_markers import add_cache_marker
-from assembler.providers.openai_chat.request import SHARED_ARGUMENTS, OpenAIRequests, strict_schema
-from assembler.providers.request import Body
+from assembler.providers.openai_chat.codec import SYSTEM_ROLES
+from assembler.providers.openai_chat.request import (
+    SHARED_ARGUMENTS,
+    OpenAICache,
+    OpenAIRequests,
+    OpenAITools,
+    strict_schema,
+)
+from assembler.providers.request import Block, Body, add_cache_marker
+from assembler.providers.tools import NativeSearch, ToolFormat, Unpacked, describe
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
+from assembler.values.tools import Function
 
 SDK_ARGUMENTS = SHARED_ARGUMENTS | (
     {"access_programs", "background", "background_options", "context_management", "conversation", "image", "include"}
@@ -79,3 +88,43 @@ class ResponsesRequests(OpenAIRequests):
 
 def _is_input(block: Wire) -> bool:
     return str(block.get("type")).startswith("input_")
+
+
+class ResponsesTools(OpenAITools):
+    """A function is a flat mapping of the type `function`."""
+
+    # No limit is published for this API, so Chat's is kept to.
+    search = NativeSearch(tool={"type": "tool_search"}, max_tools=128, shows_names=True, is_required=True)
+
+    def recognises(self, tool: Wire) -> bool:
+        """Chat Completions has the same type, but nests the declaration."""
+        return tool.get("type") == "function" and "function" not in tool
+
+    def unpack(self, tool: Wire) -> Unpacked:
+        """The declaration is all but the type."""
+        declaration = {key: value for key, value in tool.items() if key != "type"}
+        return Unpacked([declaration])
+
+    def adopt(self, function: Function, source: ToolFormat | None) -> Function:
+        """If `strict` is left out, this API tightens the schema, which no other does."""
+        function = super().adopt(function, source)
+        return function._replace(extras={"strict": False} | function.extras)
+
+    def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
+        """The functions come first."""
+        declared = [{"type": "function", **describe(function)} for function in functions]
+        return [*declared, *builtin]
+
+
+class ResponsesCache(OpenAICache):
+    """The cache rules of Responses."""
+
+    system_keys = ("instructions",)
+    setting_keys = ("text", "reasoning", "parallel_tool_calls")
+    write_prices: Mapping[str, float] = MappingProxyType({"12h": 2.0})
+
+    def message_blocks(self, path: str, message: Wire) -> list[Block]:
+        """A call's output is split as a message's content is."""
+        content_key = "output" if "output" in message else "content"
+        is_system = message.get("role") in SYSTEM_ROLES
+        return self.splitter.message(path, message, content_key=content_key, is_system=is_system)

@@ -1,4 +1,7 @@
-"""What every API's meter shares: a request costs its frame, its tools and the sum of its messages."""
+"""What every API's meter shares: it counts a request before it is sent, and reads the usage that comes back.
+
+A request costs its frame, its tools and the sum of its messages.
+"""
 
 from __future__ import annotations
 
@@ -8,27 +11,54 @@ import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from assembler.caches import cached_property
-from assembler.providers.metering import media
-from assembler.providers.metering.usage import Usage
-from assembler.providers.options import sent_body
-from assembler.providers.request import RequestFormat
-from assembler.providers.wire import listed, user_turn
+from assembler.errors import InputError
+from assembler.providers import media
+from assembler.providers.request import RequestFormat, sent_body
+from assembler.providers.wire import listed, mapping, spaced, user_turn
 from assembler.tokens import Counter, Model
 from assembler.values.messages import Wire
 
 Fees = Mapping[str, float]
 """The tokens that a provider adds around the text, by what they are added for."""
 
-# Keys stay in the order given, as the model reads them.
-spaced = json.JSONEncoder(ensure_ascii=False, default=repr).encode
-compact = json.JSONEncoder(ensure_ascii=False, default=repr, separators=(",", ":")).encode
 
 _ESTIMATE_MARGIN = 0.25
 _ENCODED_FILE = re.compile(r"(?:data:[^,]{,100},)?[A-Za-z0-9+/_-]{1000,}={,2}")
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The size of a prompt, and how much of it was read from the cache and written to it."""
+
+    prompt: int
+    cached: int = 0
+    written: int = 0
+
+
+def lookup(source: object, *names: str) -> Any:
+    """The first of these keys or attributes that is set, or None."""
+    for name in names:
+        value = source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)
+        if value is not None:
+            return value
+    return None
+
+
+def figure(source: object, *names: str) -> int:
+    """The number of tokens under the first of these names that is set, or 0."""
+    value = lookup(source, *names)
+    if value is None:
+        return 0
+    if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+        raise InputError(
+            f"A usage figure ({type(value).__name__}) must be a whole number of tokens. Pass the usage unchanged."
+        )
+    return value
 
 
 class Seal(NamedTuple):
@@ -211,3 +241,34 @@ class Meter(ABC):
         if not isinstance(data, str | bytes):
             return 0
         return self._estimate(max(0, len(data) - self.seal.envelope_characters) * self.seal.tokens_per_character)
+
+
+def langchain_usage(reply: object) -> Usage | None:
+    """The usage of an AIMessage, or its `usage_metadata`."""
+    usage = lookup(reply, "usage_metadata") or reply
+    if lookup(usage, "input_tokens") is None:
+        return None
+    if usage is reply and lookup(usage, "input_token_details") is None:
+        return None
+    details = mapping(lookup(usage, "input_token_details"))
+
+    def total(suffix: str) -> int:
+        # ChatOpenAI puts the service tier before a name, as in `priority_cache_read`.
+        return sum(figure(details, name) for name in details if name.endswith(suffix))
+
+    # Where Claude's writes are given by lifetime, `cache_creation` is zero.
+    by_lifetime = total("ephemeral_5m_input_tokens") + total("ephemeral_1h_input_tokens")
+    written = max(total("cache_creation"), by_lifetime)
+    return Usage(prompt=figure(usage, "input_tokens"), cached=total("cache_read"), written=written)
+
+
+def pydantic_ai_usage(reply: object) -> Usage | None:
+    """The usage of a ModelResponse, or its `usage`."""
+    usage = lookup(reply, "usage") or reply
+    if lookup(usage, "input_tokens") is None or lookup(usage, "cache_read_tokens") is None:
+        return None
+    return Usage(
+        prompt=figure(usage, "input_tokens"),
+        cached=figure(usage, "cache_read_tokens"),
+        written=figure(usage, "cache_write_tokens"),
+    )
