@@ -6,42 +6,29 @@ with the candidate's snapshots confirms it. So an edit in place, or a clash of k
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import MappingProxyType
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any
 
-from assembler.caches import Cache, LatestCache
+from assembler.caches import Cache
+from assembler.errors import InputError
+from assembler.history.frameworks import FrameworkHistory
+from assembler.history.reading import Checkpoints, History, HistoryReader
+from assembler.providers import codec_for, provider_for
+from assembler.providers.registry import Meter
 from assembler.values.snapshots import snapshot
-
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-
-Checkpoints = Mapping[Hashable, Any]
-"""What a user of the result leaves for the next turn, so that it too can go on from where it stopped."""
-
-NO_CHECKPOINTS: Checkpoints = MappingProxyType({})
+from assembler.values.spec import HistoryRules, Spec
 
 _MAX_NEW_MESSAGES = 100  # With more new messages than this, a conversation is read from its start.
 _CLUE_DEPTH = 6
-_CONVERSATION_BYTES = 3000  # These cover its key, its reader and their empty containers.
-_MESSAGE_BYTES = 300  # These cover a message's places in the reader's lists and indexes.
 
-
-class Reader(Protocol[T_co]):
-    """Reads one conversation from its start. Only one thread uses it at a time."""
-
-    is_resumable: bool  # false if more messages could change how the last ones were read
-
-    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
-        """Read the messages from `start` on, and return the bytes that are kept of them and of their snapshots.
-
-        `seen` holds a snapshot of each message's state.
-        """
-
-    def result(self) -> T_co:
-        """What has been read so far, as a value that reading more will not change."""
+# These rates were measured with tracemalloc.
+_CONVERSATION_BYTES = 3000
+_MESSAGE_BYTES = 2500
+_TOKEN_BYTES = 16
+_MEDIA_COPIES = 3  # The snapshot, the native form and the decoded part may each hold one.
 
 
 class Prefix(list[Any]):
@@ -52,105 +39,104 @@ class Prefix(list[Any]):
         self.recording = recording  # any object that stands for it alone
 
 
-class Reading(NamedTuple, Generic[T]):
-    """A reader's result, with the checkpoints of an earlier turn and the way to replace them."""
-
-    result: T
-    checkpoints: Checkpoints
-    save_checkpoints: Callable[[Checkpoints, int], None]
-
-
 @dataclass
-class _Conversation(Generic[T]):
+class _Conversation:
     """It is changed only while it is out of the cache, when no other thread can see it."""
 
-    reader: Reader[T]
-    seen: list[Any] = field(default_factory=list)
-    size: int = _CONVERSATION_BYTES
+    reader: HistoryReader
+    seen: list[Any] = field(default_factory=list)  # a snapshot of each message
+    size: int = 0
     checkpoints: Checkpoints = field(default_factory=dict)
     checkpoints_size: int = 0
     recording: object = None  # of the Prefix that it last read, if it was one
 
 
-class ConversationCache(Generic[T]):
-    """The readers of the conversations that were seen lately."""
+_conversations: Cache[_Conversation] = Cache()
+# Knowing how conversations open spares a new one the search for each of its prefixes.
+_openings: Cache[bool] = Cache()
 
-    def __init__(self) -> None:
-        self._cache: Cache[_Conversation[T]] = LatestCache()
-        # Knowing how conversations open spares a new one the search for each of its prefixes.
-        self._families: Cache[bool] = LatestCache()
 
-    def read(
-        self,
-        messages: Sequence[Any],
-        *,
-        states: list[Any],
-        settings: Hashable,
-        new_reader: Callable[[], Reader[T]],
-    ) -> Reading[T]:
-        """Read one or more messages.
+def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> History:
+    """Read the value of the history input. Raises InputError for a history that the API would refuse."""
+    codec = codec_for(spec)
+    if isinstance(given, FrameworkHistory):
+        states = given.states
+        describe = given.describe
+    else:
+        given = codec.as_messages(given)
+        if not isinstance(given, list | tuple):
+            kind = type(given).__name__
+            raise InputError(f"Input {rules.input!r} is a {kind}. Pass the history as a list of messages.")
+        states = list(given)
+        describe = None
+    if not states:
+        return History()
 
-        `states` holds, for each message, all that the reader reads of it, which may be the message itself. `settings`
-        holds all else that the result depends on.
-        """
-        family = (settings, _clue(states[0]))
-        key = _key(family, states, len(states))
-        recording = messages.recording if isinstance(messages, Prefix) else None
-        conversation = None
-        if self._families.get(family):
-            conversation = self._take_prefix(family, states, whole_key=key, recording=recording)
-        else:
-            self._families.put(family, True, size=0)
-        if conversation is None:
-            conversation = _Conversation(new_reader())
-        conversation.recording = recording
+    continues = provider_for(spec.api).requests.continues(spec)
+    opening = (meter, rules.input, rules.pin, rules.unanswered, continues, describe, _clue(states[0]))
+    recording = given.recording if isinstance(given, Prefix) else None
+    key = _key(opening, states, len(states))
+    conversation = _take_longest_prefix(opening, states, whole_key=key, recording=recording)
+    if conversation is None:
+        conversation = _Conversation(HistoryReader(codec, meter, rules, continues=continues))
+    conversation.recording = recording
 
-        start = len(conversation.seen)
-        if start < len(states):
-            conversation.seen += [snapshot(state) for state in states[start:]]
-            conversation.size += conversation.reader.extend(messages, conversation.seen, start)
-            conversation.size += _MESSAGE_BYTES * (len(states) - start)
+    start = len(conversation.seen)
+    if start < len(states):
+        conversation.seen += [snapshot(state) for state in states[start:]]
+        conversation.reader.extend(given, start)
+    history = conversation.reader.result()._replace(
+        checkpoints=MappingProxyType(conversation.checkpoints),
+        on_save=partial(_save_checkpoints, key, conversation.reader),
+    )
+    conversation.size = _size(history, messages=len(states))
+    _put(key, conversation)
+    return history
 
-        reading = Reading(
-            result=conversation.reader.result(),
-            checkpoints=MappingProxyType(conversation.checkpoints),
-            save_checkpoints=partial(self._save_checkpoints, key, conversation.reader),
-        )
-        self._put(key, conversation)
-        return reading
 
-    def _take_prefix(
-        self, family: Hashable, states: list[Any], *, whole_key: Hashable, recording: object
-    ) -> _Conversation[T] | None:
-        """Take the longest known conversation that the messages start with."""
-        shortest = max(0, len(states) - _MAX_NEW_MESSAGES)
-        for length in range(len(states), shortest, -1):
-            key = whole_key if length == len(states) else _key(family, states, length)
-            candidate = self._cache.take(key)
-            if candidate is None or not (candidate.reader.is_resumable or length == len(states)):
-                continue
-            if recording is not None and candidate.recording is recording:
-                return candidate
-            if _unchanged(candidate.seen, states[:length]):
-                return candidate
+def _size(history: History, *, messages: int) -> int:
+    """An estimate of the bytes that a conversation holds. Prose holds less, and deeply nested arguments hold more."""
+    media = _MEDIA_COPIES * history.media_bytes
+    return _CONVERSATION_BYTES + _MESSAGE_BYTES * messages + _TOKEN_BYTES * history.tokens + media
+
+
+def _take_longest_prefix(
+    opening: Hashable, states: list[Any], *, whole_key: Hashable, recording: object
+) -> _Conversation | None:
+    """Take out of the cache the longest known conversation that the messages start with."""
+    if not _openings.get(opening):
+        _openings.put(opening, True, size=0)
         return None
-
-    def _save_checkpoints(self, key: Hashable, reader: Reader[T], checkpoints: Checkpoints, size: int) -> None:
-        conversation = self._cache.take(key)
-        if conversation is None:
-            return  # It was evicted, or another call has gone on with it.
-        if conversation.reader is reader:
-            # Earlier readings still show the old mapping, so it is replaced and never changed.
-            conversation.checkpoints = dict(checkpoints)
-            conversation.checkpoints_size = size
-        self._put(key, conversation)
-
-    def _put(self, key: Hashable, conversation: _Conversation[T]) -> None:
-        self._cache.put(key, conversation, conversation.size + conversation.checkpoints_size)
+    shortest = max(0, len(states) - _MAX_NEW_MESSAGES)
+    for length in range(len(states), shortest, -1):
+        key = whole_key if length == len(states) else _key(opening, states, length)
+        candidate = _conversations.take(key)
+        if candidate is None or not (candidate.reader.is_resumable or length == len(states)):
+            continue
+        if recording is not None and candidate.recording is recording:
+            return candidate
+        if _unchanged(candidate.seen, states[:length]):
+            return candidate
+    return None
 
 
-def _key(family: Hashable, states: list[Any], length: int) -> Hashable:
-    return family, length, _clue(states[length // 2]), _clue(states[length - 1])
+def _save_checkpoints(key: Hashable, reader: HistoryReader, checkpoints: Checkpoints, size: int) -> None:
+    conversation = _conversations.take(key)
+    if conversation is None:
+        return  # It was evicted, or another call has gone on with it.
+    if conversation.reader is reader:
+        # Histories that were read earlier still show the old mapping, so it is replaced and never changed.
+        conversation.checkpoints = dict(checkpoints)
+        conversation.checkpoints_size = size
+    _put(key, conversation)
+
+
+def _put(key: Hashable, conversation: _Conversation) -> None:
+    _conversations.put(key, conversation, conversation.size + conversation.checkpoints_size)
+
+
+def _key(opening: Hashable, states: list[Any], length: int) -> Hashable:
+    return opening, length, _clue(states[length // 2]), _clue(states[length - 1])
 
 
 def _unchanged(seen: list[Any], states: list[Any]) -> bool:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from assembler.caches import footprint
 from assembler.errors import InputError
-from assembler.history.conversations import NO_CHECKPOINTS, Checkpoints, ConversationCache
-from assembler.history.sizes import message_size
+from assembler.history.frameworks import FrameworkHistory, encode_turn
 from assembler.history.units import Grouper
-from assembler.providers import codec_for, prepare, provider_for
+from assembler.providers import prepare, provider_for
 from assembler.providers.codec import Codec
 from assembler.providers.conversion import convert, describe_loss, is_one_turn
 from assembler.providers.intake import Foreign, Prepared, prepare_native
@@ -21,10 +19,13 @@ from assembler.providers.media import attachments_of, replace_attachments, resul
 from assembler.providers.registry import Meter, detect, meter_for
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model
-from assembler.values.messages import Edit, Media, Message, Opaque, Part, Reasoning, Result, Unit, Wire
+from assembler.values.messages import Edit, Media, Message, Opaque, Origin, Part, Reasoning, Result, Unit, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Cause, Shed
-from assembler.values.spec import HistoryRules, Spec
+from assembler.values.spec import HistoryRules
+
+Checkpoints = Mapping[Hashable, Any]
+"""What the planner leaves for the next turn, so that it too can go on from where it stopped."""
 
 _LONGEST_QUESTION = 4000  # characters from the end of a user message, which is where a long one makes its request
 
@@ -36,38 +37,17 @@ class History(NamedTuple):
     units: tuple[Unit, ...] = ()
     repairs: tuple[Shed, ...] = ()
     tokens: int = 0
-    lapsed: int = 0  # of those, the reasoning of finished turns, which the server may not bill
+    unbilled: int = 0  # of those, the reasoning of finished turns, which the server may not bill
+    media_bytes: int = 0
     instructions: frozenset[str] = frozenset()  # the texts of its system messages
     has_attachments: bool = False
-    checkpoints: Checkpoints = NO_CHECKPOINTS  # what the planner left on an earlier turn, of this history or a prefix
+    checkpoints: Checkpoints = MappingProxyType({})  # from an earlier turn, of this history or a prefix
     on_save: Callable[[Checkpoints, int], None] | None = None
 
     def save_checkpoints(self, checkpoints: Checkpoints, size: int) -> None:
         """Replace the checkpoints for the next turn. `size` is the bytes that they hold beside the history's own."""
         if self.on_save is not None:
             self.on_save(checkpoints, size)
-
-
-_histories: ConversationCache[History] = ConversationCache()
-
-
-def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> History:
-    """Read the value of the history input. Raises InputError for a history that the API would refuse."""
-    codec = codec_for(spec)
-    given = codec.as_messages(given)
-    if not isinstance(given, list | tuple):
-        raise InputError(f"Input {rules.input!r} is a {type(given).__name__}. Pass the history as a list of messages.")
-    if not given:
-        return History()
-
-    continues = provider_for(spec.api).requests.continues(spec)
-    reading = _histories.read(
-        given,
-        states=list(given),
-        settings=(meter, rules.input, rules.pin, rules.unanswered, continues),
-        new_reader=lambda: _HistoryReader(codec, meter, rules, continues=continues),
-    )
-    return reading.result._replace(checkpoints=reading.checkpoints, on_save=reading.save_checkpoints)
 
 
 def read_units(given: Any, model: Model) -> tuple[Unit, ...]:
@@ -78,13 +58,13 @@ def read_units(given: Any, model: Model) -> tuple[Unit, ...]:
     provider = next(filter(None, providers), provider_for(model.api))
     meter = meter_for(provider.name, model, model.tokenizer)
     rules = HistoryRules("messages", cap=0, unanswered="close")
-    reader = _HistoryReader(provider.codec, meter, rules, continues=True)
-    reader.extend(given, given, 0)
+    reader = HistoryReader(provider.codec, meter, rules, continues=True)
+    reader.extend(given, 0)
     history = reader.result()
     return history.settled + history.units
 
 
-class _HistoryReader:
+class HistoryReader:
     """Reads one conversation. It is cached, so it keeps nothing of the spec but what is in the cache's key."""
 
     def __init__(self, codec: Codec, meter: Meter, rules: HistoryRules, *, continues: bool) -> None:
@@ -97,35 +77,29 @@ class _HistoryReader:
         self._instructions: frozenset[str] = frozenset()
         self._question = ""
         self._tokens = 0
-        self._lapsing = 0  # the reasoning so far that lapses when the user speaks
-        self._lapsed = 0
+        self._media_bytes = 0
+        self._reasoning_so_far = 0  # the tokens that the server may stop billing once the user speaks
+        self._unbilled = 0
+        self._position = 0  # of the message that is being read
         self._has_attachments = False
         self._held: Message | None = None
-        self.is_resumable = True
+        self.is_resumable = True  # false if more messages could change how the last ones were read
 
-    def extend(self, messages: Sequence[Any], seen: Sequence[Any], start: int) -> int:
-        known_repairs = len(self._grouper.repairs)
-        size = 0
-        name = self._input
+    def extend(self, messages: Sequence[Any], start: int) -> None:
+        """Read the messages from `start` on."""
         try:
-            for position in range(start, len(messages)):
-                name = f"{self._input}[{position}]"
-                prepared = prepare(self._codec, messages[position], name)
-                if isinstance(prepared, Foreign):
-                    size += footprint(seen[position]) + self._hold(prepared.message, name=name, position=position)
-                    continue
-                if self._held:
-                    size += self._add_held()
-                size += self._add(prepared, seen=seen[position], name=name, position=position)
-            last_role = self._held and self._held.role
-            size += self._add_held()
+            if not isinstance(messages, FrameworkHistory):
+                self._read_given(messages, start)
+            elif type(messages.codec) is type(self._codec):
+                self._read_native_items(messages, start)
+            else:
+                self._read_described(messages, start)
         except Malformed as error:
+            name = self._name(self._position)
             raise InputError(f"{name} is not valid for the {self._codec.api} API: {error}.") from None
-        # The next message may be one more piece of a turn that has now been written.
-        self.is_resumable = not last_role or (last_role != "assistant" and not self._grouper.waiting_calls)
-        return size + footprint(*self._grouper.repairs[known_repairs:])
 
     def result(self) -> History:
+        """What has been read so far, as a value that reading more will not change."""
         units, repairs = self._grouper.result()
         settled = self._grouper.settled
         return History(
@@ -133,28 +107,71 @@ class _HistoryReader:
             units=units[settled:],
             repairs=repairs,
             tokens=self._tokens,
-            lapsed=self._lapsed,
+            unbilled=self._unbilled,
+            media_bytes=self._media_bytes,
             instructions=self._instructions,
             has_attachments=self._has_attachments,
         )
 
-    def _hold(self, message: Message | None, *, name: str, position: int) -> int:
-        """Keep a message of another format until its turn is whole. Returns the bytes of the turn that it ends."""
+    def _name(self, position: int) -> str:
+        return f"{self._input}[{position}]"
+
+    def _read_given(self, messages: Sequence[Any], start: int) -> None:
+        """Read messages in any format. Those of another API are converted."""
+        for position in range(start, len(messages)):
+            self._position = position
+            name = self._name(position)
+            prepared = prepare(self._codec, messages[position], name)
+            if isinstance(prepared, Foreign):
+                self._hold(prepared.message, name=name, position=position)
+            else:
+                self._add_held()
+                self._add(prepared, name=name, position=position)
+        last = self._held
+        self._add_held()
+        self.is_resumable = last is None or self._is_whole(last)
+
+    def _read_native_items(self, items: FrameworkHistory, start: int) -> None:
+        """Read a framework's messages that are in our API's format already, and so are counted exactly as they are."""
+        for position in range(start, len(items)):
+            self._position = position
+            name = self._name(position)
+            prepared = prepare_native(self._codec, items[position], name)
+            self._add(prepared, name=name, position=position, is_changed=prepared.wire != items[position])
+
+    def _read_described(self, history: FrameworkHistory, start: int) -> None:
+        """Read a framework's objects. A position counts the API's messages, of which a turn may make several."""
+        for turn in history.turns(self._codec, start=start):
+            wires = encode_turn(turn, self._codec)
+            for wire in wires:
+                name = self._name(self._position)
+                prepared = prepare_native(self._codec, wire, name)
+                if wire is wires[-1]:
+                    prepared = prepared._replace(flags=turn.flags)
+                is_changed = any(prepared.flags) or prepared.wire != wire
+                self._add(prepared, name=name, position=self._position, is_changed=is_changed, origins=turn.origins)
+                self._position += 1
+            self.is_resumable = not history.joins(turn.role, self._codec) or self._is_whole(turn)
+
+    def _is_whole(self, last: Message) -> bool:
+        """Whether the next message is sure to start a new turn, and not to be one more piece of the last."""
+        return last.role != "assistant" and not self._grouper.waiting_calls
+
+    def _hold(self, message: Message | None, *, name: str, position: int) -> None:
+        """Keep a message of another format until its turn is whole."""
+        held = self._held
         if message is None:
             self._grouper.repairs.append(_dropped_as_empty(name, tokens=0))
-            return 0
-        held = self._held
-        if held and is_one_turn(held, message, self._codec):
+        elif held and is_one_turn(held, message, self._codec):
             self._held = held._replace(role=message.role, parts=held.parts + message.parts).flagged(message.flags)
-            return 0
-        size = self._add_held()
-        self._held = message._replace(id=name, position=position)
-        return size
+        else:
+            self._add_held()
+            self._held = message._replace(id=name, position=position)
 
-    def _add_held(self) -> int:
+    def _add_held(self) -> None:
         held = self._held
         if held is None:
-            return 0
+            return
         self._held = None
         position = held.position or 0
         wires, lost = convert(held, self._codec, waiting=self._grouper.waiting_calls, position=position)
@@ -162,21 +179,27 @@ class _HistoryReader:
             cause = Cause("unconvertible", f"it held {describe_loss(part)}, which cannot be converted for this API")
             tokens = self._meter.count(part.text) if isinstance(part, Reasoning) else 0
             self._grouper.repairs.append(cause.record("history", held.id, "cleared", before=tokens, after=0))
-        size = 0
         for number, wire in enumerate(wires, start=1):
             name = held.id if number == 1 else f"{held.id}.{number}"
             prepared = prepare_native(self._codec, wire, name)._replace(flags=held.flags)
-            size += self._add(prepared, seen=None, name=name, position=position)
-        return size
+            self._add(prepared, name=name, position=position)
 
-    def _add(self, prepared: Prepared, *, seen: Any, name: str, position: int) -> int:
-        """Read one message, and return the bytes that are kept of it."""
+    def _add(
+        self,
+        prepared: Prepared,
+        *,
+        name: str,
+        position: int,
+        is_changed: bool = False,
+        origins: tuple[Origin, ...] = (),
+    ) -> None:
+        """Decode and count one message. `is_changed` tells an adapter that it cannot send the original."""
         wire, flags, repairs = prepared
         decoded = self._codec.decode(wire)
         tokens = self._meter.message(wire)
         if decoded is None:
             self._grouper.repairs.append(_dropped_as_empty(name, tokens))
-            return footprint(seen)
+            return
         for reason in repairs:
             self._grouper.record_repair(name, reason, tokens)
 
@@ -190,26 +213,24 @@ class _HistoryReader:
             reasoning_tokens=self._reasoning_tokens(decoded, wire, tokens),
             pinned=flags.pinned or decoded.pinned or self._matches_pin(decoded),
             compact=flags.compact,
-            repaired=bool(repairs) or seen != wire,
+            repaired=bool(repairs) or is_changed,
+            origins=origins,
             estimated=self._is_estimated(decoded, wire, tokens),
         )
         if has_media:
             message = self._with_media_sizes(message, wire)
         message = self._grouper.add(message, wire)
 
-        size = message_size(message, seen)
         self._tokens += tokens
+        for attachment in message.attachments:
+            self._media_bytes += attachment.size
         if message.role == "system":
-            instruction = message.text.strip()
-            self._instructions |= {instruction}
-            size += footprint(instruction)
+            self._instructions |= {message.text.strip()}
         elif message.role == "assistant":
-            self._lapsing += math.ceil(self._meter.lapsing(wire))
+            self._reasoning_so_far += math.ceil(self._meter.lapsing(wire))
         elif message.role == "user":
-            self._lapsed = self._lapsing
+            self._unbilled = self._reasoning_so_far
             self._question = message.text[-_LONGEST_QUESTION:] or self._question
-            size += sys.getsizeof(self._question)
-        return size
 
     def _with_result_sizes(self, parts: tuple[Part, ...]) -> tuple[tuple[Part, ...], bool]:
         """The parts with the text of each result counted, and whether any part holds more than text."""

@@ -33,7 +33,7 @@ class _Waiting(NamedTuple):
     message_id: str
 
 
-class _Offer(NamedTuple):
+class _Referent(NamedTuple):
     """Something that a message may refer to many turns later, such as a call that runs in the background."""
 
     unit: int
@@ -54,7 +54,7 @@ class Grouper:
         self._waiting: list[_Waiting] = []
         self._needs_next = False
         self._used_ids: set[str] = set()
-        self._offers: dict[str, _Offer] = {}
+        self._offers: dict[str, _Referent] = {}
 
     @property
     def waiting_calls(self) -> list[Call]:
@@ -146,7 +146,7 @@ class Grouper:
     def _merge_from(self, index: int, message: Message) -> None:
         """Make one unit of the message and all the units from `index` on."""
         if index < len(self._units) - 1:
-            self._offers = {key: _Offer(min(offer.unit, index), offer.call) for key, offer in self._offers.items()}
+            self._offers = {key: _Referent(min(offer.unit, index), offer.call) for key, offer in self._offers.items()}
         unit = functools.reduce(_joined, [*self._units[index:], _unit_of(message)])
         if unit.role == "user" and index and _is_output(message, after=self._units[index - 1]):
             unit = unit._replace(is_output=True)
@@ -157,7 +157,7 @@ class Grouper:
         for waiting in self._waiting:
             calls[waiting.given_id] = waiting.call
         for key in links.offers:
-            self._offers[key] = _Offer(index, calls.get(key, Call(key, "", "")))
+            self._offers[key] = _Referent(index, calls.get(key, Call(key, "", "")))
         self._waiting = [waiting for waiting in self._waiting if waiting.given_id not in links.offers]
 
     def _paired(self, given: Message, wire: Wire) -> Message:

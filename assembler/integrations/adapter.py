@@ -12,15 +12,13 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
-from assembler.integrations.outgoing import Outgoing, retrace
-from assembler.integrations.transcript import FrameworkHistory, Transcript, transcribe
+from assembler.integrations.outgoing import Outgoing, outgoing_of
 from assembler.plan.tools.planner import ToolPlanner
-from assembler.providers import provider_for
 from assembler.providers.definitions import read_tool, tool_name
 from assembler.providers.wire import dumps
 from assembler.sources.tools import read_tools
 from assembler.values.items import SEARCH_TOOL
-from assembler.values.messages import Message, Text, Wire
+from assembler.values.messages import Wire
 from assembler.values.spec import Spec
 from assembler.values.tools import Function
 
@@ -30,12 +28,10 @@ PerRun = Mapping[str, Any] | Callable[..., Mapping[str, Any] | Awaitable[Mapping
 OnContext = Callable[[Context], object]
 
 # A request needs something to answer, even when it is built only to save a note.
-_PLACEHOLDER_HISTORY = FrameworkHistory(
-    messages=["."], states=["."], describe=lambda texts, position: [Message("user", (Text(texts[position]),))]
-)
+_PLACEHOLDER_HISTORY = ({"role": "user", "content": "."},)
 
 
-class Values(NamedTuple):
+class RunValues(NamedTuple):
     """What the caller gives for one run."""
 
     inputs: Mapping[str, Any]
@@ -45,13 +41,13 @@ class Values(NamedTuple):
 class ModelCall(NamedTuple):
     """What a framework is about to send."""
 
-    history: FrameworkHistory
+    history: Sequence[Any]  # a FrameworkHistory, or plain messages
     system: str = ""
     tools: Sequence[Wire] = ()
     host: Host = Host()
 
 
-class Fitted(NamedTuple):
+class FittedCall(NamedTuple):
     """What the framework should send."""
 
     context: Context
@@ -99,44 +95,44 @@ class Adapter:
         tools = own_tools(self.assembler.compiled())
         return {name: tool for name, tool in tools.items() if self.chooses_tools or name != SEARCH_TOOL}
 
-    def values(self, *run: object) -> Values:
+    def values(self, *run: object) -> RunValues:
         """The spec's other inputs and the call's labels, from what the framework knows of the run."""
         inputs = _not_awaitable(_for_run(self.inputs, run), "inputs")
         labels = _not_awaitable(_for_run(self.labels, run), "labels")
-        return Values(_checked(inputs, "inputs"), _checked(labels, "labels"))
+        return RunValues(_checked(inputs, "inputs"), _checked(labels, "labels"))
 
-    async def values_async(self, *run: object) -> Values:
+    async def values_async(self, *run: object) -> RunValues:
         """The same as `values`, with functions that may be async."""
         inputs = await _awaited(_for_run(self.inputs, run))
         labels = await _awaited(_for_run(self.labels, run))
-        return Values(_checked(inputs, "inputs"), _checked(labels, "labels"))
+        return RunValues(_checked(inputs, "inputs"), _checked(labels, "labels"))
 
-    def fit(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
+    def fit(self, call: ModelCall, values: RunValues, *, limit: int | None = None) -> FittedCall:
         """Assemble a call, and say what to do with the framework's messages."""
-        spec, inputs, transcript = self._prepare(call, values)
+        spec, inputs = self._prepare(call, values)
         context = self.assembler._variant(spec=spec).assemble(inputs, labels=values.labels, limit=limit)
         if self.on_context is not None:
             _not_awaitable(self.on_context(context), "on_context")
-        return Fitted(context, *retrace(context.layout, transcript))
+        return FittedCall(context, *outgoing_of(context.layout))
 
-    async def fit_async(self, call: ModelCall, values: Values, *, limit: int | None = None) -> Fitted:
+    async def fit_async(self, call: ModelCall, values: RunValues, *, limit: int | None = None) -> FittedCall:
         """The same as `fit`, with plug-ins and a callback that may be async."""
-        spec, inputs, transcript = self._prepare(call, values)
+        spec, inputs = self._prepare(call, values)
         context = await self.assembler._variant(spec=spec).assemble_async(inputs, labels=values.labels, limit=limit)
         if self.on_context is not None:
             await _awaited(self.on_context(context))
-        return Fitted(context, *retrace(context.layout, transcript))
+        return FittedCall(context, *outgoing_of(context.layout))
 
     def recall(
-        self, values: Values, history: FrameworkHistory = _PLACEHOLDER_HISTORY, tools: Sequence[Wire] = ()
+        self, values: RunValues, history: Sequence[Any] = _PLACEHOLDER_HISTORY, tools: Sequence[Wire] = ()
     ) -> Context:
         """A context that can answer a tool call in the last reply, when the one behind that reply is gone."""
-        spec, inputs, _ = self._prepare(ModelCall(history, tools=[*tools, *self.tools.values()]), values)
+        spec, inputs = self._prepare(ModelCall(history, tools=[*tools, *self.tools.values()]), values)
         assert spec.history
         spec = replace(spec, history=replace(spec.history, unanswered="close"))
         return self.assembler._variant(spec=spec).preview(inputs, labels=values.labels)
 
-    def _prepare(self, call: ModelCall, values: Values) -> tuple[Spec, Mapping[str, Any], Transcript]:
+    def _prepare(self, call: ModelCall, values: RunValues) -> tuple[Spec, Mapping[str, Any]]:
         source = self.assembler.compiled()
         ours = self.tools
         offered = set()
@@ -154,16 +150,15 @@ class Adapter:
         if source.tools.search and not self.chooses_tools:
             _check_needs_no_search(spec, their_tools)
         assert spec.history and spec.tools.input
-        transcript = transcribe(call.history, provider_for(spec.api).codec)
         brought: dict[str, Any] = {
-            spec.history.input: transcript.wires,
+            spec.history.input: call.history,
             spec.tools.input: their_tools,
             SYSTEM_PROMPT: call.system or spec.inputs[SYSTEM_PROMPT].default or "",
         }
         clashes = brought.keys() & values.inputs.keys()
         if clashes:
             raise InputError(f"The input {min(clashes)!r} comes from the agent. Give it to the agent, not to `inputs`.")
-        return spec, {**values.inputs, **brought}, transcript
+        return spec, {**values.inputs, **brought}
 
 
 def output_limit(spec: Spec, own: int | None) -> int:

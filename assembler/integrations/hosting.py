@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
-from assembler.errors import Location
-from assembler.integrations.output import Output, with_room_for
+from assembler.errors import InputError, Location, SpecError
 from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers import provider_for
 from assembler.sources.tools import read_tools
 from assembler.spec import compile_spec
+from assembler.spec.loading.settings import default_reserve
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.spec import Entry, Input, ReadOnly, Spec, Tier, ToolRules
 
@@ -28,6 +28,15 @@ _SEARCH = {
 }
 
 
+class OutputSettings(NamedTuple):
+    """What the agent or its model says about the reply. Zero means that it does not say."""
+
+    limit: int = 0
+    may_be_default: bool = False  # the framework fills in this very limit where the user sets none
+    thinking_budget: int = 0
+    reasons: bool = False  # it turns reasoning on
+
+
 class Host(NamedTuple):
     """What the framework does on a call, where that changes the spec."""
 
@@ -35,13 +44,13 @@ class Host(NamedTuple):
     shortens: bool = False  # it can send shortened tool descriptions
     forces_call: bool = False
     always: frozenset[str] = frozenset()  # the tools that it cannot do without, such as those for its output
-    output: Output = Output()
+    output: OutputSettings = OutputSettings()
 
 
 @per_spec
 def hosted(spec: Spec, host: Host, offered: frozenset[str]) -> Spec:
     """The spec with inputs for all that the framework brings. `offered` names those of our tools that it can run."""
-    spec = with_room_for(host.output, spec)
+    spec = _with_room_for(host.output, spec)
     if spec.history is None:
         spec = compile_spec(spec, tiers={"history": {"input": _free_name("messages", spec)}})
     tools_input = spec.tools.input or _free_name("tools", spec)
@@ -79,6 +88,37 @@ def own_tools(spec: Spec) -> Mapping[str, dict[str, Any]]:
     if spec.tools.search:
         tools[SEARCH_TOOL] = _SEARCH
     return tools
+
+
+def _with_room_for(output: OutputSettings, spec: Spec) -> Spec:
+    """The spec with a reserve that holds the reply that the agent asks for."""
+    sets_reserve = spec.origin is None or spec.origin.root.get("reserve_output") is not None
+    own = output.limit
+    if output.may_be_default and (sets_reserve or own > spec.window // 2):
+        own = 0
+
+    reserve = max(spec.reserve_output, own)
+    if not own and not sets_reserve:
+        needed = default_reserve(
+            spec.model, window=spec.window, budget=output.thinking_budget, is_reasoning=output.reasons
+        )
+        reserve = max(reserve, needed)
+    sent = own or reserve
+    if output.thinking_budget >= sent:
+        setting = "max_tokens" if own else "reserve_output"
+        raise InputError(
+            f"The model's thinking budget of {output.thinking_budget:,} tokens needs a larger output limit than "
+            f"{sent:,}. Raise `{setting}`, or lower the budget."
+        )
+    if reserve == spec.reserve_output:
+        return spec
+    try:
+        return compile_spec(spec, reserve_output=f"{reserve} tokens")
+    except SpecError as error:
+        raise InputError(
+            f"The agent's settings need {reserve:,} tokens for the reply, which the spec cannot reserve. "
+            f"Lower the agent's `max_tokens` or thinking budget, or raise `window`.\n{error}"
+        ) from error
 
 
 def _with_system_prompt(tiers: Mapping[str, Tier]) -> Mapping[str, Tier]:

@@ -9,12 +9,21 @@ from assembler.assembly import Assembler
 from assembler.errors import InputError
 from assembler.history.summaries import Summarize
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, Values, answer, output_limit
-from assembler.integrations.hosting import Host
-from assembler.integrations.outgoing import Kept, Outgoing
-from assembler.integrations.output import Output
+from assembler.integrations.adapter import (
+    Adapter,
+    FittedCall,
+    ModelCall,
+    OnContext,
+    PerRun,
+    RunValues,
+    answer,
+    output_limit,
+)
+from assembler.integrations.hosting import Host, OutputSettings
+from assembler.integrations.outgoing import KeptMessage, Outgoing
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
+from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import dumps, mapping
 from assembler.providers.writer import merge_user_turns
 from assembler.values.items import REMEMBER_TOOL, SEARCH_TOOL
@@ -124,7 +133,7 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
 
 
 def _is_native_search(tool: BaseTool | Wire) -> bool:
-    return isinstance(tool, dict) and str(tool.get("type")).startswith("tool_search")
+    return isinstance(tool, dict) and is_search_tool(tool)
 
 
 def _undeferred(tool: BaseTool | Wire) -> BaseTool | Wire:
@@ -170,7 +179,7 @@ def _model_call(request: Request) -> ModelCall:
     return ModelCall(history=history(request.messages), system=system.text, tools=tools, host=host)
 
 
-def _output(request: Request) -> Output:
+def _output(request: Request) -> OutputSettings:
     model = request.model
     given = all_settings(request)
     per_call = given.get("max_tokens") or given.get("max_output_tokens")
@@ -179,7 +188,7 @@ def _output(request: Request) -> Output:
     filled_in = (model.profile or {}).get("max_output_tokens", 4096)
     thinking = thinking_of(request)
     effort = getattr(model, "reasoning_effort", None) or mapping(getattr(model, "reasoning", None)).get("effort")
-    return Output(
+    return OutputSettings(
         limit=limit,
         may_be_default=not per_call and "anthropic" in model._llm_type and limit == filled_in,
         thinking_budget=thinking.get("budget_tokens", 0),
@@ -196,7 +205,7 @@ def _definition(tool: BaseTool | Wire) -> Wire:
     return definition
 
 
-def _fitted_request(request: Request, fitted: Fitted) -> Request:
+def _fitted_request(request: Request, fitted: FittedCall) -> Request:
     spec = fitted.context.spec
     messages = [_message(request, outgoing) for outgoing in fitted.outgoing]
     messages = merge_user_turns(spec, messages, content_of=_user_content, user_turn=_user_turn)
@@ -219,7 +228,7 @@ def _fitted_request(request: Request, fitted: Fitted) -> Request:
 
 
 def _message(request: Request, outgoing: Outgoing) -> AnyMessage:
-    if isinstance(outgoing, Kept):
+    if isinstance(outgoing, KeptMessage):
         message = request.messages[outgoing.position]
         if outgoing.edit is None:
             return message
@@ -228,7 +237,7 @@ def _message(request: Request, outgoing: Outgoing) -> AnyMessage:
         if outgoing.role == "assistant":
             return AIMessage(outgoing.text)
         return HumanMessage(outgoing.text)
-    return ToolMessage(NO_RESULT, tool_call_id=outgoing.call.id, name=outgoing.call.name, status="error")
+    return ToolMessage(NO_RESULT, tool_call_id=outgoing.id, name=outgoing.name, status="error")
 
 
 def _user_content(message: AnyMessage) -> str | list[Any] | None:
@@ -266,7 +275,7 @@ def _limits(request: Request) -> dict[str, int]:
 
 
 def _with_state(
-    request: Request, fitted: Fitted, response: Response, *, ours: Container[str], limit: int | None
+    request: Request, fitted: FittedCall, response: Response, *, ours: Container[str], limit: int | None
 ) -> Response | ExtendedModelResponse[Any]:
     """Put in the state any lower limit, and the answers to the reply's calls in place of the last reply's."""
     update: dict[str, Any] = {}
@@ -280,7 +289,7 @@ def _with_state(
     return ExtendedModelResponse(response, Command(update=update))
 
 
-def _pages(fitted: Fitted, response: Response, *, ours: Container[str]) -> dict[str, str]:
+def _pages(fitted: FittedCall, response: Response, *, ours: Container[str]) -> dict[str, str]:
     """The answers to the reply's calls that only read."""
     pages = {}
     for message in response.result:
@@ -299,7 +308,7 @@ def _own_tool(adapter: Adapter, definition: Wire) -> BaseTool:
         pages: dict[str, str] = runtime.state.get("assembler_pages", {})
         return pages.get(dumps([name, arguments]))
 
-    def answer_afresh(runtime: ToolRuntime, arguments: Wire, values: Values) -> str:
+    def answer_afresh(runtime: ToolRuntime, arguments: Wire, values: RunValues) -> str:
         """For a note, and for a call whose arguments were edited after the model made it."""
         tools = [_definition(_undeferred(tool)) for tool in runtime.tools] if name == SEARCH_TOOL else []
         context = adapter.recall(values, history(runtime.state["messages"]), tools)

@@ -8,7 +8,7 @@ from typing import Any
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, ToolMessage
 
-from assembler.integrations.adapter import Fitted
+from assembler.integrations.adapter import FittedCall
 from assembler.integrations.langchain_messages import M, has_cache_marker
 from assembler.providers import provider_for
 from assembler.providers.langchain import blocks_in
@@ -50,7 +50,7 @@ def model_name(request: Request) -> str:
     return ""
 
 
-def for_claude(request: Request, fitted: Fitted) -> Request:
+def for_claude(request: Request, fitted: FittedCall) -> Request:
     """The fitted request with what Claude needs. A request for another model is left as it is."""
     route = _route(request)
     if route is None:
@@ -118,7 +118,7 @@ def _with_bound_thinking(request: Request, spec: Spec, route: _Route) -> Request
     return request.override(model_settings=settings | fields)
 
 
-def _with_cache_markers(request: Request, fitted: Fitted, route: _Route) -> Request:
+def _with_cache_markers(request: Request, fitted: FittedCall, route: _Route) -> Request:
     cache_marker = _ANTHROPIC.cache_marker(fitted.context.spec)
     merged_turns = len(request.messages) != len(fitted.outgoing)  # That would have moved the marks.
     if not cache_marker or merged_turns or _has_own_cache_markers(request):

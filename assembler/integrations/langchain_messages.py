@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from assembler.integrations.outgoing import mended
-from assembler.integrations.transcript import FrameworkHistory
+from assembler.history.frameworks import FrameworkHistory
+from assembler.integrations.outgoing import with_safe_texts
 from assembler.providers.langchain import (
     CALL_BLOCKS,
     REASONING,
@@ -30,11 +30,11 @@ _UNSENT = {"artifact": None}  # A tool may leave anything there.
 def history(messages: Sequence[BaseMessage]) -> FrameworkHistory:
     """The messages of an agent's state or of a request."""
     states = [[vars(message) | _UNSENT, message.model_extra] for message in messages]
-    return FrameworkHistory(messages=messages, states=states, describe=_describe_at)
+    return FrameworkHistory(messages, states=states, describe=_describe)
 
 
-def _describe_at(messages: Sequence[BaseMessage], position: int) -> list[Message]:
-    return [describe(messages[position])]
+def _describe(message: BaseMessage, position: int) -> list[Message]:
+    return [describe(message)]
 
 
 def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
@@ -55,7 +55,7 @@ def edited(message: M, edit: Edit, ids: Sequence[str]) -> M:
     changes = {key: value for key, value in fields.items() if value != getattr(message, key)}
     if changes:
         message = message.model_copy(update=changes)
-    repaired: M = mended(message, edit)
+    repaired: M = with_safe_texts(message, edit)
     return repaired
 
 

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.errors import InputError
+from assembler.history.frameworks import FrameworkHistory
 from assembler.history.summaries import Summarize
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, answer
-from assembler.integrations.hosting import Host
-from assembler.integrations.outgoing import MissingResult, mended
-from assembler.integrations.output import Output
-from assembler.integrations.transcript import FrameworkHistory
+from assembler.integrations.adapter import Adapter, FittedCall, ModelCall, OnContext, PerRun, answer
+from assembler.integrations.hosting import Host, OutputSettings
+from assembler.integrations.outgoing import with_safe_texts
 from assembler.providers import provider_for
 from assembler.providers.intake import prepare_native
 from assembler.providers.media import replace_attachments
@@ -113,10 +112,10 @@ class AssemblerFilter:
         host = Host(
             responses=not isinstance(agent.model, OpenAIChatCompletionsModel),
             forces_call=agent.model_settings.tool_choice not in (None, "auto", "none"),
-            output=Output(limit=chosen or agent.model_settings.max_tokens or 0),
+            output=OutputSettings(limit=chosen or agent.model_settings.max_tokens or 0),
         )
         call = ModelCall(
-            history=FrameworkHistory(messages=items, states=list(items), describe=_describe_at, codec=_ITEMS),
+            history=FrameworkHistory(items, states=list(items), describe=_describe_at, codec=_ITEMS),
             system=data.model_data.instructions or "",
             tools=await _billed_tools(agent, data.context),
             host=host,
@@ -175,9 +174,9 @@ async def _billed_tools(agent: Agent[Any], context: Any) -> list[Wire]:
     return definitions
 
 
-def _describe_at(items: Sequence[Wire], position: int) -> list[Message]:
+def _describe_at(item: Wire, position: int) -> list[Message]:
     try:
-        return [_describe(items[position])]
+        return [_describe(item)]
     except Malformed as error:
         raise InputError(f"Input item {position} is not valid: {error}.") from None
 
@@ -203,15 +202,15 @@ def _describe(item: Wire) -> Message:
     return Message(role, tuple(parts)).flagged(flags)
 
 
-def _fitted_items(fitted: Fitted, items: list[Wire]) -> list[Any]:
+def _fitted_items(fitted: FittedCall, items: list[Wire]) -> list[Any]:
     sent = []
     for outgoing in fitted.outgoing:
         if isinstance(outgoing, GeneratedTurn) and outgoing.role == "assistant":
             sent.append(_ITEMS.reply(outgoing.text))
         elif isinstance(outgoing, GeneratedTurn):
             sent.append(_ITEMS.say(outgoing.text))
-        elif isinstance(outgoing, MissingResult):
-            sent.append(_ITEMS.close(None, [outgoing.call]))
+        elif isinstance(outgoing, Call):
+            sent.append(_ITEMS.close(None, [outgoing]))
         elif outgoing.edit is None:
             sent.append(items[outgoing.position])
         elif not outgoing.edit.without_reasoning:  # Reasoning is an item of its own, which is left out.
@@ -227,7 +226,7 @@ def _edited(item: Wire, edit: Edit, ids: Sequence[str]) -> Wire:
         _ITEMS.edit(wire, edit)
     if edit.media_marker:
         replace_attachments(_ITEMS, wire, edit.media_marker)
-    sent: Wire = mended(wire, edit)
+    sent: Wire = with_safe_texts(wire, edit)
     return sent
 
 

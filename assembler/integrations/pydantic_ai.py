@@ -12,16 +12,15 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.history.summaries import Summarize
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, Fitted, ModelCall, OnContext, PerRun, answer, output_limit
-from assembler.integrations.hosting import Host
-from assembler.integrations.outgoing import Kept, MissingResult
-from assembler.integrations.output import Output
+from assembler.integrations.adapter import Adapter, FittedCall, ModelCall, OnContext, PerRun, answer, output_limit
+from assembler.integrations.hosting import Host, OutputSettings
+from assembler.integrations.outgoing import KeptMessage
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.wire import dumps
 from assembler.providers.writer import merge_user_turns
 from assembler.values.items import SEARCH_TOOL
-from assembler.values.messages import Wire
+from assembler.values.messages import Call, Wire
 from assembler.values.spec import Spec, SpecSource
 from assembler.values.text import SEPARATOR
 
@@ -280,18 +279,18 @@ def _claude_thinking(request: ModelRequestContext) -> Wire | None:
     return thinking
 
 
-def _output(request: ModelRequestContext) -> Output:
+def _output(request: ModelRequestContext) -> OutputSettings:
     theirs = _their_settings(request)
     limit = theirs.get("max_tokens") or 0
     thinking = _claude_thinking(request)
     if thinking:
         budget = thinking.get("budget_tokens", 0)
-        return Output(limit=limit, thinking_budget=budget, reasons=thinking["type"] != "disabled")
+        return OutputSettings(limit=limit, thinking_budget=budget, reasons=thinking["type"] != "disabled")
     effort = theirs.get("openai_reasoning_effort") or _thinking_level(request)
-    return Output(limit=limit, reasons=effort not in (None, False, "none"))
+    return OutputSettings(limit=limit, reasons=effort not in (None, False, "none"))
 
 
-def _our_settings(request: ModelRequestContext, fitted: Fitted) -> dict[str, Any]:
+def _our_settings(request: ModelRequestContext, fitted: FittedCall) -> dict[str, Any]:
     """The output limit, the caching and the thinking rule that a bare request would carry."""
     spec = fitted.context.spec
     theirs = _their_settings(request)
@@ -321,7 +320,7 @@ def _instructions(system: str, *, prompt: str, theirs: list[m.InstructionPart]) 
     return [m.InstructionPart(system), *changing]
 
 
-def _fitted_messages(fitted: Fitted, given: Sequence[m.ModelMessage], *, caches: bool) -> list[m.ModelMessage]:
+def _fitted_messages(fitted: FittedCall, given: Sequence[m.ModelMessage], *, caches: bool) -> list[m.ModelMessage]:
     spec = fitted.context.spec
     # The `cache` setting marks only the end, which a later request does not repeat once a turn of ours changes.
     after_mark = None
@@ -330,13 +329,11 @@ def _fitted_messages(fitted: Fitted, given: Sequence[m.ModelMessage], *, caches:
 
     sent: list[_SentPart] = []
     for index, outgoing in enumerate(fitted.outgoing):
-        if isinstance(outgoing, Kept):
+        if isinstance(outgoing, KeptMessage):
             holder = given[outgoing.position]
             sent += [_SentPart(part, holder) for part in kept_parts(holder, outgoing)]
-        elif isinstance(outgoing, MissingResult):
-            sent.append(
-                _SentPart(m.ToolReturnPart(outgoing.call.name, NO_RESULT, outgoing.call.id, outcome="interrupted"))
-            )
+        elif isinstance(outgoing, Call):
+            sent.append(_SentPart(m.ToolReturnPart(outgoing.name, NO_RESULT, outgoing.id, outcome="interrupted")))
         elif outgoing.role == "assistant":
             reply = m.TextPart(outgoing.text)
             sent.append(_SentPart(reply, m.ModelResponse([reply])))

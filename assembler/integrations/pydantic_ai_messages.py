@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic_ai import messages as m
 
-from assembler.integrations.outgoing import Kept, mended
-from assembler.integrations.transcript import FrameworkHistory
+from assembler.history.frameworks import FrameworkHistory
+from assembler.integrations.outgoing import KeptMessage, with_safe_texts
 from assembler.providers.wire import arguments_text, is_text
 from assembler.values.messages import Call, Edit, Enclosure, Flags, Media, Message, Part, Reasoning, Result, Text
 
@@ -35,11 +35,10 @@ def history(messages: Sequence[m.ModelMessage]) -> FrameworkHistory:
     for message in messages:
         parts = [vars(part) | _UNSENT for part in message.parts]
         states.append(vars(message) | {"parts": parts})
-    return FrameworkHistory(messages=messages, states=states, describe=_describe)
+    return FrameworkHistory(messages, states=states, describe=_describe)
 
 
-def _describe(messages: Sequence[m.ModelMessage], position: int) -> list[Message]:
-    message = messages[position]
+def _describe(message: m.ModelMessage, position: int) -> list[Message]:
     if not message.parts:
         return []
     if message.kind == "response":
@@ -141,7 +140,7 @@ def _content(part: Any) -> Any:
     return getattr(part, "content", None)
 
 
-def kept_parts(message: m.ModelMessage, kept: Kept) -> Sequence[Any]:
+def kept_parts(message: m.ModelMessage, kept: KeptMessage) -> Sequence[Any]:
     """The parts of a message that are sent."""
     if message.kind == "response":
         if kept.edit is None:
@@ -156,7 +155,7 @@ def kept_parts(message: m.ModelMessage, kept: Kept) -> Sequence[Any]:
         words = [item for item in part.content if not m.is_multi_modal_content(item)]
         part = copy.copy(part)
         part.content = [*words, kept.edit.media_marker]
-    return [mended(part, kept.edit)]
+    return [with_safe_texts(part, kept.edit)]
 
 
 def _edited_response(response: m.ModelResponse, edit: Edit, ids: Sequence[str]) -> list[Any]:
@@ -168,7 +167,7 @@ def _edited_response(response: m.ModelResponse, edit: Edit, ids: Sequence[str]) 
             slot += 1
         elif not (edit.without_reasoning and isinstance(part, m.ThinkingPart)):
             parts.append(part)
-    return [mended(part, edit) for part in parts]
+    return [with_safe_texts(part, edit) for part in parts]
 
 
 def _edited_result(part: Any, edit: Edit, call_id: str) -> Any:

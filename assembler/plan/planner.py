@@ -78,7 +78,7 @@ class Planner:
             tiers=skills.without_oversized(self._spec, tiers, shrinker, room=room),
             shrinker=shrinker,
             history=self.history,
-            unbilled_tokens=self._content.history.lapsed,
+            unbilled_tokens=self._content.history.unbilled,
         )
         for plan in ladder.plans():
             if not loaded:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from assembler.history.reading import History, read_history
+from assembler.history.conversations import read_history
+from assembler.history.reading import History
 from assembler.providers.registry import Meter
 from assembler.sources.binding import BoundInputs, bind
 from assembler.sources.memory import Store

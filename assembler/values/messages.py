@@ -162,6 +162,29 @@ class Flags(NamedTuple):
 _NO_FLAGS = Flags()
 
 
+class Origin(NamedTuple):
+    """Where in a framework's history some of a message came from, and which edits can apply there."""
+
+    position: int  # of the framework's message
+    part: int  # which piece of that message, where the framework keeps several in one
+    calls: int
+    results: int
+    has_reasoning: bool
+    has_attachments: bool
+
+    @classmethod
+    def of(cls, message: Message, *, position: int, part: int = 0) -> Origin:
+        """The origin of a message that was read from this place."""
+        return cls(
+            position=position,
+            part=part,
+            calls=len(message.calls),
+            results=len(message.results),
+            has_reasoning=message.reasoning is not None,
+            has_attachments=any(map(is_attachment, message.parts)),
+        )
+
+
 class Message(NamedTuple):
     """One entry of a history. A decoder gives its role and parts, and reading the history fills in the rest."""
 
@@ -177,12 +200,13 @@ class Message(NamedTuple):
     position: int | None = None  # in the caller's list, or None for a message that we added
     tokens: int = 0
     reasoning_tokens: int = 0  # of the reasoning that may be cleared
-    repaired: bool = False  # `native` differs from what the caller gave
+    repaired: bool = False  # it cannot be sent as the caller gave it
     closes: tuple[Call, ...] = ()  # the unanswered calls whose results we added to it
     estimated: bool = False  # `tokens` includes a margin, for a part that cannot be counted exactly
     attachments: tuple[Attachment, ...] = ()
     media_tokens: int = 0  # of the attachments that are its own, and may be removed
     loads: tuple[str, ...] = ()  # the deferred tools that the model can call for as long as this message is sent
+    origins: tuple[Origin, ...] = ()  # if it was encoded from a framework's objects, which are sent in its place
 
     @property
     def text(self) -> str:

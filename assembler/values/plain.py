@@ -96,25 +96,33 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
             return value
         return children
 
+    fields = fields_of(value) or {}
     changes = {}
-    for key, child in _fields(value).items():
+    for key, child in fields.items():
         new_child = with_texts(child, change)
         if new_child is not child:
             changes[key] = new_child
     if not changes:
         return value
+    if isinstance(value, Mapping):
+        return fields | changes
     changed = copy.copy(value)
-    _fields(changed).update(changes)
+    for name, child in changes.items():
+        object.__setattr__(changed, name, child)  # It may be frozen.
     return changed
 
 
-def _fields(value: Any) -> dict[Any, Any]:
-    """The very dict that holds the content of a mapping, a dataclass or a pydantic model."""
-    if isinstance(value, dict):
+def fields_of(value: Any) -> dict[Any, Any] | None:
+    """What a mapping, a pydantic model or a dataclass holds, by name, or None for any other value. Do not change it."""
+    if type(value) is dict:
         return value
-    if is_dataclass_instance(value) or is_model(value):
-        return getattr(value, "__dict__", {})
-    return {}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if is_model(value) and hasattr(value, "__pydantic_extra__"):
+        return vars(value)
+    if is_dataclass_instance(value):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    return None
 
 
 def parsed(text: str) -> Any:
@@ -179,12 +187,11 @@ def _simpler(value: Any, where: str) -> Any:
         return _model_as_json(value, where)
     if isinstance(value, enum.Enum):
         return value.value
-    if isinstance(value, Mapping):
-        return dict(value)
     if isinstance(value, list | tuple):
         return list(value)
-    if is_dataclass_instance(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    fields = fields_of(value)
+    if fields is not None:
+        return fields
     return _simpler_scalar(value, where)
 
 

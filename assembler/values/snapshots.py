@@ -1,4 +1,4 @@
-"""Snapshots, which tell a memo whether a value is still exactly the one that it remembers.
+"""Snapshots, which tell a cache whether a value is still exactly the one that it remembers.
 
 Python's own equality is too loose for that. It ignores the order of keys, and holds 1 and True, 0.0 and -0.0, or one
 moment in two time zones to be equal, though each pair is written differently in a request.
@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Mapping
 from typing import Any
 
-from assembler.values.plain import WRITTEN_AS_TEXT
+from assembler.values.plain import WRITTEN_AS_TEXT, fields_of
 
 
 def snapshot(value: Any) -> Any:
@@ -52,14 +51,12 @@ def _dict_snapshot(value: dict[Any, Any]) -> _Dict:
 
 
 def _state(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
-    if hasattr(value, "__pydantic_extra__"):
-        return [vars(value), value.__pydantic_extra__, value.__pydantic_private__]
-    if dataclasses.is_dataclass(value):
-        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    fields = fields_of(value)
+    if fields is not None:
+        # Pydantic keeps undeclared and private fields apart, and a serialiser may write either.
+        return [fields, getattr(value, "__pydantic_extra__", None), getattr(value, "__pydantic_private__", None)]
     if hasattr(value, "tolist"):  # arrays and their scalars
         return value.tolist()
     raise TypeError(f"The state of a {type(value).__name__} is unknown.")

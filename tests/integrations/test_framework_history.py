@@ -6,19 +6,32 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from pydantic_ai import messages as m
 
-from assembler import caches
+from assembler import caches, compile_spec
+from assembler.history.conversations import read_history
 from assembler.integrations import langchain_messages, pydantic_ai_messages
-from assembler.integrations.transcript import transcribe
 from assembler.providers import PROVIDERS
+from assembler.providers.registry import meter_for
 from assembler.select.failures import failure_of
-from tests.history.test_history_cache import chat, declared_and_held, images
+from tests.history.test_history_cache import chat, declared_and_held, images, only_conversations  # noqa: F401
 from tests.support import runs
 
 each_api = pytest.mark.parametrize("api", PROVIDERS)
 
 
+MODELS = {"anthropic": "claude-sonnet-4-5", "bedrock": "claude-sonnet-4-5", "gemini": "gemini-2.5-flash"}
+
+
+def read(history, api):
+    tiers = {"history": {"input": "messages", "unanswered": "close"}}
+    compiled = compile_spec({"version": 1, "model": MODELS.get(api, "gpt-4o"), "api": api, "tiers": tiers})
+    units = read_history(compiled, compiled.history, meter_for(api, compiled.model, compiled.tokenizer), history).units
+    return [message for unit in units for message in unit.messages]
+
+
 def wires(messages, api="openai-chat"):
-    return transcribe(langchain_messages.history(messages), PROVIDERS[api].codec).wires
+    return [
+        (message.id, message.native, message.origins) for message in read(langchain_messages.history(messages), api)
+    ]
 
 
 def calling(*arguments):
@@ -36,7 +49,7 @@ def test_a_history_that_grows_by_one_message_is_encoded_as_if_it_came_whole(api)
 
 
 @pytest.mark.parametrize(("first", "second"), [(1, True), (0.0, -0.0), ({"a": 1, "b": 2}, {"b": 2, "a": 1})])
-def test_a_transcript_does_not_depend_on_an_equal_one_before_it(first, second):
+def test_a_history_does_not_depend_on_an_equal_one_before_it(first, second):
     wires([calling({"v": first})])
     warm = wires([calling({"v": second})])
     caches.clear()
@@ -51,8 +64,7 @@ def test_arguments_that_one_conversation_changes_do_not_reach_another():
 
 
 def reads_as_failed(history, api):
-    codec = PROVIDERS[api].codec
-    (result,) = codec.decode(transcribe(history, codec).wires[-1]).results
+    (result,) = read(history, api)[-1].results
     return bool(failure_of(result))
 
 
@@ -92,6 +104,6 @@ HISTORIES = {
 
 @pytest.mark.parametrize("api", ["openai-chat", "anthropic"])
 @pytest.mark.parametrize("workload", HISTORIES)
-def test_a_transcript_holds_no_more_memory_than_it_declares(workload, api):
-    declared, held = declared_and_held(lambda seed: transcribe(HISTORIES[workload](seed), PROVIDERS[api].codec))
+def test_a_history_holds_no_more_memory_than_it_declares(only_conversations, workload, api):  # noqa: F811
+    declared, held = declared_and_held(lambda seed: read(HISTORIES[workload](seed), api))
     assert declared / 2.5 < held <= declared
