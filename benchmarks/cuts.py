@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from assembler.select.cutting import cut
-from assembler.select.request import CutRequest
+from assembler.select.cutting import CutRequest, cut
 from assembler.tokens.counters import counter_for
 from benchmarks import results
 from benchmarks.timing import figure, fresh, row, table

@@ -17,7 +17,7 @@ UNNEEDED = {
     "assembler.history.recall",
     "assembler.history.work_log.story",
     "assembler.history.work_log.writing",
-    "assembler.select.kinds.records",
+    "assembler.select.kinds.json",
     "asyncio",
     "jinja2",
     "rich",

@@ -9,7 +9,7 @@ from assembler.plan.account import Offer
 from assembler.plan.skills import asks_for_all
 from assembler.providers.registry import meter_for
 from assembler.select import markup
-from assembler.select.enclosures import enclosure_id
+from assembler.select.cutting import enclosure_id
 from assembler.select.pages import page_of
 from assembler.values.messages import Media, Message, Opaque, Part
 from assembler.values.shed import Shed

@@ -28,7 +28,7 @@ def spec_of(path: str, overrides: Iterable[str] = ()) -> Spec:
 
 def changes_of(overrides: Iterable[str]) -> dict[str, Any]:
     """The keys that the --with flags set."""
-    from assembler.spec.loading.parsing import read_data
+    from assembler.spec.loading.data_files import read_data
 
     changes: dict[str, Any] = {}
     for flag in overrides:

@@ -23,7 +23,7 @@ _LOG_START = re.compile(rb'^\W{0,3}\{"version": ?\d+, ?"time"')  # with room for
 
 def read(path: str, schema: Mapping[str, Any] | None = None) -> Any:
     """The data in a JSON, YAML or JSON Lines file."""
-    from assembler.spec.loading.parsing import read_data
+    from assembler.spec.loading.data_files import read_data
 
     text = read_text(path)
     if not path.lower().endswith(".jsonl"):
@@ -34,7 +34,7 @@ def read(path: str, schema: Mapping[str, Any] | None = None) -> Any:
 
 def read_text(path: str) -> str:
     """The text of a file, or of standard input if the path is a dash."""
-    from assembler.spec.loading.parsing import clean
+    from assembler.spec.loading.data_files import clean
 
     data = _read_bytes(path)
     try:

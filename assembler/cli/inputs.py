@@ -66,7 +66,7 @@ def _looks_like_spec_key(spec: Spec, name: str) -> bool:
 
 def _flag_value(spec: Spec, name: str, text: str) -> Any:
     """Text where the spec wants text, data where it wants data, and otherwise whichever it plainly is."""
-    from assembler.spec.loading.parsing import read_data
+    from assembler.spec.loading.data_files import read_data
 
     if text.startswith("@") and not text.startswith("@@"):
         return _file_value(spec, name, path=text[1:])

@@ -16,7 +16,7 @@ from assembler.cli.terminal import print_json
 
 if TYPE_CHECKING:
     from assembler.errors import Diagnostic
-    from assembler.spec.discovery import Result
+    from assembler.spec.discovery import Findings
 
 _FORMATS = {"full": diagnostics.full, "concise": diagnostics.concise, "github": diagnostics.github}
 _VERDICT_COLOURS = {"fits": "green", "may-overflow": "yellow", "never-fits": "red", "unprovable": ""}
@@ -76,7 +76,7 @@ def _validate(args: argparse.Namespace) -> int:
     return 1
 
 
-def _check(paths: list[str], *, use_cache: bool) -> dict[str, Result]:
+def _check(paths: list[str], *, use_cache: bool) -> dict[str, Findings]:
     from assembler.spec.discovery import check_all
     from assembler.spec.verdicts import VerdictCache, cache_file
 
@@ -89,7 +89,7 @@ def _check(paths: list[str], *, use_cache: bool) -> dict[str, Result]:
     return results
 
 
-def _problems(results: dict[str, Result], ignored: set[str]) -> list[Diagnostic]:
+def _problems(results: dict[str, Findings], ignored: set[str]) -> list[Diagnostic]:
     """A fault in a file that several specs share is listed once."""
     problems: list[Diagnostic] = []
     for result in results.values():
@@ -97,7 +97,7 @@ def _problems(results: dict[str, Result], ignored: set[str]) -> list[Diagnostic]
     return list(dict.fromkeys(problems))
 
 
-def _print_json(results: dict[str, Result], problems: list[Diagnostic], *, passed: bool) -> None:
+def _print_json(results: dict[str, Findings], problems: list[Diagnostic], *, passed: bool) -> None:
     specs = []
     for path, result in results.items():
         fit = None
@@ -107,7 +107,7 @@ def _print_json(results: dict[str, Result], problems: list[Diagnostic], *, passe
     print_json({"ok": passed, "diagnostics": [diagnostics.as_data(problem) for problem in problems], "specs": specs})
 
 
-def _print_text(results: dict[str, Result], problems: list[Diagnostic], *, format_name: str) -> None:
+def _print_text(results: dict[str, Findings], problems: list[Diagnostic], *, format_name: str) -> None:
     styled = _FORMATS[format_name]
     for problem in problems:
         diagnostics.write(styled(problem), sys.stdout)

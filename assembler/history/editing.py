@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from assembler.plugins import Reducer
 from assembler.select.attachments import attachments
-from assembler.select.cutting import cut
-from assembler.select.enclosures import cut_enclosures
+from assembler.select.cutting import CutRequest, cut, cut_enclosures
 from assembler.select.failures import failure_of
-from assembler.select.request import CutRequest, pointer
+from assembler.select.markers import pointer
 from assembler.values.framing import imitates_framing
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedMessage

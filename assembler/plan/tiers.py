@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from assembler.plugins import Ranker
-from assembler.select.cutting import cut
-from assembler.select.notes import newest_notes
-from assembler.select.request import CutRequest, pointer
+from assembler.select.cutting import CutRequest, cut, newest_notes
+from assembler.select.markers import pointer
 from assembler.tokens import Counter
 from assembler.values.items import Item
 from assembler.values.layout import PlannedItem

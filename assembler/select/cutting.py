@@ -1,22 +1,48 @@
-"""Cuts a text to a size, in the way that suits what it is."""
+"""Cuts a text, a result that holds documents, or a memory file to a size, in the way that suits what it is."""
 
 from __future__ import annotations
 
 import pkgutil
 import re
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 from assembler.select import kinds
-from assembler.select.request import CutRequest
+from assembler.select.selection import Candidate, Selection
+from assembler.values.messages import Enclosure
 from assembler.values.plain import mend
+from assembler.values.text import Count
 
 _RANGE_WITHOUT_PATH = re.compile(r"(\[(?:line|character|item)s? \d+(?:-\d+)? of (?:\d+|the \d+-\d+ read)) (?=left out)")
 _MASK = "\ufdd0"  # Unicode keeps this code point for a program's internal use.
 
+_BLOCK_TOKENS = 40  # what a block costs beside its name and its text
+_LEAST_TOKENS = 120  # of a cut that still says something beside its marker
 
-class Kind(Protocol):
+# A note starts at the margin, and its further lines are indented.
+_NOTE_START = re.compile(r"(?<=\n)(?=\S)")
+
+
+class CutRequest(NamedTuple):
+    """How small a text must become, and what its reader is looking for."""
+
+    max_tokens: int  # markers included
+    count: Count
+    source: str  # how the first marker names the whole text
+    question: str = ""  # the user's message before the call, or what a document was retrieved for
+    arguments: str = ""  # of the call that returned the text, as JSON or free text
+    rank: Callable[[str, Sequence[str]], Sequence[float]] | None = None  # the caller's, in place of the lexical one
+    path: str = ""  # of the JSON string that holds the text, if one does
+
+    @property
+    def within(self) -> str:
+        """What a range of this text must add to be fetched."""
+        return f" in {self.path}" if self.path else ""
+
+
+class TextKind(Protocol):
     """A module in `kinds`."""
 
     ORDER: int
@@ -56,7 +82,69 @@ def cut_nested(text: str, request: CutRequest) -> str:
 
 
 @cache
-def _kinds() -> list[Kind]:
+def _kinds() -> list[TextKind]:
     names = [f"{kinds.__name__}.{module.name}" for module in pkgutil.iter_modules(kinds.__path__)]
-    modules = [cast(Kind, import_module(name)) for name in names]
+    modules = [cast(TextKind, import_module(name)) for name in names]
     return sorted(modules, key=lambda kind: kind.ORDER)
+
+
+def cut_enclosures(
+    enclosures: Sequence[Enclosure], request: CutRequest, *, share: Callable[[Sequence[int], int], int]
+) -> tuple[Enclosure, ...]:
+    """As many of the first enclosures as have room, with their texts cut. It is empty if no document has room.
+
+    `share(sizes, total)` gives the most tokens that any one of them may keep.
+    """
+    count = request.count
+    room = request.max_tokens - count(_notice(len(enclosures), request.source))
+    sizes: list[int] = []
+    needed = 0
+    for enclosure in enclosures:
+        size = count(enclosure.text)
+        frame = _BLOCK_TOKENS + count(enclosure.name) if enclosure.kind else 0
+        needed += min(size, _LEAST_TOKENS)
+        if needed + frame > room:
+            break
+        room -= frame
+        sizes.append(size)
+    if not any(enclosure.kind for enclosure in enclosures[: len(sizes)]):
+        return ()
+
+    max_tokens = share(sizes, room)
+    kept = []
+    for index, enclosure in enumerate(enclosures[: len(sizes)]):
+        # A marker counts the lines of its own document, so it names an id that fetches that alone.
+        each = request._replace(max_tokens=max_tokens, source=enclosure_id(request.source, index))
+        kept.append(enclosure._replace(text=cut(enclosure.text, each)))
+    if len(kept) < len(enclosures):
+        # The notice gets no block of its own, since search results may not be mixed with other blocks.
+        notice = _notice(len(enclosures) - len(kept), request.source)
+        kept[-1] = kept[-1]._replace(text=kept[-1].text + notice)
+    return tuple(kept)
+
+
+def enclosure_id(result_id: str, index: int) -> str:
+    """The id of one document in a result."""
+    return f"{result_id}#{index}"
+
+
+def _notice(documents: int, source: str) -> str:
+    return f"\n[Documents left out after this one: {documents:,}; {source}]"
+
+
+def newest_notes(text: str, max_tokens: int, count: Count, *, source: str) -> str:
+    """The last notes that fit, in their order, or no text if none does. `source` is the pointer to them all."""
+    notes = _NOTE_START.split(text)
+
+    def render(chosen: list[int]) -> str:
+        kept = "".join([notes[index] for index in chosen])
+        return (
+            f"[{len(notes) - len(chosen)} of the {len(notes)} notes were left out for want of room; {source}]\n{kept}"
+        )
+
+    selection = Selection([Candidate(note, worth=1) for note in notes], count, joint_tokens=0)
+    room = max_tokens - count(render([]))
+    # Every note is tried, since a run of long ones must not keep out a short one before them.
+    for index in reversed(range(len(notes))):
+        selection.take([index], room)
+    return selection.write(render, max_tokens)

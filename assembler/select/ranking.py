@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import re
 import unicodedata
@@ -25,7 +26,8 @@ STOP_WORDS = frozenset(
 _SATURATION = 1.2  # BM25's k1
 _LENGTH_WEIGHT = 0.75  # BM25's b
 _LONGEST_QUERY = 4000  # characters
-_MOST_PROBES = 32  # each is one pass over all the texts
+MOST_PROBES = 40  # for a shortlist, where each is one pass over all the texts
+_MOST_FILTERED_TERMS = 32  # With more, filtering the words saves no time.
 # Every ASCII byte that is no part of a word becomes a space, which lets `split` do most of the work at C's speed.
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 _ASCII_PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -49,7 +51,7 @@ class Index:
     def __init__(self, texts: Iterable[str], *, only_for: Sequence[str] | None = None) -> None:
         """An index that is `only_for` some terms passes over the words that cannot have them, and is faster."""
         may_match = None
-        if only_for is not None and len(only_for) <= _MOST_PROBES:
+        if only_for is not None and len(only_for) <= _MOST_FILTERED_TERMS:
             may_match = _word_test(only_for)
         occurrences: dict[bytes, list[int]] = defaultdict(list)
         self._lengths = []
@@ -103,21 +105,28 @@ def rarity(holders: int, *, among: int) -> float:
     return math.log(1 + (among - holders + 0.5) / (holders + 0.5))
 
 
-def shortlist(query: str, texts: Sequence[str], limit: int) -> list[int]:
-    """The numbers of the texts that hold the query's rarest terms. It is for more text than is worth indexing."""
-    probes = [probe_for(term) for term in terms(query)[:_MOST_PROBES]]
-    lowered = [text.casefold() for text in texts]
-    scores: dict[int, float] = defaultdict(float)
+def shortlist(
+    probes: Iterable[str], lowered: Sequence[str], limit: int, *, whole_numbers: bool = False
+) -> dict[int, float]:
+    """The texts that hold the rarest probes, best first. It finds what to rank when ranking everything is too slow.
+
+    Each probe shares one point among the texts that hold it. With `whole_numbers`, "42" is not found in "1420".
+    """
+    points: dict[int, float] = defaultdict(float)
     for probe in probes:
         holders = [number for number, text in enumerate(lowered) if probe in text]
-        weight = rarity(len(holders), among=len(texts))
-        for number in holders:
-            scores[number] += weight
-    return sorted(scores, key=lambda number: -scores[number])[:limit]
+        if whole_numbers and probe.isdigit():
+            whole = re.compile(rf"(?<!\d){probe}(?!\d)")
+            holders = [number for number in holders if whole.search(lowered[number])]
+        # A probe that most texts hold points at none of them.
+        if len(holders) <= len(lowered) // 2:
+            for number in holders:
+                points[number] += 1 / len(holders)
+    return dict(heapq.nlargest(limit, points.items(), key=lambda item: item[1]))
 
 
 def probe_for(term: str) -> str:
-    """What a text in lower case holds if it has the term. A stem's last letter may not be the word's, as in "citi"."""
+    """The substring that finds a term in lower-case text. Stemming may change a last letter, as in "citi"."""
     return term[:-1] if len(term) > 3 and term.isalpha() else term
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assembler.errors import InputError
-from assembler.select.request import pointer
+from assembler.select.markers import pointer
 from assembler.sources.documents import Document
 from assembler.values.framing import free_tag
 from assembler.values.items import PROTECTED, Item, Kind

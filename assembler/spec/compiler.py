@@ -1,26 +1,32 @@
-"""Runs every check on a spec."""
+"""Compiles a spec: loads it, runs every check, and keeps the result until the spec or one of its files changes."""
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from assembler.caches import Cache, footprint
 from assembler.errors import AssemblerError, ContextOverflowError, Diagnostic, InputError, NeverFitsError, SpecError
 from assembler.providers.registry import meter_for
 from assembler.sources.templates import TemplateError
 from assembler.spec.checks import budgets
 from assembler.spec.checks.advice import advise
-from assembler.spec.checks.bounds import entry_segments, largest_file
+from assembler.spec.checks.bounds import BoundCounter, Segment, entry_segments, largest_file
 from assembler.spec.checks.fit import Fit, FitProof
-from assembler.spec.checks.segments import BoundCounter, Segment
-from assembler.spec.checks.tools import check_tools
+from assembler.spec.checks.tool_file import check_tools
 from assembler.spec.loading.loader import Draft, load_spec
 from assembler.spec.loading.settings import UNKNOWN_WINDOW
+from assembler.spec.loading.snapshot import working_folder
 from assembler.tokens import needs_network
 from assembler.values.items import PROTECTED
 from assembler.values.spec import Spec, SpecSource, ToolRules
+
+_compiled: Cache[Spec] = Cache()
 
 
 class Report(NamedTuple):
@@ -135,3 +141,34 @@ def _unprovable(spec: Spec, draft: Draft, reason: str) -> _Outcome:
     if draft.problems.failed:
         return _Outcome()
     return _Outcome(Fit("unprovable", f"The fit is not provable: {reason}", spec.limit))
+
+
+def current_spec(source: SpecSource) -> Spec:
+    """The compiled spec for a source as it is now. Its warnings are not looked for."""
+    if isinstance(source, Spec):
+        return source
+    try:
+        source_json = json.dumps(source, default=_json_value)
+    except (TypeError, ValueError, RecursionError):
+        # It cannot be a key, and the compiler says what is wrong with it.
+        return compile_spec(source)
+    key = (working_folder(), source_json)
+    spec = _compiled.get(key)
+    if spec is not None and spec.origin is not None and spec.origin.files.unchanged():
+        return spec
+    spec = check_spec(source, warn=False).spec()
+    return _compiled.put(key, spec, size=footprint(key, spec))
+
+
+def _json_value(value: Any) -> Any:
+    """What stands in a cache key for a value that JSON lacks."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if callable(value):
+        # The compiled spec keeps a tokenizer alive, so no other object can take its id.
+        return {"\0": id(value)}
+    raise TypeError

@@ -10,8 +10,8 @@ from assembler.errors import Diagnostic, SpecError
 from assembler.sources.chosen_files import path_globs
 from assembler.spec.checks.fit import Fit
 from assembler.spec.compiler import check_draft
-from assembler.spec.loading.files import absolute, portable, shown, working_folder
 from assembler.spec.loading.loader import Draft, load_spec
+from assembler.spec.loading.snapshot import absolute, portable, shown, working_folder
 from assembler.spec.verdicts import VerdictCache
 from assembler.values.items import PROTECTED
 
@@ -21,14 +21,14 @@ _REQUIRED_KEYS = frozenset({"version", "model", "tiers"})
 _SKIPPED_FOLDERS = {"node_modules", "site-packages", "__pycache__", ".git", ".hg", ".tox", ".nox", ".cache"}
 
 
-class Result(NamedTuple):
+class Findings(NamedTuple):
     """What `validate` says of one spec."""
 
     diagnostics: tuple[Diagnostic, ...]
     fit: Fit | None
 
 
-def check_all(paths: Sequence[str], cache: VerdictCache) -> dict[str, Result]:
+def check_all(paths: Sequence[str], cache: VerdictCache) -> dict[str, Findings]:
     """Check each file in `paths`, and the specs in each folder. With no paths, check those in the working one."""
     named = set()
     found: set[str] = set()
@@ -51,14 +51,14 @@ def check_all(paths: Sequence[str], cache: VerdictCache) -> dict[str, Result]:
             _read_choices(drafts[path])
             included.update(drafts[path].files.texts.keys() - {path})
         else:
-            results[path] = Result(diagnostics=(), fit=entry.fit)
+            results[path] = Findings(diagnostics=(), fit=entry.fit)
             included.update(set(entry.files) - {path})
 
     for path, draft in drafts.items():
         if _is_spec(path, draft, named=path in named, included=path in included):
             report = check_draft(draft)
             cache.put(path, report)
-            results[path] = Result(diagnostics=report.diagnostics, fit=report.fit)
+            results[path] = Findings(diagnostics=report.diagnostics, fit=report.fit)
     return {shown(path): results[path] for path in sorted(results)}
 
 

@@ -8,9 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from assembler.spec.compiler import Report
+from assembler.spec.loading.amounts import PLAUSIBLE_BUDGET
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.settings import DEFAULT_THRESHOLD, input_room
-from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET
 from assembler.values.items import PROTECTED, SHEDDABLE
 from assembler.values.spec import HistoryRules, Spec, Tier, ToolRules
 

@@ -20,8 +20,8 @@ from assembler.caches import cached_property
 from assembler.errors import Location, SpecError
 from assembler.spec.checks.fit import Fit
 from assembler.spec.compiler import Report
-from assembler.spec.loading.files import FileSnapshot, real_path
 from assembler.spec.loading.shape import schema_text
+from assembler.spec.loading.snapshot import FileSnapshot, real_path
 from assembler.tokens import tokenizer_names
 
 MAX_BYTES = 2_000_000

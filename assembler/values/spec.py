@@ -11,8 +11,8 @@ from assembler.errors import Diagnostic, Location
 from assembler.tokens import Model
 
 if TYPE_CHECKING:
-    from assembler.spec.loading.files import FileSnapshot
     from assembler.spec.loading.nodes import Node
+    from assembler.spec.loading.snapshot import FileSnapshot
 
 V = TypeVar("V")
 

@@ -7,10 +7,10 @@ import re
 import pytest
 
 from assembler.select import cutting
+from assembler.select.cutting import CutRequest
 from assembler.select.kinds import diff, html, source
+from assembler.select.lines import line_offset
 from assembler.select.markup import readable_text
-from assembler.select.numbering import line_offset
-from assembler.select.request import CutRequest
 
 FUNCTIONS = {
     "python": "def step_N(x):\n    y = x + N\n    return y\n\n",

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assembler.select.cutting import cut
-from assembler.select.request import CutRequest
+from assembler.select.cutting import CutRequest, cut
 from tests.support.vocabulary import reference
 
 MARKER = re.compile(r"\n?\[[^\[\]]*left out[^\[\]]*\]\n?")

@@ -6,9 +6,9 @@ import re
 
 import pytest
 
+from assembler.select.cutting import CutRequest
 from assembler.select.kinds import log
-from assembler.select.ranges import part_of
-from assembler.select.request import CutRequest
+from assembler.select.pages import part_of
 
 
 def count(text):

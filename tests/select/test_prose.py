@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assembler import Assembler
+from assembler.select.cutting import CutRequest
 from assembler.select.kinds import prose
-from assembler.select.ranges import part_of
+from assembler.select.pages import part_of
 from assembler.select.ranking import Index, lexical_rank
-from assembler.select.request import CutRequest
 from tests.select.test_cutting import count
 from tests.support.samples import sent, spec
 

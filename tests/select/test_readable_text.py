@@ -5,8 +5,8 @@ import re
 import pytest
 
 from assembler.select import cutting
+from assembler.select.cutting import CutRequest
 from assembler.select.markup import readable_text
-from assembler.select.request import CutRequest
 
 TABLES = {
     "<tr><td rowspan=2>Oslo<td>May<tr><td>June<tr><td>Rome<td>July": "| Oslo | May |\n| Oslo | June |\n| Rome | July |",

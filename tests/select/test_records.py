@@ -8,11 +8,11 @@ import re
 
 import pytest
 
-from assembler.select.cutting import cut
-from assembler.select.kinds import records
-from assembler.select.pages import page_of
-from assembler.select.ranges import part_of
-from assembler.select.request import CutRequest
+from assembler.select import json_source
+from assembler.select.cutting import CutRequest, cut
+from assembler.select.kinds import json as json_kind
+from assembler.select.kinds import table
+from assembler.select.pages import page_of, part_of
 from tests.support.vocabulary import reference
 
 GAP = re.compile(r"\[items? (\d+)(?:-(\d+))? of \d+(?: in (\S+))? left out")
@@ -20,6 +20,10 @@ GAP = re.compile(r"\[items? (\d+)(?:-(\d+))? of \d+(?: in (\S+))? left out")
 
 def count(text):
     return len(reference().encode_ordinary(text))
+
+
+def cut_records(text, request):
+    return json_kind.cut(text, request) or table.cut(text, request)
 
 
 def request(max_tokens=600, question=""):
@@ -59,7 +63,7 @@ FORMATS = {
 def test_the_asked_and_the_unusual_stay_with_the_totals(form, oddity):
     rows = parcels()
     rows[411] |= oddity
-    short = records.cut(FORMATS[form](rows), request(question="Where is parcel P277?"))
+    short = cut_records(FORMATS[form](rows), request(question="Where is parcel P277?"))
     assert {"P0", "P277", "P411"} <= set(re.findall(r"P\d+", short))
     assert f"stage: sorted ({600 - ('stage' in oddity)})" in short
     assert 500 < count(short) <= 600
@@ -69,7 +73,7 @@ def test_the_asked_and_the_unusual_stay_with_the_totals(form, oddity):
 def test_no_cap_is_passed_and_an_exit_status_survives(form):
     text = f"<returncode>3</returncode>\n<output>\n{FORMATS[form](parcels(80))}\n</output>"
     for max_tokens in range(1, 330, 7):
-        short = records.cut(text, request(max_tokens))
+        short = cut_records(text, request(max_tokens))
         assert short or max_tokens < 200
         assert not short or (count(short) <= max_tokens and short.startswith("<returncode>3<"))
 
@@ -83,7 +87,7 @@ def restored(value, text):
     for key, member in enumerate(value) if is_list else value.items():
         gap = GAP.match(str(member))
         if gap:
-            found = json.loads(records.items(text, int(gap[1]), int(gap[2] or gap[1]), gap[3] or ""))
+            found = json.loads(json_source.items(text, int(gap[1]), int(gap[2] or gap[1]), gap[3] or ""))
             pairs += enumerate(found) if is_list else found.items()
         elif not str(member).startswith("[counts over"):
             pairs.append((key, restored(member, text)))
@@ -94,7 +98,7 @@ def restored(value, text):
 def test_the_markers_stand_for_exactly_what_went(max_tokens):
     value = {"a/b": {f"d{n}": {"depot": f"D{n}", "parcels": parcels(40 + n)} for n in range(20)}, "ok": True}
     text = json.dumps(value, indent=1)
-    short = records.cut(text, request(max_tokens, "Is P55 in?"))
+    short = cut_records(text, request(max_tokens, "Is P55 in?"))
     assert restored(json.loads(short), text) == value
 
 
@@ -128,7 +132,7 @@ def test_a_long_string_is_cut_as_what_it_is():
     assert value["exit_code"] == 1
     assert "P300,lost" in value["stdout"]
     assert "in /stdout" in value["stdout"]
-    assert records.string_at(text, "/stdout") == as_csv(rows)
+    assert json_source.string_at(text, "/stdout") == as_csv(rows)
 
 
 @pytest.mark.parametrize(
@@ -177,14 +181,14 @@ def test_a_row_of_several_lines_stays_whole_and_lines_are_counted_truly():
     ids=["log", "numbered", "job log", "listing", "prose", "quoted", "source"],
 )
 def test_other_kinds_are_not_claimed(text):
-    assert records.cut(text, request()) is None
+    assert cut_records(text, request()) is None
 
 
 @pytest.mark.parametrize(
     ("first", "last", "path"), [(0, 1, ""), (3, 2, ""), (9, 9, "/a"), (1, 1, "/b"), (1, 1, "/a/0")]
 )
 def test_a_range_that_is_not_there_gives_nothing(first, last, path):
-    assert records.items('{"a": [1, 2]}', first, last, path) is None
+    assert json_source.items('{"a": [1, 2]}', first, last, path) is None
 
 
 def as_plain(rows, delimiter, *, header_end="\n", row_end="\n"):
@@ -200,7 +204,7 @@ def test_stray_quotes_hide_no_row_and_give_no_totals(delimiter, opening, closing
     rows[opening]["note"] = '"fragile'
     rows[closing]["note"] = 'tube of 30"'
     rows[300]["stage"] = "lost"
-    short = records.cut(as_plain(rows, delimiter), request())
+    short = cut_records(as_plain(rows, delimiter), request())
     assert f"P300{delimiter}lost" in short
     assert "counts over" not in short
 
@@ -209,7 +213,7 @@ def test_stray_quotes_hide_no_row_and_give_no_totals(delimiter, opening, closing
 def test_a_line_that_may_be_no_record_gives_no_totals(line):
     lines = as_plain(parcels(), ",").splitlines()
     lines.insert(300, line)
-    assert "counts over" not in records.cut("\n".join(lines), request())
+    assert "counts over" not in cut_records("\n".join(lines), request())
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t", ";"])

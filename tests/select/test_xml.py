@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from assembler.select.cutting import CutRequest
 from assembler.select.kinds import xml
-from assembler.select.ranges import part_of
-from assembler.select.request import CutRequest
+from assembler.select.pages import part_of
 from tests.select.test_cutting import count
 from tests.select.test_uncommon_results import USERS, cut
 

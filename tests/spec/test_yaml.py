@@ -11,7 +11,7 @@ import pytest
 
 from assembler.errors import InputError, SpecError
 from assembler.spec import compile_spec
-from assembler.spec.loading.parsing import read_data
+from assembler.spec.loading.data_files import read_data
 
 HEAD = "version: 1\nmodel: azure/gpt-4o\ncache: false\n"
 

@@ -77,7 +77,7 @@ def _document(text: str, *, name: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
 
-    from assembler.spec.loading.parsing import read_data  # JSON is spared the time that this import takes.
+    from assembler.spec.loading.data_files import read_data  # JSON is spared the time that this import takes.
 
     try:
         return read_data(text, name)

@@ -13,8 +13,8 @@ from assembler.history.summaries.coverage import NOTHING, Coverage, coverage_of,
 from assembler.history.summaries.flights import Wait
 from assembler.history.summaries.stores import Store
 from assembler.providers.writer import RequestWriter
-from assembler.select.cutting import cut
-from assembler.select.request import CutRequest, pointer
+from assembler.select.cutting import CutRequest, cut
+from assembler.select.markers import pointer
 from assembler.values.messages import Unit, Wire
 from assembler.values.plain import mend
 from assembler.values.shed import Action, Cause, Code, Shed

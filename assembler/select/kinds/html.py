@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from assembler.select import cutting
+from assembler.select.cutting import CutRequest
+from assembler.select.markers import Markers
 from assembler.select.markup import TEXT_SUFFIX, readable_text
-from assembler.select.request import CutRequest, Markers
 
 ORDER = 30
 

@@ -7,10 +7,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 
-from assembler.select.excerpts import excerpt, gap_tokens
+from assembler.select.cutting import CutRequest
 from assembler.select.failures import error_lines
-from assembler.select.ranking import lexical_rank, shortlist
-from assembler.select.request import CutRequest
+from assembler.select.markers import excerpt, gap_tokens
+from assembler.select.ranking import MOST_PROBES, lexical_rank, probe_for, shortlist, terms
 from assembler.select.selection import Candidate, Selection
 from assembler.select.sentences import pieces, unwrapped_sentences
 from assembler.select.spelling import spelling_scores
@@ -149,14 +149,18 @@ def _query(request: CutRequest) -> str:
 
 
 def _stretches(text: str, query: str, *, room: int, offsets: Sequence[int]) -> list[tuple[int, int]]:
-    """The spans to read closely: all of most texts. Of a huge one, the ends, the likeliest blocks and the offsets'."""
+    """The spans to split into sentences.
+
+    That is usually the whole text. In a huge one, it is the two ends, the blocks that match, and those at `offsets`.
+    """
     end_blocks = room // _BLOCK * 2 + 2
     if len(text) <= _BLOCK * (_MOST_BLOCKS + 2 * end_blocks):
         return [(0, len(text))]
     blocks = pieces(text, _BLOCK, prefer_lines=True)
     starts = list(accumulate(map(len, blocks), initial=0))
     numbers = {*range(end_blocks), *range(len(blocks) - end_blocks, len(blocks))}
-    numbers.update(shortlist(query, blocks, _MOST_BLOCKS))
+    probes = map(probe_for, terms(query)[:MOST_PROBES])
+    numbers.update(shortlist(probes, [block.casefold() for block in blocks], _MOST_BLOCKS))
     numbers.update(bisect_right(starts, offset) - 1 for offset in offsets)
     firsts = [number for number in sorted(numbers) if number - 1 not in numbers]
     lasts = [number for number in sorted(numbers) if number + 1 not in numbers]

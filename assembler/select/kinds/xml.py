@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
-from assembler.select.excerpts import excerpt, gap_tokens
-from assembler.select.kinds.records.choosing import asked_about, choose
-from assembler.select.kinds.records.columns import Columns
-from assembler.select.kinds.records.json_source import WRAPPING
-from assembler.select.numbering import without_number
-from assembler.select.request import CutRequest
+from assembler.select.cutting import CutRequest
+from assembler.select.json_source import WRAPPING
+from assembler.select.lines import without_number
+from assembler.select.markers import excerpt, gap_tokens
+from assembler.select.records import Columns, asked_about, choose
 from assembler.select.selection import Candidate, Selection
 from assembler.select.sentences import pieces
 
@@ -56,7 +55,7 @@ class _Element:
     children: list[_Element] = field(default_factory=list)
 
 
-class _Part(NamedTuple):
+class _Span(NamedTuple):
     """A whole element, one tag of an open element, or a piece of an open element's own text."""
 
     start: int
@@ -74,8 +73,8 @@ def cut(text: str, request: CutRequest) -> str | None:
     if root is None:
         return None
     room = len(text) * request.max_tokens // request.count(text)  # in characters
-    document = _Document(text, root, longest=int(room * _WHOLE_SHARE))
-    parts = document.parts
+    tree = _Tree(text, root, longest=int(room * _WHOLE_SHARE))
+    parts = tree.parts
     texts = [text[part.start : part.end] for part in parts]
     candidates = [Candidate(source, worth=0, needs=part.needs) for source, part in zip(texts, parts, strict=True)]
     selection = Selection(candidates, request.count, joint_tokens=0, gap_tokens=gap_tokens(text, request.count))
@@ -87,8 +86,8 @@ def cut(text: str, request: CutRequest) -> str | None:
         selection,
         max_tokens,
         asked=asked_about(texts, request),
-        unusual=document.unusual,
-        first=document.earliness,
+        unusual=tree.unusual,
+        first=tree.earliness,
         last=len(parts) - 2,
     )
 
@@ -172,14 +171,14 @@ def _length(element: _Element) -> int:
     return element.end - element.start
 
 
-class _Document:
+class _Tree:
     """The parts of some XML, which join to its text."""
 
     def __init__(self, text: str, root: _Element, *, longest: int) -> None:
         """An element of more than `longest` characters is not kept whole."""
         self._text = text
         self._longest = longest
-        self.parts: list[_Part] = []
+        self.parts: list[_Span] = []
         self.unusual: dict[int, float] = {}  # by part, how far it stands out among its like siblings
         self.earliness: dict[int, float] = {}  # by part, which falls with the like siblings before it
         opening = []
@@ -224,7 +223,7 @@ class _Document:
         line_end = _LINE_END.match(self._text, end)
         if line_end:
             end = line_end.end()
-        self.parts.append(_Part(self._done(), end, frames))
+        self.parts.append(_Span(self._done(), end, frames))
         return len(self.parts) - 1
 
     def _add_text(self, end: int, frames: tuple[list[int], ...], *, place: int) -> None:
@@ -235,7 +234,7 @@ class _Document:
             return
         for number, piece in enumerate(pieces(text, _LONGEST_PIECE, prefer_lines=True)):
             self.earliness[len(self.parts)] = 1 / (1 + place + number)
-            self.parts.append(_Part(start, start + len(piece), frames))
+            self.parts.append(_Span(start, start + len(piece), frames))
             start += len(piece)
 
     def _done(self) -> int:

@@ -28,7 +28,7 @@ _NOTICE_DAYS = 90
 _MIN_INSTRUCTION_CHARACTERS = 30  # shorter lines, such as headings, repeat for good reasons
 
 
-class _Instruction(NamedTuple):
+class _PromptLine(NamedTuple):
     """A rule, an entry's text, or one line of that text."""
 
     text: str
@@ -136,7 +136,7 @@ def _check_fetch_tool(spec: Spec, root: Node, problems: Problems) -> None:
 
 
 def _check_repeats(spec: Spec, root: Node, problems: Problems) -> None:
-    seen: dict[str, _Instruction] = {}
+    seen: dict[str, _PromptLine] = {}
     reported_owners = set()
     for instruction in _instructions(spec, root):
         key = instruction.normalised()
@@ -149,7 +149,7 @@ def _check_repeats(spec: Spec, root: Node, problems: Problems) -> None:
         problems.add("repeated-instruction", instruction.location(), message, fix, related=first.location())
 
 
-def _instructions(spec: Spec, root: Node) -> Iterator[_Instruction]:
+def _instructions(spec: Spec, root: Node) -> Iterator[_PromptLine]:
     """Each rule, each unconditional entry's text, and each sentence-like line of tiers 1 and 2."""
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
@@ -160,9 +160,9 @@ def _instructions(spec: Spec, root: Node) -> Iterator[_Instruction]:
                 texts += filter(_is_sentence, entry.value.split("\n"))
             for text in texts:
                 if re.search(r"\w\w", text):
-                    yield _Instruction(text, entry)
+                    yield _PromptLine(text, entry)
         for rule in _rules(root, name):
-            yield _Instruction(rule.value, rule)
+            yield _PromptLine(rule.value, rule)
 
 
 def _is_sentence(line: str) -> bool:

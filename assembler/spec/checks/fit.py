@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from assembler.caches import cached_property
 from assembler.errors import ContextOverflowError, Location
+from assembler.spec.checks.bounds import BoundCounter, Placeholder, Segment, unbounded_in
 from assembler.spec.checks.samples import SampleRequest, request_text, sample_request
-from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment, unbounded_in
 from assembler.spec.loading.nodes import Node
 from assembler.spec.problems import Problems
 from assembler.values.items import PROTECTED, SHEDDABLE, TIERS

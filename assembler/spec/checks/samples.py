@@ -12,7 +12,7 @@ from assembler.plan.tools.planner import ToolPlanner
 from assembler.providers.writer import RequestWriter
 from assembler.sources import bind
 from assembler.sources.tools import read_tools
-from assembler.spec.checks.segments import Placeholder, Segment, placeholders_in
+from assembler.spec.checks.bounds import Placeholder, Segment, placeholders_in
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.layout import Layout, PlannedItem
 from assembler.values.spec import Entry, Spec

@@ -8,8 +8,16 @@ from jinja2 import nodes
 
 from assembler.errors import InputError
 from assembler.sources.templates import TemplateError, outline
-from assembler.spec.checks.segments import BoundCounter, Placeholder, Segment, unbounded_in
-from assembler.spec.checks.variables import SCALAR_TOKENS, Scope, Variable, unbounded_loop
+from assembler.spec.checks.bounds import (
+    SCALAR_TOKENS,
+    BoundCounter,
+    Placeholder,
+    Scope,
+    Segment,
+    Variable,
+    unbounded_in,
+    unbounded_loop,
+)
 from assembler.values.text import as_text
 
 # The counters in Jinja's `loop` variable have the same bound as a boolean.

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 
 from assembler.errors import Location, SpecError
 from assembler.sources.templates import TemplateError, outline
-from assembler.spec.loading.entry_ids import EntryIds
-from assembler.spec.loading.files import FileSnapshot, absolute
-from assembler.spec.loading.nodes import Node, Source
-from assembler.spec.loading.sizes import PLAUSIBLE_BUDGET, SizeReader
-from assembler.spec.loading.skills import has_own_folder, is_skill, read_skill
+from assembler.spec.loading.amounts import PLAUSIBLE_BUDGET, SizeReader
+from assembler.spec.loading.nodes import Node, SourceFile
+from assembler.spec.loading.skill_files import has_own_folder, is_skill, read_skill
 from assembler.spec.loading.slips import check_ending, check_path
+from assembler.spec.loading.snapshot import FileSnapshot, absolute
 from assembler.spec.problems import Problems
 from assembler.values import limits
 from assembler.values.items import PROTECTED
@@ -50,7 +49,7 @@ class EntryReader:
         self._files = files
         self._uses = uses
         self._problems = problems
-        self._ids = EntryIds(root, problems)
+        self._ids = _EntryIds(root, problems)
         self._broken_templates: set[str] = set()
 
     def read_tier(self, tier: str, nodes: list[Node], sizes: SizeReader) -> tuple[Entry, ...]:
@@ -198,7 +197,7 @@ class EntryReader:
             path = os.path.relpath(path, self._folder)
         return path.replace(os.sep, "/")
 
-    def _read_skill(self, entry: Entry, source: Source, node: Node, *, tier: str) -> Iterator[Entry]:
+    def _read_skill(self, entry: Entry, source: SourceFile, node: Node, *, tier: str) -> Iterator[Entry]:
         """The entry for a skill, unless it is manual-only and the spec does not invoke it by name."""
         skill = read_skill(source, self._problems)
         is_invoked = not entry.globbed and (entry.pin or entry.when is not None or tier in PROTECTED)
@@ -322,3 +321,44 @@ def _locate_error(template: Node, error: TemplateError) -> Location:
     if start.source.startswith("|", start.column - 1):
         return template.locate(pattern, skip=line)  # The text starts on the line below the `|`.
     return template.locate(pattern)
+
+
+class _EntryIds:
+    """The ids in use. A default id gives way to any that the spec writes, even further down."""
+
+    def __init__(self, root: Node, problems: Problems) -> None:
+        self._problems = problems
+        self._taken: dict[str, Location] = {}
+        self._written: set[str] = set()
+        for tier in root.children("tiers"):
+            self._written.update(entry.get("id") for entry in tier.children("content"))
+
+    def __len__(self) -> int:
+        return len(self._taken)
+
+    def claim(self, entry: Entry, written_id: Node | None) -> Entry:
+        """The entry with its final id. A repeated default id is numbered, and a repeated written one is reported."""
+        if written_id is None:
+            return self._claim_default(entry)
+        if entry.id in self._taken:
+            self._problems.add(
+                "duplicate-id",
+                written_id.location,
+                message=f"Two entries have the id `{entry.id}`.",
+                fix="Rename one of them.",
+                related=self._taken[entry.id],
+            )
+        else:
+            self._taken[entry.id] = written_id.location
+        return entry
+
+    def _claim_default(self, entry: Entry) -> Entry:
+        free_id = entry.id
+        number = 1
+        while free_id in self._taken or free_id in self._written:
+            number += 1
+            free_id = f"{entry.id}#{number}"
+        self._taken[free_id] = entry.location
+        if free_id == entry.id:
+            return entry
+        return replace(entry, id=free_id)

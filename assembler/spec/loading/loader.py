@@ -8,18 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assembler.errors import Location, SpecError
+from assembler.spec.loading.amounts import SizeReader
+from assembler.spec.loading.declared_inputs import read_inputs
 from assembler.spec.loading.entries import EntryReader, InputUses
-from assembler.spec.loading.extends import ExtendsResolver
-from assembler.spec.loading.files import FileSnapshot, absolute, portable, shown, working_folder
-from assembler.spec.loading.history_rules import read_history_rules
-from assembler.spec.loading.inputs import read_inputs
-from assembler.spec.loading.merging import drop_nulls
-from assembler.spec.loading.nodes import Node, Source, from_python
+from assembler.spec.loading.extends import ExtendsResolver, drop_nulls
+from assembler.spec.loading.nodes import Node, SourceFile, from_python
+from assembler.spec.loading.sections import read_history_rules, read_tiers, read_tool_rules
 from assembler.spec.loading.settings import read_settings
 from assembler.spec.loading.shape import enforce_schema
-from assembler.spec.loading.sizes import SizeReader
-from assembler.spec.loading.tiers import read_tiers
-from assembler.spec.loading.tool_rules import read_tool_rules
+from assembler.spec.loading.snapshot import FileSnapshot, absolute, portable, shown, working_folder
 from assembler.spec.problems import Problems, refusal
 from assembler.values.spec import Origin, ReadOnly, Spec, SpecSource
 
@@ -29,7 +26,7 @@ class Draft:
     """A spec as far as it could be read. Whatever was wrong is in `problems`, and is left out of `spec` and `root`."""
 
     spec: Spec | None = None
-    root: Node = field(default_factory=lambda: Node({}, Source("<spec>")))
+    root: Node = field(default_factory=lambda: Node({}, SourceFile("<spec>")))
     problems: Problems = field(default_factory=Problems)
     files: FileSnapshot = field(default_factory=FileSnapshot)
     keys: frozenset[str] = frozenset()  # The top-level keys, before any was left out.
@@ -46,7 +43,7 @@ def load_spec(source: SpecSource, /, **overrides: Any) -> Draft:
     try:
         origin = _read_origin(source, resolver, draft.files)
         if overrides:
-            tree = from_python(overrides, Source("<overrides>", folder=working_folder()))
+            tree = from_python(overrides, SourceFile("<overrides>", folder=working_folder()))
             origin = replace(origin, root=resolver.override(origin.root, tree))
     except SpecError as error:
         draft.problems.extend(error.diagnostics)
@@ -62,7 +59,7 @@ def _read_origin(source: SpecSource, resolver: ExtendsResolver, files: FileSnaps
         return replace(source.origin, files=files)
     if isinstance(source, Mapping):
         folder = working_folder()
-        root = resolver.resolve(from_python(source, Source("<spec>", folder=folder)))
+        root = resolver.resolve(from_python(source, SourceFile("<spec>", folder=folder)))
         return Origin(root=root, files=files, folder=folder, name="spec")
     if isinstance(source, str | os.PathLike) and "\n" not in os.fsdecode(source):
         path = absolute(working_folder(), portable(os.fsdecode(source)))

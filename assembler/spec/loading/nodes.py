@@ -27,7 +27,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """A file, or a mapping's stand-in for one. The paths that it names are relative to `folder`."""
 
     name: str
@@ -60,7 +60,7 @@ class Node:
     """A value in a spec. The methods that take `keys` follow them down from this node."""
 
     value: Any  # A scalar, a list of nodes, or a dict from text to nodes.
-    source: Source
+    source: SourceFile
     span: Span | None = None
     path: str = ""  # This stands in for the span in a mapping from Python.
     bare: str | None = None  # The spelling of an unquoted scalar.
@@ -183,7 +183,7 @@ class Node:
         )
 
 
-def from_python(value: Any, source: Source, *, path: str = "", depth: int = 0) -> Node:
+def from_python(value: Any, source: SourceFile, *, path: str = "", depth: int = 0) -> Node:
     """A tree that shares nothing mutable with `value`."""
     if depth > limits.NESTING:
         message = f"The spec is nested more than {limits.NESTING} deep."

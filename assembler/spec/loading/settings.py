@@ -5,11 +5,11 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import Any
 
+from assembler.spec.loading.amounts import PLAUSIBLE_ALLOWANCE, SizeReader
 from assembler.spec.loading.api_settings import read_cache_lifetime, read_request, reasons, thinking_budget
-from assembler.spec.loading.files import absolute
 from assembler.spec.loading.nodes import Node
-from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, SizeReader
 from assembler.spec.loading.slips import check_name, check_path
+from assembler.spec.loading.snapshot import absolute
 from assembler.spec.problems import WARNINGS, Problems, suggest
 from assembler.tokens import Model, Tokenizer, default_margin, find_model, model_names, tokenizer_names
 from assembler.values.spec import Spec

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from assembler.errors import Location, SpecError
-from assembler.spec.loading.nodes import Node, Source, Span
+from assembler.spec.loading.nodes import Node, SourceFile, Span
 from assembler.spec.problems import Problems, refusal
 from assembler.values import limits
 
@@ -25,7 +25,7 @@ _DECIMAL = re.compile(r"-?((0|[1-9][0-9]{0,99})?\.[0-9]+([eE][-+]?[0-9]{1,2})?|[
 _USUAL_FIX = "Check the indentation, and quote text that holds `: ` or starts with punctuation such as {, [, * or @."
 
 
-def parse_yaml(source: Source, problems: Problems) -> Node:
+def parse_yaml(source: SourceFile, problems: Problems) -> Node:
     """The one document in a YAML file. Raises SpecError when there is no tree to give."""
     import yaml
 
@@ -40,7 +40,7 @@ def parse_yaml(source: Source, problems: Problems) -> Node:
         raise refusal("yaml-syntax", location, message="YAML does not allow this character.", fix=fix) from None
 
 
-def _syntax_error(error: MarkedYAMLError, source: Source) -> SpecError:
+def _syntax_error(error: MarkedYAMLError, source: SourceFile) -> SpecError:
     mark = error.problem_mark
     if error.context_mark and re.search("quoted|flow|simple key", error.context or ""):
         mark = error.context_mark  # Point at what was left open, rather than at where that was noticed.
@@ -69,7 +69,7 @@ def _syntax_error(error: MarkedYAMLError, source: Source) -> SpecError:
 class _TreeBuilder:
     """Reads PyYAML's events one by one, because its own composer overflows the C stack on deep nesting."""
 
-    def __init__(self, loader: Any, source: Source, problems: Problems) -> None:
+    def __init__(self, loader: Any, source: SourceFile, problems: Problems) -> None:
         self._loader = loader
         self._source = source
         self._problems = problems

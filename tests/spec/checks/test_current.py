@@ -12,7 +12,7 @@ import pytest
 from assembler import caches
 from assembler.errors import SpecError
 from assembler.spec import compile_spec, current_spec
-from assembler.spec.loading import files
+from assembler.spec.loading import snapshot
 
 
 @pytest.fixture(params=["fresh", "settled", "coarse clock"])
@@ -23,12 +23,12 @@ def project(request, tmp_path, monkeypatch):
     Path("base.yaml").write_text("version: 1\nmodel: azure/gpt-4o\nwindow: 8000")
     Path("spec.yaml").write_text("extends: base.yaml\ntiers: {background: {content: [file: docs/**/*.md]}}")
     if request.param == "settled":
-        monkeypatch.setattr(files, "_TICK_NS", 0)
+        monkeypatch.setattr(snapshot, "_TICK_NS", 0)
         time.sleep(0.02)  # past the real clock's tick
     if request.param == "coarse clock":
-        now, stamp = time.time_ns(), files._stamp
-        monkeypatch.setattr(files, "_stamp", lambda path: (now, now, *stamp(path)[2:]))
-        monkeypatch.setattr(files, "_TICK_NS", 10**12)
+        now, stamp = time.time_ns(), snapshot._stamp
+        monkeypatch.setattr(snapshot, "_stamp", lambda path: (now, now, *stamp(path)[2:]))
+        monkeypatch.setattr(snapshot, "_TICK_NS", 10**12)
     assert current_spec("spec.yaml") is current_spec(Path("spec.yaml"))
 
 

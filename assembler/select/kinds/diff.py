@@ -6,11 +6,14 @@ import posixpath
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from assembler.select.kinds.diff.parsing import Diff, File, parse
-from assembler.select.line_ends import has_mostly_returns
+from assembler.select.cutting import CutRequest
+from assembler.select.failures import Sign, sign_of
+from assembler.select.lines import has_mostly_returns
+from assembler.select.markers import Markers
 from assembler.select.ranking import lexical_rank
-from assembler.select.request import CutRequest, Markers
 from assembler.select.selection import Candidate, Selection
 
 ORDER = 40
@@ -22,10 +25,21 @@ _MOST_RANKED = 2_000_000  # characters, shared among the parts
 _MOST_CHARACTERS_TO_A_TOKEN = 16
 _GENERATED = re.compile(r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.snap|\.svg|go\.sum)$|(?:^|/)(?:vendor|dist)/")
 
+_SAMPLE = 50_000  # characters in which the first file must start
+_MOST_STRAY_LINES = 60
+_LONGEST_MESSAGE_PART = 12  # lines
+_OPENING = re.compile(r"(?m)^(?:(?:<output>)?diff --(?:git|cc) |--- .*\n\+\+\+ .*\n@@ )")
+_FILE = re.compile(r"(?:<output>)?diff -|Index: |Only in |Binary files ")
+_HEADER = re.compile(r"index |(?:old|new|deleted) (?:file )?mode |(?:dis)?similarity |rename |copy |Binary |={60}")
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@|@@@ ")
+_COMMIT = re.compile(r"(?:commit|From) [0-9a-f]{7,64}\b|[0-9a-f]{7,40} \S")
+_STATISTIC = re.compile(r" \S.* \| +(?:\d+|Bin)| \d+ files? changed|\s*$|\\ |\t")
+_PASSES = re.compile(r"\b(?:PASS(?:ED)?|\d+ passed)(?!\w)")
+
 
 def cut(text: str, request: CutRequest) -> str | None:
     """A list of the files, and then the hunks that matter most."""
-    diff = parse(text)
+    diff = _parse(text)
     if diff is None or not diff.files:
         return None
     if len(diff.files) == 1 and has_mostly_returns(text):
@@ -61,7 +75,7 @@ def cut(text: str, request: CutRequest) -> str | None:
     return short if request.count(short) <= request.max_tokens else None
 
 
-def _candidates(diff: Diff, request: CutRequest) -> list[Candidate]:
+def _candidates(diff: _Patch, request: CutRequest) -> list[Candidate]:
     """Hunks that were asked about are worth most, and then each file's first, so that many files are seen."""
     # A part of this length never fits, so the rest of it need not be counted.
     longest = _MOST_CHARACTERS_TO_A_TOKEN * request.max_tokens
@@ -93,7 +107,7 @@ def _candidates(diff: Diff, request: CutRequest) -> list[Candidate]:
     return candidates
 
 
-def _file_list(files: list[File], request: CutRequest, room: int) -> str:
+def _file_list(files: list[_FileChange], request: CutRequest, room: int) -> str:
     """Every file with its size and place, or else every name, or else as many names as fit."""
 
     def titled(title: str, entries: list[str]) -> str:
@@ -120,7 +134,7 @@ def _file_list(files: list[File], request: CutRequest, room: int) -> str:
     return named(bisect_left(numbers, True, key=lambda number: is_too_long(named(number), _LIST_SHARE)))
 
 
-def _entry(file: File) -> str:
+def _entry(file: _FileChange) -> str:
     change = f" ({file.change})" if file.change else ""
     return f"{file.name}{change} +{file.added} -{file.removed}, lines {file.start + 1}-{file.stop}"
 
@@ -144,7 +158,126 @@ def _with_gaps(lines: list[str], kept: list[int], opening: range) -> list[str]:
         if opening and done == opening.stop:
             written.append(markers.note("The hunk above is not complete"))
         if line > done:
-            written.append(markers.gap("lines", done + 1, line, of=len(lines)))
+            written.append(markers.gap("line", done + 1, line, of=len(lines)))
         written += lines[line : line + 1]
         done = line + 1
     return written
+
+
+@dataclass
+class _FileChange:
+    """One file's change, which is added up as its lines are read."""
+
+    name: str
+    start: int
+    stop: int
+    change: str = ""
+    added: int = 0
+    removed: int = 0
+
+
+class _Section(NamedTuple):
+    """Lines that are kept or left out together."""
+
+    role: Literal["header", "hunk", "commit", "message", "stray"]
+    start: int
+    stop: int
+    needs: tuple[int, ...] = ()
+
+
+class _Patch(NamedTuple):
+    """The parts cover the lines, in order."""
+
+    lines: list[str]
+    parts: list[_Section]
+    files: list[_FileChange]
+
+
+def _parse(text: str) -> _Patch | None:
+    """The diff, or None if the text is something else, such as a log that quotes one."""
+    if not _OPENING.search(text, 0, _SAMPLE):
+        return None
+    lines = text.removesuffix("\n").split("\n")
+    parts: list[_Section] = []
+    files: list[_FileChange] = []
+    commit: tuple[int, ...] = ()
+    header: tuple[int, ...] = ()
+    strays = 0
+    at = 0
+    while at < len(lines):
+        line = lines[at]
+        if _FILE.match(line) or _names_at(lines, at):
+            if "\r" in line.rstrip("\r"):
+                return None  # The diff's own lines end in a carriage return alone.
+            files.append(_file(lines, at))
+            header = (len(parts),)
+            parts.append(_Section("header", at, files[-1].stop, commit))
+        elif files and _HUNK.match(line):
+            _add_hunk(lines, at, files[-1])
+            parts.append(_Section("hunk", at, files[-1].stop, commit + header))
+        elif _COMMIT.match(line):
+            commit = (len(parts),)
+            parts.append(_Section("commit", at, at + 1))
+        elif _STATISTIC.match(line) or (commit and parts[-1].role in ("commit", "message")):
+            if parts and parts[-1].role in ("commit", "message") and at - parts[-1].start < _LONGEST_MESSAGE_PART:
+                parts[-1] = parts[-1]._replace(stop=at + 1)
+            else:
+                parts.append(_Section("message", at, at + 1, commit))
+        else:
+            strays += 1
+            if strays > _MOST_STRAY_LINES or _is_from_a_log(line):
+                return None
+            parts.append(_Section("stray", at, at + 1))
+        at = parts[-1].stop
+    return _Patch(lines, parts, files)
+
+
+def _names_at(lines: list[str], at: int) -> bool:
+    return lines[at].startswith("--- ") and at + 1 < len(lines) and lines[at + 1].startswith("+++ ")
+
+
+def _file(lines: list[str], start: int) -> _FileChange:
+    opening = lines[start].rstrip()
+    name = re.split(r' "?b/|^diff --cc ', opening)[-1].rstrip('"')
+    file = _FileChange(name, start=start, stop=start)
+    if not _names_at(lines, start):
+        file.stop += 1
+    while opening.startswith(("diff", "Index", "<")) and file.stop < len(lines) and _HEADER.match(lines[file.stop]):
+        line = lines[file.stop].rstrip()
+        if line.startswith(("new file", "deleted", "Binary")):
+            file.change = file.change or line.split()[0].lower()
+        elif line.startswith("rename from "):
+            file.change = "renamed from " + line.removeprefix("rename from ")
+        file.stop += 1
+    if file.stop < len(lines) and _names_at(lines, file.stop):
+        old, new = (line[4:].partition("\t")[0].strip('"\r') for line in lines[file.stop : file.stop + 2])
+        file.name = old.removeprefix("a/") if new == "/dev/null" else new.removeprefix("b/")
+        file.stop += 2
+    return file
+
+
+def _add_hunk(lines: list[str], start: int, file: _FileChange) -> None:
+    """A hunk's own counts say where it ends, as a removed line may look like the header of a file."""
+    counts = _HUNK.match(lines[start])
+    left = len(lines) * 2  # The hunk of a merge has other counts, and runs on while its lines look like a hunk's.
+    if counts and counts[0] != "@@@ ":
+        left = int(counts[1] or 1) + int(counts[2] or 1)
+    at = start + 1
+    while at < len(lines):
+        sign = lines[at][:1]
+        if sign != "\\" and (left <= 0 or sign not in " +-\r"):
+            break
+        if sign == "+":
+            file.added += 1
+            left -= 1
+        elif sign == "-":
+            file.removed += 1
+            left -= 1
+        elif sign != "\\":
+            left -= 2
+        at += 1
+    file.stop = at
+
+
+def _is_from_a_log(line: str) -> bool:
+    return sign_of(line) in (Sign.FAILURE, Sign.TOTALS) or bool(_PASSES.search(line[:500]))

@@ -1,8 +1,12 @@
-"""Recognises a file that is shown with a number before each line, as `cat -n` and read tools show it."""
+"""Splits a text into lines, and recognises the line numbers that `cat -n` and read tools put before them."""
 
 from __future__ import annotations
 
+import io
 import re
+
+# A file that was translated for Windows twice has two returns before each line feed.
+_LINE = re.compile(r"[^\r\n]+(?:\r{0,2}\n|\r)?|\r{0,2}\n|\r")
 
 # A number, perhaps padded or after an L, and what parts it from the line. An empty line may have lost its separator.
 NUMBER = re.compile(r" {0,8}L?(\d{1,9})(?:\t|\u2192|: |:(?!\d\d:)| ?[|\u2502] ?| *\r?$)")
@@ -10,6 +14,18 @@ NUMBER = re.compile(r" {0,8}L?(\d{1,9})(?:\t|\u2192|: |:(?!\d\d:)| ?[|\u2502] ?|
 _SAMPLE = 20_000  # characters at each end
 _MOST_WRAPPING_LINES = 8
 _FEWEST_LINES = 5
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines with their ends, which join to the text."""
+    if "\r" not in text:
+        return io.StringIO(text).readlines()  # This is far quicker.
+    return _LINE.findall(text)
+
+
+def has_mostly_returns(text: str) -> bool:
+    """Whether most lines end in a carriage return alone, so that a count of line feeds says little."""
+    return text.count("\r") - text.count("\r\n") - text.count("\r\r\n") > text.count("\n")
 
 
 def line_offset(text: str) -> int:

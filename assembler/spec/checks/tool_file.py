@@ -9,9 +9,9 @@ from typing import Any
 from assembler.errors import Location
 from assembler.providers.definitions import read_tool, sendable, tool_name
 from assembler.providers.tools import ToolDefinitionError
-from assembler.spec.loading.files import absolute
-from assembler.spec.loading.inputs import schema_fault
+from assembler.spec.loading.declared_inputs import schema_fault
 from assembler.spec.loading.loader import Draft
+from assembler.spec.loading.snapshot import absolute
 from assembler.values.spec import Spec
 from assembler.values.tools import Function
 

@@ -27,7 +27,7 @@ _PYTHON_VALUE = re.compile(
 _PYTHON_NOTE = "[These Python values are shown as JSON.]\n"
 
 
-class Document(NamedTuple):
+class JsonText(NamedTuple):
     """JSON, and the few lines around it."""
 
     before: str
@@ -41,12 +41,12 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
     return _DECODER.raw_decode(text, start)
 
 
-def read(text: str) -> Document | None:
+def read(text: str) -> JsonText | None:
     """The JSON that makes up nearly all of a text, if any does."""
     return _read_json(text) or _read_python(text)
 
 
-def _read_python(text: str) -> Document | None:
+def _read_python(text: str) -> JsonText | None:
     """Lists and dicts as `str` writes them, which is how many tools give their result."""
     if not _PYTHON_OPENING.match(text):
         return None
@@ -65,7 +65,7 @@ def _as_json(value: re.Match[str]) -> str:
     return json.dumps(ast.literal_eval(value[0]), ensure_ascii=False)
 
 
-def _read_json(text: str) -> Document | None:
+def _read_json(text: str) -> JsonText | None:
     position = 0
     while True:
         opening = _OPENING.search(text, position, WRAPPING)
@@ -81,7 +81,7 @@ def _read_json(text: str) -> Document | None:
     is_stream = len(values) > 1
     if is_stream:
         body = f"[{body}]"
-    return Document(before=text[:start], body=body, after=text[end:], is_stream=is_stream)
+    return JsonText(before=text[:start], body=body, after=text[end:], is_stream=is_stream)
 
 
 def step(name: str) -> str:
@@ -183,7 +183,7 @@ def _member(body: str, start: int, wanted: str) -> _Member | None:
     return None
 
 
-def _find(text: str, path: str) -> tuple[Document, int] | None:
+def _find(text: str, path: str) -> tuple[JsonText, int] | None:
     """The offset of the value at a path, and the JSON that it is in. A path leads on into a string that holds JSON."""
     document = read(text)
     if not document:
@@ -202,7 +202,7 @@ def _find(text: str, path: str) -> tuple[Document, int] | None:
     return document, start
 
 
-def _find_container(text: str, path: str) -> tuple[Document, int] | None:
+def _find_container(text: str, path: str) -> tuple[JsonText, int] | None:
     found = _find(text, path)
     if not found:
         return None

@@ -1,4 +1,4 @@
-"""Compares like records field by field, to find the unusual ones and to give totals."""
+"""Chooses among the records of JSON, XML or a table: those that were asked about, the unusual ones, then the first."""
 
 from __future__ import annotations
 
@@ -6,10 +6,20 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from assembler.select.cutting import CutRequest
+from assembler.select.ranking import MOST_PROBES, Index, probe_for, shortlist, terms
+from assembler.select.selection import Selection
 from assembler.values.text import Count
+
+TOTALS_SHARE = 0.08  # of the room
+
+_MOST_RANKED = 4000  # Of more records than this, only a sample and those that may match are ranked.
+_MOST_SHORTLISTED = 1000
+_WEAKEST_MATCH = 0.4  # as a share of the best
+_ARGUMENTS_WEIGHT = 0.5  # The tool has already answered its arguments, so they say less than the question.
 
 _FEWEST_RECORDS = 8  # Among fewer, nothing is usual.
 _RARE = 0.05  # the share of a column that a rare value has, at most
@@ -21,6 +31,68 @@ _OUTLYING = 3  # times the spread of the middle nine tenths
 _DIGITS = re.compile(r"\d+")
 
 Field = tuple[str, ...]
+
+
+def asked_about(texts: Sequence[str], request: CutRequest) -> dict[int, float]:
+    """The scores of the records that match the request well, by their numbers."""
+    weights = dict.fromkeys(terms(request.arguments), _ARGUMENTS_WEIGHT) | dict.fromkeys(terms(request.question), 1.0)
+    if not weights:
+        return {}
+    pool = _pool(texts, list(weights))
+    pooled = [texts[number] for number in pool]
+    if request.rank:
+        scores = list(request.rank(f"{request.question} {request.arguments}".strip(), pooled))
+    else:
+        index = Index(pooled, only_for=list(weights))
+        scores = [0.0] * len(pool)
+        for term, weight in weights.items():
+            matches = index.matches(term)
+            # A word that most records have, such as a field's name, points at none of them.
+            if len(matches) <= max(1, len(pool) * 0.6):
+                for place, score in matches.items():
+                    scores[place] += weight * score
+    weakest = max(scores, default=0) * _WEAKEST_MATCH
+    return {number: score for number, score in zip(pool, scores, strict=True) if score > 0 and score >= weakest}
+
+
+def choose(
+    selection: Selection,
+    max_tokens: int,
+    *,
+    asked: Mapping[int, float],
+    unusual: Mapping[int, float],
+    first: Mapping[int, float],
+    last: int,
+) -> None:
+    """Fill the room. Each reason to keep a record has a share first, so that none crowds out the others."""
+
+    def fill(worth: Mapping[int, float], share: float) -> None:
+        limit = selection.tokens + int((max_tokens - selection.tokens) * share)
+        # Of two equal records, the earlier one is kept.
+        selection.fill(limit, among=worth, worth=lambda index: worth[index] * (1 - index * 1e-12))
+
+    if asked:
+        selection.take([max(asked, key=asked.__getitem__)], max_tokens)
+    fill(asked, 0.6)
+    if unusual:
+        selection.take([max(unusual, key=unusual.__getitem__)], max_tokens)
+    if first:
+        selection.take([max(first, key=first.__getitem__)], max_tokens)
+    fill(unusual, 0.7)
+    fill(asked, 1)
+    selection.take([last], max_tokens)
+    fill(first, 1)
+
+
+def _pool(texts: Sequence[str], wanted: list[str]) -> list[int]:
+    """The records to rank. Where there are too many, an even sample shows which words are common."""
+    if len(texts) <= _MOST_RANKED:
+        return list(range(len(texts)))
+    sample = range(0, len(texts), len(texts) // _MOST_RANKED + 1)
+    # Terms with digits are likely to be ids, so they go first.
+    probes = map(probe_for, sorted(wanted, key=str.isalpha)[:MOST_PROBES])
+    matches = shortlist(probes, [text.casefold() for text in texts], _MOST_SHORTLISTED, whole_numbers=True)
+    return sorted({*sample, *matches})
 
 
 class Columns:

@@ -10,7 +10,7 @@ from typing import Any
 
 from assembler.errors import InputError, SpecError
 from assembler.sources.schemas import validator_for
-from assembler.spec.loading.nodes import Source
+from assembler.spec.loading.nodes import SourceFile
 from assembler.spec.loading.shape import coerce_and_validate
 from assembler.spec.loading.slips import check_ending
 from assembler.spec.loading.yaml_tree import parse_yaml
@@ -36,10 +36,10 @@ def read_data(text: str, name: str, schema: Mapping[str, Any] | None = None) -> 
             # Under any other name, it may be YAML in brackets.
             if name.lower().endswith(".json"):
                 raise InputError(f"{name} is not valid JSON: {error}. Correct it there.") from None
-    return _read_yaml(Source(name, text=text), schema)
+    return _read_yaml(SourceFile(name, text=text), schema)
 
 
-def _read_yaml(source: Source, schema: Mapping[str, Any] | None) -> Any:
+def _read_yaml(source: SourceFile, schema: Mapping[str, Any] | None) -> Any:
     problems = Problems()
     try:
         root = parse_yaml(source, problems)

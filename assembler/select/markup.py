@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from assembler.select.markup.grid import Cell, Grid
-from assembler.select.markup.styles import Names, Style, Stylesheet, names_of
 from assembler.select.sentences import sentences
+from assembler.select.stylesheets import Names, Style, Stylesheet, names_of
 
 # After an item's id or a string's path, this names its readable text, so that a range of that text can be fetched.
 TEXT_SUFFIX = "#text"
@@ -31,6 +31,9 @@ _MOST_CELL_LINES = 100
 _LONGEST_STRUCK = 80  # characters between one pair of marks
 _MOST_GROWTH = 10  # how many times longer than the page its rows may be, with their spanning cells repeated
 
+_LONGEST_REPEATED = 100  # characters
+_MOST_COLUMNS = 200
+
 
 def readable_text(html: str) -> str:
     """What a reader of the page sees, with one block to a line and Markdown's marks for structure."""
@@ -40,13 +43,13 @@ def readable_text(html: str) -> str:
     html = re.sub(r"(?i)</(?:body|html)\s*>", "<br>", html)
     html = re.sub(r"<returncode>(-?\d+)</returncode>", r"<p>&lt;returncode>\1&lt;/returncode></p>", html)
     # With a target, the parser builds no tree, so no depth of nesting makes it give up.
-    writer = _Writer(Stylesheet(html), room_for_rows=_MOST_GROWTH * len(html))
+    writer = _TextWriter(Stylesheet(html), room_for_rows=_MOST_GROWTH * len(html))
     parser = etree.HTMLParser(target=writer, encoding="utf-8", huge_tree=True)
     return str(etree.fromstring(html.encode(errors="replace") or b" ", parser))
 
 
 @dataclass(slots=True)
-class _Element:
+class _OpenElement:
     """An element that is open."""
 
     attributes: Mapping[str, str]
@@ -56,7 +59,7 @@ class _Element:
     is_block: bool = False
     closing: str = ""
     first_line: int = 0
-    cells: list[Cell] = field(default_factory=list)  # of a row
+    cells: list[_Cell] = field(default_factory=list)  # of a row
     lines_in_cells: int = 0
     is_layout: bool = False  # A cell of this row is too large for a line.
 
@@ -68,7 +71,7 @@ class _List:
     has_numbers: bool = False
 
 
-class _Writer:
+class _TextWriter:
     """Receives the parser's events, and writes lines."""
 
     def __init__(self, stylesheet: Stylesheet, *, room_for_rows: int) -> None:
@@ -77,11 +80,11 @@ class _Writer:
         self._lines: list[str] = []
         self._words: list[str] = []  # of the line being written
         self._prefix = ""
-        self._open = [_Element({})]
+        self._open = [_OpenElement({})]
         self._lineage: list[Names] = []  # of the open elements
         self._lists = [_List()]
-        self._grids = [Grid()]
-        self._rows = [_Element({})]
+        self._grids = [_Grid()]
+        self._rows = [_OpenElement({})]
         self._is_at_edge = False
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
@@ -95,10 +98,10 @@ class _Writer:
             style = {}
         display = style.get("display", "")
         if parent.is_unseen or display == "none":
-            self._open.append(_Element(attributes, is_unseen=True))
+            self._open.append(_OpenElement(attributes, is_unseen=True))
             return
         is_visible = style.get("visibility") not in ("hidden", "collapse")
-        element = _Element(
+        element = _OpenElement(
             attributes,
             is_unseen=tag in _UNSEEN or not is_visible,
             is_struck=parent.is_struck or tag in _STRUCK or "line-through" in style.get("text-decoration", ""),
@@ -162,11 +165,11 @@ class _Writer:
         elif tag == "li":
             self._prefix = "  " * len(self._lists[2:7]) + self._bullet(attributes)
         elif tag in _ROW_GROUPS:
-            self._grids.append(Grid())
+            self._grids.append(_Grid())
         elif tag == "tr":
             self._rows.append(self._open[-1])
 
-    def _end_block(self, tag: str, element: _Element) -> None:
+    def _end_block(self, tag: str, element: _OpenElement) -> None:
         if tag in _HEADINGS or tag == "li":
             self._prefix = ""
         elif tag in ("ul", "ol"):
@@ -186,7 +189,7 @@ class _Writer:
         items.number = number + items.step
         return f"{number}. "
 
-    def _end_cell(self, cell: _Element) -> None:
+    def _end_cell(self, cell: _OpenElement) -> None:
         lines = self._lines[cell.first_line : cell.first_line + _MOST_CELL_LINES]
         text = "; ".join(lines)
         row = self._rows[-1]
@@ -195,9 +198,9 @@ class _Writer:
             row.is_layout = True
         columns = _integer(cell.attributes.get("colspan"), 1) or 1
         rows = _integer(cell.attributes.get("rowspan"), 1) or 0
-        row.cells.append(Cell(text.replace("|", r"\|"), columns=max(1, columns), rows=rows if rows >= 0 else 1))
+        row.cells.append(_Cell(text.replace("|", r"\|"), columns=max(1, columns), rows=rows if rows >= 0 else 1))
 
-    def _end_row(self, row: _Element) -> None:
+    def _end_row(self, row: _OpenElement) -> None:
         """Join a row's lines into one. Where that cannot be done they stay as they are, which claims no columns."""
         if self._room_for_rows < 0:
             return
@@ -263,3 +266,42 @@ def _integer(attribute: str | None, default: int | None) -> int | None:
     """As a browser reads it, which ignores whatever follows the digits."""
     digits = re.match(r"\s*([-+]?\d{1,9})", attribute or "")
     return int(digits[1]) if digits else default
+
+
+class _Cell(NamedTuple):
+    """One `td` or `th`."""
+
+    text: str
+    columns: int
+    rows: int  # 0 spans all the rows that follow
+
+
+class _Grid:
+    """One group of rows. A cell is repeated wherever it reaches, as a cut may keep any row without its neighbours."""
+
+    def __init__(self) -> None:
+        self._from_above: dict[int, _Cell] = {}  # by column, with the rows that are left to span
+
+    def row(self, cells: Sequence[_Cell]) -> list[str]:
+        """The text in each column of the next row."""
+        placed = dict(self._from_above)
+        column = 0
+        for cell in cells:
+            while column in placed:
+                column += 1
+            placed[column] = cell
+            for spanned in range(column + 1, min(column + cell.columns, _MOST_COLUMNS)):
+                placed.setdefault(spanned, _repeated(cell))
+        self._from_above = {
+            column: _repeated(cell)._replace(rows=cell.rows - 1)
+            for column, cell in placed.items()
+            if cell.rows != 1 and column < _MOST_COLUMNS
+        }
+        # A banner across the table has no neighbours to keep in line.
+        if len(cells) == 1 and len(placed) == cells[0].columns:
+            return [cells[0].text]
+        return [placed[column].text if column in placed else "" for column in range(max(placed, default=-1) + 1)]
+
+
+def _repeated(cell: _Cell) -> _Cell:
+    return cell if len(cell.text) <= _LONGEST_REPEATED else cell._replace(text="(merged cell)")

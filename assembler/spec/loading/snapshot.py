@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass, field, replace
 
 from assembler.errors import Location, SpecError
-from assembler.spec.loading.nodes import Source
-from assembler.spec.loading.parsing import clean
+from assembler.spec.loading.data_files import clean
+from assembler.spec.loading.nodes import SourceFile
 from assembler.spec.problems import refusal
 from assembler.values import limits
 from assembler.values.text import nearest
@@ -29,7 +29,7 @@ class FileSnapshot:
     stamps: dict[str, tuple[int, ...]] = field(default_factory=dict)  # Of each file and folder that was looked at.
     settled: bool = True  # Whether all the stamps were old enough to be trusted.
 
-    def read(self, path: str, named_at: Location, max_bytes: int = limits.FILE_BYTES) -> Source:
+    def read(self, path: str, named_at: Location, max_bytes: int = limits.FILE_BYTES) -> SourceFile:
         """The file at an absolute path. Raises SpecError, which points at `named_at`."""
         if path not in self.texts:
             self._watch(path)
@@ -37,7 +37,7 @@ class FileSnapshot:
                 self._load(path, named_at, max_bytes)
             except (OSError, ValueError) as error:
                 raise _explain_failure(error, path, named_at) from None
-        return Source(shown(path), folder=os.path.dirname(path), text=self.texts[path])
+        return SourceFile(shown(path), folder=os.path.dirname(path), text=self.texts[path])
 
     def match(self, folder: str, pattern: str) -> list[str]:
         """The absolute paths of the files that a glob matches, in order. A file of that very name matches alone."""

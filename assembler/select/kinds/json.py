@@ -1,19 +1,23 @@
-"""Cuts JSON so that it is still JSON. A string that says `items A-B` stands for each run of members that went."""
+"""JSON and JSON Lines, which stay valid when cut. A string that says `items A-B` stands for the members that went."""
 
 from __future__ import annotations
 
 import heapq
 import json
+import re
 from bisect import bisect_left
 from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
 
 from assembler.select import cutting
-from assembler.select.kinds.records.choosing import TOTALS_SHARE, asked_about, choose
-from assembler.select.kinds.records.columns import Columns
-from assembler.select.kinds.records.json_source import Document, enclose, read
-from assembler.select.kinds.records.json_tree import Tree
-from assembler.select.request import CutRequest, Markers
+from assembler.select.cutting import CutRequest
+from assembler.select.json_source import JsonText, decode, enclose, read, step, step_by_place
+from assembler.select.markers import Markers
+from assembler.select.records import TOTALS_SHARE, Columns, asked_about, choose
 from assembler.select.selection import Candidate, Selection
+
+ORDER = 10
 
 _WHOLE_SHARE = 0.45  # of the room, that a value may take and still be kept whole
 _ENVELOPE_SHARE = 0.35  # for the fields around the records, such as a total or a status
@@ -24,8 +28,12 @@ _NAMING_FIELDS = 4  # the first short fields of a large record, which say whose 
 _SHORT_FIELD = 80  # characters
 _SAMPLE = 4000  # characters
 
+_MOST_FIELDS = 40  # A mapping with more keys than this is a collection, whatever it holds.
+_FEWEST_RECORDS = 6
+_PLAIN_KEY = re.compile(r'[^ ;#"\\\[\]]{1,80}')
 
-def cut_json(text: str, request: CutRequest) -> str | None:
+
+def cut(text: str, request: CutRequest) -> str | None:
     """The cut, or None if the text is not JSON or too little of it fits."""
     document = read(text)
     if not document:
@@ -33,7 +41,7 @@ def cut_json(text: str, request: CutRequest) -> str | None:
     sample = document.body[:_SAMPLE]
     room = request.max_tokens * len(sample) / max(1, request.count(sample))  # in characters
     try:
-        cutter = _Cutter(document, Tree(document.body, longest=int(room * _WHOLE_SHARE)), request)
+        cutter = _Cutter(document, _Tree(document.body, longest=int(room * _WHOLE_SHARE)), request)
         if len(document.body) < 3 * room:
             whole = cutter.whole()
             if request.count(whole) <= request.max_tokens:
@@ -44,7 +52,7 @@ def cut_json(text: str, request: CutRequest) -> str | None:
 
 
 class _Cutter:
-    def __init__(self, document: Document, tree: Tree, request: CutRequest) -> None:
+    def __init__(self, document: JsonText, tree: _Tree, request: CutRequest) -> None:
         self._document = document
         self._tree = tree
         self._parts = tree.parts
@@ -224,11 +232,11 @@ class _Cutter:
         whole = str(len(self._open[parent]))
         if parent > 0:
             whole += f" in {self._path(parent)}"
-        return self._as_member(parent, f"…{first}", markers.gap("items", first, last, of=whole))
+        return self._as_member(parent, f"…{first}", markers.gap("item", first, last, of=whole))
 
     def _stand_in(self, markers: Markers, index: int) -> str:
         length = len(self._parts[index].value)
-        return _quote(markers.gap("characters", 1, length, of=f"{length} in {self._path(index)}"))
+        return _quote(markers.gap("character", 1, length, of=f"{length} in {self._path(index)}"))
 
     def _as_member(self, parent: int, key: str, marker: str) -> str:
         if self._parts[parent].source == "{":
@@ -238,3 +246,91 @@ class _Cutter:
 
 def _quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
+
+
+@dataclass(slots=True)
+class _Value:
+    """A value with its key. It is open if it is too large to keep whole, and its members are then parts too."""
+
+    parent: int  # by index; the root has -1
+    name: str  # its key, or its index in a list
+    place: int  # among its parent's members, counted from 1
+    key: str  # as it was spelled, with its colon
+    source: str = ""  # the value as it was spelled, or the first bracket of an open one
+    value: Any = None  # An open mapping has only its whole members here.
+    members: list[int] | None = None  # of an open part
+    is_collection: bool = False  # Its members are records, rather than the fields of one record.
+    is_long_string: bool = False
+    is_repeat: bool = False  # An earlier member has the same key.
+
+
+class _Tree:
+    """The parts of some compact JSON, in their order. The root is first, and is always open."""
+
+    def __init__(self, body: str, longest: int) -> None:
+        """A value of more than `longest` characters is not kept whole."""
+        self._body = body
+        self._longest = longest
+        self.parts = [_Value(parent=-1, name="", place=1, key="")]
+        self._open(0, start=0)
+
+    def path(self, index: int) -> str:
+        """The JSON Pointer of a part, except that a key which a marker could not carry gives way to its place."""
+        steps = []
+        while index > 0:
+            part = self.parts[index]
+            is_plain = _PLAIN_KEY.fullmatch(part.name) and part.name.isprintable() and not part.is_repeat
+            steps.append(step(part.name) if is_plain else step_by_place(part.place))
+            index = part.parent
+        return "".join(reversed(steps))
+
+    def _open(self, index: int, start: int) -> int:
+        """Add the members of the list or mapping at an offset, and give the offset of its end."""
+        body = self._body
+        bracket = body[start]
+        members: list[int] = []
+        names = set()
+        position = start + 1
+        while body[position] not in "]}":
+            if members:
+                position += 1
+            part = _Value(parent=index, name=str(len(members)), place=len(members) + 1, key="")
+            if bracket == "{":
+                part.name, colon = decode(body, position)
+                part.key = body[position : colon + 1]
+                part.is_repeat = part.name in names
+                names.add(part.name)
+                position = colon + 1
+            members.append(len(self.parts))
+            self.parts.append(part)
+            position = self._read(members[-1], position)
+
+        part = self.parts[index]
+        part.source = bracket
+        part.members = members
+        part.is_collection = bracket == "[" or self._is_keyed_by_id(members)
+        if bracket == "{":
+            inside = [self.parts[member] for member in members]
+            part.value = {member.name: member.value for member in inside if member.members is None}
+        return position + 1
+
+    def _read(self, index: int, start: int) -> int:
+        body = self._body
+        part = self.parts[index]
+        if body[start] in "[{":
+            # Reading no further than a whole value may reach keeps the time linear, however deep the nesting is.
+            try:
+                part.value, length = decode(body[start : start + self._longest])
+            except ValueError:
+                return self._open(index, start)
+            end = start + length
+        else:
+            part.value, end = decode(body, start)
+            part.is_long_string = body[start] == '"' and end - start > self._longest
+        part.source = body[start:end]
+        return end
+
+    def _is_keyed_by_id(self, members: list[int]) -> bool:
+        if len(members) > _MOST_FIELDS:
+            return True
+        return len(members) >= _FEWEST_RECORDS and all(self.parts[member].source[0] == "{" for member in members)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from assembler.caches import Cache
 from assembler.sources.schemas import validator_for
+from assembler.spec.loading.amounts import SizeReader
 from assembler.spec.loading.entries import InputUses
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.shape import coerce_and_validate, read_switch
-from assembler.spec.loading.sizes import SizeReader
 from assembler.spec.problems import Problems, suggest
 from assembler.values.spec import Input
 from assembler.values.text import nearest

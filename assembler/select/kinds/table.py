@@ -1,4 +1,4 @@
-"""Cuts CSV, TSV and Markdown tables to their header and whole rows."""
+"""CSV, TSV and Markdown tables: the header and whole rows."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from assembler.select.kinds.records.choosing import TOTALS_SHARE, asked_about, choose
-from assembler.select.kinds.records.columns import Columns
-from assembler.select.kinds.records.json_source import WRAPPING
-from assembler.select.line_ends import Extents, split_lines
-from assembler.select.numbering import shown_offset, without_number
-from assembler.select.request import CutRequest, Markers
+from assembler.select.cutting import CutRequest
+from assembler.select.json_source import WRAPPING
+from assembler.select.lines import shown_offset, split_lines, without_number
+from assembler.select.markers import LineRanges, Markers
+from assembler.select.records import TOTALS_SHARE, Columns, asked_about, choose
 from assembler.select.selection import Candidate, Selection
+
+ORDER = 20
 
 _DELIMITERS = ",\t;|"
 _SAMPLE = 20_000  # characters
@@ -33,7 +34,7 @@ class _Row(NamedTuple):
     is_guess: bool = False  # It was read as if its quotes meant nothing.
 
 
-def cut_table(text: str, request: CutRequest) -> str | None:
+def cut(text: str, request: CutRequest) -> str | None:
     """The cut, or None if the text is not a table or no row of it fits."""
     offset = shown_offset(text)
     layout = _layout(_bare(split_lines(text[:_SAMPLE]), offset))
@@ -54,10 +55,10 @@ def cut_table(text: str, request: CutRequest) -> str | None:
     is_countable = _can_be_counted(header, rows) and delimiter not in after
     totals = columns.totals(int(request.max_tokens * TOTALS_SHARE), request.count) if is_countable else ""
 
-    extents = Extents(lines, offset=offset or 0, total=None if offset is None else rows[-1].end + offset)
+    ranges = LineRanges(lines, offset=offset or 0, total=None if offset is None else rows[-1].end + offset)
 
     def gap(markers: Markers, start: int, end: int) -> str:
-        return markers.note(f"{extents.name(start, end)} left out")
+        return markers.note(f"{ranges.name(start, end)} left out")
 
     def write(chosen: list[int]) -> str:
         markers = Markers(request.source)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assembler.errors import SpecError
-from assembler.spec.loading.files import real_path
-from assembler.spec.loading.nodes import Node, Source
+from assembler.spec.loading.nodes import Node, SourceFile
 from assembler.spec.loading.slips import check_ending
+from assembler.spec.loading.snapshot import real_path
 from assembler.spec.loading.yaml_tree import parse_yaml
 from assembler.spec.problems import Problems
 from assembler.values.items import SKILL_FILE
@@ -32,7 +32,7 @@ class SkillFile:
     manual_only: bool  # the model may not choose it
 
 
-def is_skill(source: Source, tier: str) -> bool:
+def is_skill(source: SourceFile, tier: str) -> bool:
     """A SKILL.md is a skill anywhere. In the skills tier, so is any Markdown file with a skill's front matter."""
     file_name = os.path.basename(source.name).lower()
     if file_name == SKILL_FILE:
@@ -49,14 +49,14 @@ def is_skill(source: Source, tier: str) -> bool:
     return all(re.search(rf"^[\"']?{key}[\"']? *:", front_matter, re.MULTILINE) for key in _FIELDS)
 
 
-def has_own_folder(source: Source, spec_folder: str) -> bool:
+def has_own_folder(source: SourceFile, spec_folder: str) -> bool:
     """Only a SKILL.md has a folder of files. One that holds the spec is a whole project, and stays private."""
     if os.path.basename(source.name).lower() != SKILL_FILE:
         return False
     return not Path(real_path(spec_folder)).is_relative_to(real_path(source.folder))
 
 
-def read_skill(source: Source, problems: Problems) -> SkillFile:
+def read_skill(source: SourceFile, problems: Problems) -> SkillFile:
     """What the front matter lacks is reported, and taken from the file instead."""
     own_problems = Problems()
     front_matter, body = _split_front_matter(source, own_problems)
@@ -79,7 +79,7 @@ def read_skill(source: Source, problems: Problems) -> SkillFile:
     )
 
 
-def _split_front_matter(source: Source, problems: Problems) -> tuple[str, str]:
+def _split_front_matter(source: SourceFile, problems: Problems) -> tuple[str, str]:
     text = source.text
     opening = _OPENING.match(text)
     if not opening:
@@ -112,7 +112,7 @@ def _parse(yaml: str) -> Node | None:
     """The tree of some YAML, or None if it has any fault."""
     problems = Problems()
     try:
-        root = parse_yaml(Source("<front matter>", text=yaml), problems)
+        root = parse_yaml(SourceFile("<front matter>", text=yaml), problems)
     except SpecError:
         return None
     if problems:
