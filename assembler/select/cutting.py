@@ -15,11 +15,13 @@ from assembler.values.messages import Enclosure
 from assembler.values.plain import mend
 from assembler.values.text import Count
 
+MOST_CHARACTERS_TO_A_TOKEN = 16  # A text that is longer than this allows is too large without being counted.
+
 _RANGE_WITHOUT_PATH = re.compile(r"(\[(?:line|character|item)s? \d+(?:-\d+)? of (?:\d+|the \d+-\d+ read)) (?=left out)")
 _MASK = "\ufdd0"  # Unicode keeps this code point for a program's internal use.
 
 _BLOCK_TOKENS = 40  # what a block costs beside its name and its text
-_LEAST_TOKENS = 120  # of a cut that still says something beside its marker
+_LEAST_TOKENS = 120  # A smaller cut would be little more than its marker.
 
 # A note starts at the margin, and its further lines are indented.
 _NOTE_START = re.compile(r"(?<=\n)(?=\S)")
@@ -37,8 +39,13 @@ class CutRequest(NamedTuple):
     path: str = ""  # of the JSON string that holds the text, if one does
 
     @property
+    def query(self) -> str:
+        """The question and the arguments, as one text to rank by."""
+        return f"{self.question} {self.arguments}".strip()
+
+    @property
     def within(self) -> str:
-        """What a range of this text must add to be fetched."""
+        """The words that follow a range to say which JSON string it is in."""
         return f" in {self.path}" if self.path else ""
 
 
@@ -67,10 +74,10 @@ def cut(text: str, request: CutRequest) -> str:
 
 
 def cut_nested(text: str, request: CutRequest) -> str:
-    """The cut of a text that may lie inside JSON. Its markers count within it, so each is given the request's path."""
+    """Cut a text that may be a string inside JSON. Its markers count within that string, so each names the path."""
     if not request.path:
         return cut(text, request)
-    # Words that only read like a marker must stay as they are. A mask of the same length hides them and moves no range.
+    # The text may quote a marker, which must not gain a path. Masking one character hides it and keeps every offset.
     masked = _RANGE_WITHOUT_PATH.sub(rf"\1{_MASK}", text)
     is_masked_outside = _MASK in text
 

@@ -62,7 +62,7 @@ class LineRanges:
 
 
 def excerpt(text: str, spans: Sequence[tuple[int, int]], *, source: str) -> str:
-    """The spans, which are in order. A gap is named by its lines only if all of each went."""
+    """The spans, which are in order, with a marker for each gap. A gap of whole lines is named by its lines."""
     markers = Markers(source)
     offset = line_offset(text)
     last_line = offset + text.count("\n", 0, len(text) - 1) + 1

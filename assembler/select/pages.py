@@ -133,7 +133,7 @@ def part_of(text: str, name: str, wanted: object) -> Excerpt:
 
 
 def _follow_html(text: str, name: str, path: str) -> tuple[str, str]:
-    """The readable text of the last page that a path leads through, and the rest of the path."""
+    """Follow a path through each `#text` step. Returns the last page's readable text, and the rest of the path."""
     # Straight after a slash, the suffix is a key, which is common in JSON that was made from XML.
     *pages, rest = re.split(rf"(?<!/){TEXT_SUFFIX}(?=/|$)", path)
     for page in pages:

@@ -41,7 +41,7 @@ def asked_about(texts: Sequence[str], request: CutRequest) -> dict[int, float]:
     pool = _pool(texts, list(weights))
     pooled = [texts[number] for number in pool]
     if request.rank:
-        scores = list(request.rank(f"{request.question} {request.arguments}".strip(), pooled))
+        scores = list(request.rank(request.query, pooled))
     else:
         index = Index(pooled, only_for=list(weights))
         scores = [0.0] * len(pool)

@@ -109,7 +109,7 @@ def _prove(spec: Spec, draft: Draft, *, warn: bool) -> _Outcome:
     proof = FitProof(spec=spec, root=draft.root, segments=_segments_by_id(spec, draft, counter), counter=counter)
     budgets.check_defaults(proof, problems)
     budgets.check_floors(proof, problems)
-    overflow = proof.refute(problems)
+    overflow = proof.check_smallest(problems)
     if overflow is not None:
         message = next(problem.message for problem in problems if problem.code == "never-fits")
         return _Outcome(Fit("never-fits", message, spec.limit), overflow)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from assembler.select.cutting import CutRequest
+from assembler.select.cutting import MOST_CHARACTERS_TO_A_TOKEN, CutRequest
 from assembler.select.failures import Sign, sign_of
 from assembler.select.lines import has_mostly_returns
 from assembler.select.markers import Markers
@@ -22,7 +22,6 @@ _DETAILED_LIST_SHARE = 0.5
 _LIST_SHARE = 0.9
 _GAP_TOKENS = 14
 _MOST_RANKED = 2_000_000  # characters, shared among the parts
-_MOST_CHARACTERS_TO_A_TOKEN = 16
 _GENERATED = re.compile(r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.snap|\.svg|go\.sum)$|(?:^|/)(?:vendor|dist)/")
 
 _SAMPLE = 50_000  # characters in which the first file must start
@@ -78,7 +77,7 @@ def cut(text: str, request: CutRequest) -> str | None:
 def _candidates(diff: _Patch, request: CutRequest) -> list[Candidate]:
     """Hunks that were asked about are worth most, and then each file's first, so that many files are seen."""
     # A part of this length never fits, so the rest of it need not be counted.
-    longest = _MOST_CHARACTERS_TO_A_TOKEN * request.max_tokens
+    longest = MOST_CHARACTERS_TO_A_TOKEN * request.max_tokens
     texts = ["\n".join(diff.lines[part.start : part.stop])[:longest] for part in diff.parts]
     names = {file.start: file.name for file in diff.files}
     ranked = []
@@ -97,7 +96,7 @@ def _candidates(diff: _Patch, request: CutRequest) -> list[Candidate]:
             worths.append(0.4 if part.role == "message" and part.needs else float(part.role != "message"))
         ranked.append(f"{name} {text[: _MOST_RANKED // len(texts)]}" if part.role == "hunk" else "")
 
-    scores = lexical_rank(f"{request.question} {request.arguments}", ranked)
+    scores = lexical_rank(request.query, ranked)
     best = max(scores) or 1.0
     candidates = []
     for index, part in enumerate(diff.parts):
@@ -114,7 +113,7 @@ def _file_list(files: list[_FileChange], request: CutRequest, room: int) -> str:
         return "\n".join([Markers(request.source).note(title), *entries])
 
     def is_too_long(text: str, share: float) -> bool:
-        return len(text) > _MOST_CHARACTERS_TO_A_TOKEN * room or request.count(text) > room * share
+        return len(text) > MOST_CHARACTERS_TO_A_TOKEN * room or request.count(text) > room * share
 
     title = f"Every file in this diff, and the lines of the diff{request.within} that it takes"
     detailed = titled(title, list(map(_entry, files)))

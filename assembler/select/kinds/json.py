@@ -24,7 +24,7 @@ _ENVELOPE_SHARE = 0.35  # for the fields around the records, such as a total or 
 _STRINGS_SHARE = 0.6  # for long strings, where there are any
 _LEAST_STRING = 120  # tokens, below which the cut of a string says too little
 _INHERITED = 0.7  # the share of a large record's worth that its members have
-_NAMING_FIELDS = 4  # the first short fields of a large record, which say whose the other members are
+_NAMING_FIELDS = 4  # the first short fields of a large record, which identify it
 _SHORT_FIELD = 80  # characters
 _SAMPLE = 4000  # characters
 
@@ -117,7 +117,7 @@ class _Cutter:
         return worth
 
     def _spread(self, worth: dict[int, float]) -> dict[int, float]:
-        """A record that is too large to keep whole matters if a field of it does, and then so do its other members."""
+        """Pass worth from a field up to its large record, and from there down to the record's other members."""
         spread = dict(worth)
         for index, value in worth.items():
             parent = self._parts[index].parent
@@ -137,7 +137,7 @@ class _Cutter:
         return part.source == "{" and self._parts[part.parent].is_collection
 
     def _depths(self) -> list[int]:
-        """How far into collections each part lies. The envelope has 0, and a first record has 1."""
+        """Each part's place in the collections around it, summed. The envelope has 0, and a first record has 1."""
         depths = [0] * len(self._parts)
         for index, members in self._open.items():
             is_collection = self._parts[index].is_collection
@@ -275,7 +275,7 @@ class _Tree:
         self._open(0, start=0)
 
     def path(self, index: int) -> str:
-        """The JSON Pointer of a part, except that a key which a marker could not carry gives way to its place."""
+        """The JSON Pointer of a part. A key that is unsafe in a marker is replaced by its position."""
         steps = []
         while index > 0:
             part = self.parts[index]

@@ -7,6 +7,7 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 
 from assembler.select.cutting import CutRequest
@@ -81,15 +82,16 @@ def cut(text: str, request: CutRequest) -> str | None:
     room = request.max_tokens - request.count(request.source) - request.count(lines.remark)
     selection = Selection(candidates, request.count, gap_tokens=gap_tokens).fill(room, among=worths)
     # Each part was charged for a line break and each gap for a marker, which the text does not always need.
-    draft = selection.write(lambda chosen: _render(lines, chosen, request.source), request.max_tokens)
+    render = partial(_render, lines, source=request.source)
+    draft = selection.write(render, request.max_tokens)
     spare = request.max_tokens - request.count(draft)
     if draft and spare > request.max_tokens // 12:
         selection.fill(selection.tokens + spare, among=worths)
-        draft = selection.write(lambda chosen: _render(lines, chosen, request.source), request.max_tokens)
+        draft = selection.write(render, request.max_tokens)
     return draft or None
 
 
-def _render(lines: _Lines, chosen: list[int], source: str) -> str:
+def _render(lines: _Lines, chosen: list[int], *, source: str) -> str:
     markers = Markers(source)
     written = []
     start = 0
@@ -163,7 +165,7 @@ def _is_prose(line: str) -> bool:
 
 
 class _Lines:
-    """A log's lines, counted from 0."""
+    """A log's lines as a terminal would show them, counted from 0. Each is cleaned only when it is needed."""
 
     def __init__(self, text: str, request: CutRequest) -> None:
         ended = _split(text)
@@ -182,8 +184,8 @@ class _Lines:
         self.shapes = encoded.translate(None, b"0123456789").split(b"\n")
         self.fields = _Fields(encoded)
         # An English stem may end in an "i" where its word has a "y".
-        sought = terms(f"{request.question} {request.arguments}")[:MOST_PROBES]
-        self.sought = [term.removesuffix("i") for term in sought if len(term) > 2 or not term.isalpha()]
+        wanted = terms(request.query)[:MOST_PROBES]
+        self.probes = [term.removesuffix("i") for term in wanted if len(term) > 2 or not term.isalpha()]
         self._drops_stamps = self._is_stamped_by_runner() and not _ABOUT_TIME.search(request.question)
         self.remark = "each line's timestamp left out" if self._drops_stamps else ""
         # A character may cost a whole token, and a line that cannot fit would be lost altogether.
@@ -198,7 +200,7 @@ class _Lines:
         return self.shapes[one] == self.shapes[other] and self.fields.values[one] == self.fields.values[other]
 
     def holding(self, word: str) -> list[int]:
-        """The lines that hold a word, given in lower case, as any part of them."""
+        """The lines that contain a lower-case string."""
         if word not in self._lowered_text:
             return []
         return [number for number, line in enumerate(self.lowered) if word in line]
@@ -218,7 +220,7 @@ class _Lines:
         return line
 
     def shown(self, number: int) -> str:
-        """A clean line, of which a long one keeps its start, its end and the rarest word that was asked about."""
+        """The clean line. A long one is cut to its start, its end and the rarest word that was asked about."""
         line = self.clean(number)
         if len(line) <= self._longest:
             return line
@@ -227,7 +229,7 @@ class _Lines:
         middle = line[3 * fifth : -fifth]
         end = line[-fifth:]
         lowered = middle.lower()
-        found = [term for term in self.sought if term in lowered]
+        found = [term for term in self.probes if term in lowered]
         if not found:
             return f"{start}{_omission(middle)}{end}"
         place = lowered.find(min(found, key=lowered.count))
@@ -274,7 +276,10 @@ def _omission(text: str) -> str:
 
 
 class _Fields:
-    """Lines that have the same punctuation have one layout, and the words between it are their fields."""
+    """Compares lines field by field, to find fields with few values, such as a status or an exit code.
+
+    Lines with the same punctuation share a layout, and the words between the punctuation are their fields.
+    """
 
     def __init__(self, lowered: bytes) -> None:
         # Padding varies with the width of a value, so it is no part of a layout.
@@ -284,7 +289,7 @@ class _Fields:
         for number, row in enumerate(rows):
             tables[self.layouts[number], len(row)].append(number)
 
-        # For each line, the values that another must share to be called like it.
+        # Two lines are alike only if these values are equal.
         self.values: list[Sequence[bytes]] = list(rows)
         # For each field that has few values, the lines that hold each value, the commonest first.
         self.holders: list[list[list[int]]] = []
@@ -312,7 +317,7 @@ def _signs(lines: _Lines) -> dict[int, Sign]:
     server_errors = set(lines.holding('" 5'))
     alike = defaultdict(list)
     for number in sorted(suspects | server_errors):
-        # A shape has no numbers, but "0 failed", "exit code 0" and status 500 differ from their like by one.
+        # A shape ignores numbers, but a zero or a status of 5xx changes what a line reports.
         line = lines.lowered[number]
         alike[lines.shapes[number], line.count(" 0"), line.count("=0"), number in server_errors].append(number)
 
@@ -347,7 +352,7 @@ def _weigh(lines: _Lines, request: CutRequest) -> dict[int, float]:
         worths.raise_to(number, 1.5)
         worths.complete(number, 1.45)
 
-    # Beside a failure that is spelled out, an odd value says less.
+    # When the log reports a failure outright, a rare value matters less.
     for number, rarity in _rare_values(lines, most):
         worths.raise_to(number, rarity * (2 if has_failed else 8))
 
@@ -363,7 +368,7 @@ def _weigh(lines: _Lines, request: CutRequest) -> dict[int, float]:
 
 
 def _findings(lines: _Lines, found: dict[int, Sign], most: int) -> list[tuple[int, float]]:
-    """The best reports. Each fault comes before any second report of one, and those near the exit come first."""
+    """The best reports. A new fault beats a repeat, and a report near the exit status beats a distant one."""
     exits = [number for number, sign in found.items() if sign is Sign.EXIT]
     end = len(lines)
     # A wrapper may put the status above the output.
@@ -391,23 +396,23 @@ def _findings(lines: _Lines, found: dict[int, Sign], most: int) -> list[tuple[in
 
 def _matches(lines: _Lines, request: CutRequest, most: int, *, has_failed: bool) -> list[tuple[int, float]]:
     """The lines that match the request. Only those with its rarest words are ranked, as ranking all is slow."""
-    rarity = shortlist(lines.sought, lines.lowered, most)
+    rarity = shortlist(lines.probes, lines.lowered, most)
     if not rarity:
         return []
     rank = request.rank or lexical_rank
-    scores = rank(f"{request.question} {request.arguments}", [lines.shown(number) for number in rarity])
+    scores = rank(request.query, [lines.shown(number) for number in rarity])
     best = max(scores)
     worths = []
     for number, score in zip(rarity, scores, strict=True):
         if score > 0:
-            # Beside a failure, a word that many lines hold is likely to be there by chance.
+            # When the log reports a failure, a match on a common word must not crowd it out.
             weight = min(1.0, rarity[number] * 2) ** 2 if has_failed else 0.4 + min(0.6, rarity[number] * 5)
             worths.append((number, 10 * weight * score / best))
     return worths
 
 
 def _unusual(lines: _Lines) -> list[int]:
-    """The first of each rare sort of line, in a log where nearly all are like many."""
+    """The first line of each rare pattern, in a log that repeats a few patterns."""
     for sorts in (lines.shapes, lines.fields.layouts):
         times = Counter(sorts)
         if len(times) <= len(lines) // 10:
@@ -443,7 +448,7 @@ class _Worths:
             self.by_line[number] = worth
 
     def stretch(self, numbers: Iterable[int], worth: float, *, half_at: int, characters: int = 20_000) -> None:
-        """Lines whose worth falls with their distance. A run of like lines counts as one, and its rest comes last."""
+        """Give lines a worth that falls with distance. In a run of lines of one shape, only the first counts."""
         distance = 0
         previous = None
         before = None
@@ -462,7 +467,7 @@ class _Worths:
             before = line
 
     def complete(self, number: int, worth: float) -> None:
-        """The short indented entry that a line is in, such as an item of YAML, which says what the line is about."""
+        """Keep the short indented entry around a line, such as an item of YAML, since it says what the line means."""
         lines = self._lines
         depth = _indent(lines.clean(number))
         above = range(number - 1, max(-1, number - _LONGEST_ENTRY), -1)
@@ -475,7 +480,7 @@ class _Worths:
                 return
 
     def surround(self, number: int, worth: float, *, only_trace: bool = False) -> None:
-        """The lines that go with a report: its trace or details below, and its name or location above."""
+        """Keep the lines that go with a report: its trace or details below, and its name or location above."""
         lines = self._lines
         depth = _indent(lines.clean(number))
         share = 0.9

@@ -8,7 +8,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from assembler.select.cutting import CutRequest
+from assembler.select.cutting import MOST_CHARACTERS_TO_A_TOKEN, CutRequest
 from assembler.select.failures import EXIT_STATUS
 from assembler.select.kinds.log import is_log_excerpt
 from assembler.select.lines import NUMBER, has_mostly_returns, shown_offset, without_number
@@ -21,7 +21,6 @@ ORDER = 50
 _OUTLINE_SHARE = 0.3
 _MOST_OUTLINED = 3000  # definitions that compete for the outline
 _LONGEST_SIGNATURE = 100  # characters
-_MOST_CHARACTERS_TO_A_TOKEN = 16
 _MOST_WRAPPING_LINES = 8
 _WRAPPING_TAG = re.compile(r"</?[a-z_-]+>\s*$")
 
@@ -102,7 +101,8 @@ def cut(text: str, request: CutRequest) -> str | None:
     if has_mostly_returns(text):
         return None  # An outline's line numbers could not be fetched.
     offset = shown_offset(text)
-    # Except in a log, another kind's markers would contradict numbers that are not its positions.
+    # Numbered lines that start mid-file are cut here even if they are not code, so that markers use the numbers shown.
+    # The log's cut can do that too.
     if not offset and not _is_code(text, numbered=offset is not None):
         return None
     if is_log_excerpt(text) and not _is_code(text, numbered=True):
@@ -161,7 +161,7 @@ class _Listing:
         """The longest stretch that fits: from the start if that reaches the focus, or else from the focus."""
 
         def is_too_long(start: int, stop: int) -> bool:
-            if sum(map(len, self._lines[start:stop])) > _MOST_CHARACTERS_TO_A_TOKEN * max_tokens:
+            if sum(map(len, self._lines[start:stop])) > MOST_CHARACTERS_TO_A_TOKEN * max_tokens:
                 return True
             return self._request.count(self._write(range(start, stop), outline)) > max_tokens
 
@@ -231,7 +231,7 @@ class _Listing:
 
 
 def _focus(lines: list[str], defined: list[_Definition], request: CutRequest, *, first_number: int | None) -> range:
-    """The lines to show if nothing else is, or none. `first_number` is the first line's, if numbers are shown."""
+    """The lines that were asked about, if any. `first_number` is the first line's, if numbers are shown."""
     query = _PATH_OR_KEY.sub(" ", f"{request.question[:_LONGEST_QUERY]} {request.arguments[:_LONGEST_QUERY]}")
     for number in _LINE.findall(query):
         line = int(number) - (first_number or 1)
@@ -317,7 +317,7 @@ class _Definition(NamedTuple):
 
 
 def _is_code(text: str, *, numbered: bool) -> bool:
-    """Whether a text is source code, rather than something that quotes some."""
+    """Whether a text is source code, rather than something that quotes some. No parser would take half a file."""
     sample = f"{text[:_SAMPLE]}\n{text[_SAMPLE:][-_LAST_PART:]}"
     if numbered:
         sample = "\n".join(map(without_number, sample.split("\n")))

@@ -55,16 +55,16 @@ class _Element:
     children: list[_Element] = field(default_factory=list)
 
 
-class _Span(NamedTuple):
+class _Slice(NamedTuple):
     """A whole element, one tag of an open element, or a piece of an open element's own text."""
 
     start: int
     end: int
-    frames: tuple[list[int], ...]  # for each open element around it, the parts that are its tags and that name it
+    ancestors: tuple[list[int], ...]  # for each element around it, the parts that hold its tags and its name
 
     @property
     def needs(self) -> tuple[int, ...]:
-        return tuple(chain.from_iterable(self.frames))
+        return tuple(chain.from_iterable(self.ancestors))
 
 
 def cut(text: str, request: CutRequest) -> str | None:
@@ -178,35 +178,35 @@ class _Tree:
         """An element of more than `longest` characters is not kept whole."""
         self._text = text
         self._longest = longest
-        self.parts: list[_Span] = []
+        self.parts: list[_Slice] = []
         self.unusual: dict[int, float] = {}  # by part, how far it stands out among its like siblings
-        self.earliness: dict[int, float] = {}  # by part, which falls with the like siblings before it
+        self.earliness: dict[int, float] = {}  # by part; it is highest for the first sibling with each tag
         opening = []
         declarations = text.find("<!", 0, root.start)
         if root.start > WRAPPING and declarations >= 0:
             # A long licence or DTD is one part, which may go.
-            opening.append(self._add(declarations, frames=()))
-            self._add(root.start, frames=())
-        self._open(root, frames=(opening,), place=0)
+            opening.append(self._add(declarations, ancestors=()))
+            self._add(root.start, ancestors=())
+        self._open(root, ancestors=(opening,), place=0)
         self.parts[-1] = self.parts[-1]._replace(end=len(text))
 
-    def _open(self, element: _Element, *, frames: tuple[list[int], ...], place: int) -> int:
+    def _open(self, element: _Element, *, ancestors: tuple[list[int], ...], place: int) -> int:
         """Add the parts of an element that is too large to keep whole. Gives the index of its first content."""
-        frame: list[int] = []
-        frames = (*frames, frame)
-        frame.append(self._add(element.content_start, frames))
+        context: list[int] = []
+        ancestors = (*ancestors, context)
+        context.append(self._add(element.content_start, ancestors))
         siblings: dict[str, dict[int, _Element]] = defaultdict(dict)
         for child in element.children:
-            self._add_text(child.start, frames, place=place)
+            self._add_text(child.start, ancestors, place=place)
             like = siblings[child.tag]
             if _length(child) > self._longest:
-                index = self._open(child, frames=frames, place=place + len(like))
+                index = self._open(child, ancestors=ancestors, place=place + len(like))
             else:
-                index = self._add(child.end, frames)
+                index = self._add(child.end, ancestors)
                 self.earliness[index] = 1 / (1 + place + len(like))
             like[index] = child
-        self._add_text(element.content_end, frames, place=place)
-        frame.append(self._add(element.end, frames))
+        self._add_text(element.content_end, ancestors, place=place)
+        context.append(self._add(element.end, ancestors))
 
         names = []
         for tag, like in siblings.items():
@@ -215,18 +215,18 @@ class _Tree:
                 names += indices
             columns = Columns([self._value(child) for child in like.values()])
             self.unusual |= {indices[number]: worth for number, worth in columns.unusual().items()}
-        frame += names[:_MOST_NAMES]
-        return frame[0] + 1
+        context += names[:_MOST_NAMES]
+        return context[0] + 1
 
-    def _add(self, end: int, frames: tuple[list[int], ...]) -> int:
-        """Add all up to an offset as one part, with the rest of that line if it is blank. Gives the part's index."""
+    def _add(self, end: int, ancestors: tuple[list[int], ...]) -> int:
+        """Add the text up to `end` as one part, with the rest of that line if it is blank. Returns its index."""
         line_end = _LINE_END.match(self._text, end)
         if line_end:
             end = line_end.end()
-        self.parts.append(_Span(self._done(), end, frames))
+        self.parts.append(_Slice(self._done(), end, ancestors))
         return len(self.parts) - 1
 
-    def _add_text(self, end: int, frames: tuple[list[int], ...], *, place: int) -> None:
+    def _add_text(self, end: int, ancestors: tuple[list[int], ...], *, place: int) -> None:
         """Add the text before a tag, in pieces. Mere indentation is left to go with the tag."""
         start = self._done()
         text = self._text[start:end]
@@ -234,14 +234,14 @@ class _Tree:
             return
         for number, piece in enumerate(pieces(text, _LONGEST_PIECE, prefer_lines=True)):
             self.earliness[len(self.parts)] = 1 / (1 + place + number)
-            self.parts.append(_Span(start, start + len(piece), frames))
+            self.parts.append(_Slice(start, start + len(piece), ancestors))
             start += len(piece)
 
     def _done(self) -> int:
         return self.parts[-1].end if self.parts else 0
 
     def _value(self, element: _Element) -> dict[str, object]:
-        """An element as a record that can be compared with others. Of like children, the last stands for all."""
+        """An element as a record that can be compared with others. Of children with one tag, the last counts."""
         value: dict[str, object] = dict(_ATTRIBUTE.findall(element.attributes))
         for child in element.children:
             value[child.tag] = self._value(child)

@@ -65,7 +65,7 @@ class FitProof:
         """The tokens that every request spends on protected content."""
         return self._lower_bound(self._window_constraint(self.smallest))
 
-    def refute(self, problems: Problems) -> ContextOverflowError | None:
+    def check_smallest(self, problems: Problems) -> ContextOverflowError | None:
         """Report each limit that no input could keep to, and return the overflow for the first."""
         first = None
         for constraint in self._constraints(self.smallest):
@@ -77,7 +77,7 @@ class FitProof:
         return first
 
     def verdict(self, problems: Problems) -> Fit:
-        """The verdict on a spec that `refute` found nothing in."""
+        """The verdict on a spec whose smallest request fits."""
         for constraint in self._constraints(self.largest):
             needed = self._upper_bound(constraint)
             if needed > constraint.available:
@@ -270,7 +270,7 @@ class FitProof:
 
 
 def _files_over(sizes: Mapping[str, int], excess: int) -> str:
-    """Names the files that are too large, given by how much the largest is."""
+    """The files that are too large, where the largest is over by `excess`."""
     room = max(sizes.values()) - excess
     over = [f"{name} ({tokens:,})" for name, tokens in Counter(sizes).most_common() if tokens > room]
     listed = ", ".join(over[:_FILES_NAMED])

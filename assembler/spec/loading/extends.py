@@ -68,7 +68,7 @@ class ExtendsResolver:
                 _forget_inherit(parent, tier)
             merged = merge(merged, parent, self._problems, default_choices=choices)
         merged = merge(merged, root, self._problems, default_choices={})
-        # `inherit: false` was said of this spec's own parents, and must not drop those listed beside it elsewhere.
+        # `inherit: false` applies only to this spec's own parents, and not to others that a child lists beside it.
         for tier, inherits in inherit_choices(merged).items():
             if not inherits:
                 _forget_inherit(merged, tier)

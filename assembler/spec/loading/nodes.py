@@ -28,7 +28,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file, or a mapping's stand-in for one. The paths that it names are relative to `folder`."""
+    """A file of a spec, or a stand-in for a spec given as a mapping. The paths that it names are relative to `folder`."""
 
     name: str
     folder: str = ""
@@ -65,7 +65,7 @@ class Node:
     path: str = ""  # This stands in for the span in a mapping from Python.
     bare: str | None = None  # The spelling of an unquoted scalar.
     key: Node | None = None
-    pruned: bool = False  # A part was reported and removed, so its absence is no news.
+    pruned: bool = False  # A faulty part was reported and removed, so it is not reported again as missing.
 
     @property
     def location(self) -> Location:

@@ -64,8 +64,8 @@ class FileSnapshot:
             return False
         if fresh.matches != self.matches or fresh.texts != self.texts:
             return False
-        # Newer stamps of the same content make the next check cheap. They go first, so that a thread which sees
-        # `settled` also sees the stamps that it speaks of.
+        # Newer stamps make the next check cheap. They are set first, so that no other thread sees `settled` with
+        # the old stamps.
         self.stamps = fresh.stamps
         self.settled = fresh.settled
         return True
