@@ -28,7 +28,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file of a spec, or a stand-in for a spec given as a mapping. The paths that it names are relative to `folder`."""
+    """A file of a spec, or a stand-in for a mapping. The paths that it names are relative to `folder`."""
 
     name: str
     folder: str = ""
