@@ -11,15 +11,17 @@ if TYPE_CHECKING:
 
 WINDOWS = ("32k", "64k", "128k", "200k")
 
+_MODELS = ("gpt-5.4", "claude-sonnet-4-6")
 _TOLERANCE = 0.01  # A share lost that is this near the least counts as no worse.
 
 
 def default_spec(recording: Recording) -> dict[str, Any]:
     """A plain agent. Its model takes the recording's format where it can, since converting drops reasoning."""
     from assembler.providers import detect
+    from assembler.tokens import find_model
 
-    apis = (provider.name for provider in map(detect, recording.messages()) if provider)
-    model = "claude-sonnet-4-6" if next(apis, "") == "anthropic" else "gpt-5.4"
+    api = next((provider.name for provider in map(detect, recording.messages()) if provider), None)
+    model = next((name for name in _MODELS if find_model(name).api == api), _MODELS[0])
     return {
         "version": 1,
         "model": model,

@@ -13,7 +13,7 @@ from assembler.debug.record import ItemReport
 from assembler.errors import AssemblerError
 from assembler.plan.account import Offer
 from assembler.providers.registry import meter_for
-from assembler.providers.tools import describe
+from assembler.providers.tools import declaration_of
 from assembler.providers.wire import dumps
 from assembler.providers.writer import RequestWriter
 from assembler.values.items import TIERS
@@ -82,13 +82,13 @@ def _tools(offer: Offer) -> Iterator[ItemReport]:
     for name, sent, tokens, tokens_before in offer.tools.parts:
         text = sent
         if name in shortened and name in functions:
-            text = dumps(describe(functions[name]))
+            text = dumps(declaration_of(functions[name]))
         yield ItemReport("tools", name, text=text, sent=sent, tokens_before=tokens_before, tokens=tokens)
 
     # The provider's search loads a tool into the history, which is where its tokens count.
     loaded = {name for planned in offer.sent for name in planned.message.loads}
     for record in offer.tools.deferred:
-        text = dumps(describe(functions[record.id]))
+        text = dumps(declaration_of(functions[record.id]))
         sent = text if record.id in loaded else ""
         yield ItemReport("tools", record.id, text=text, sent=sent, tokens_before=record.tokens_before, tokens=0)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from assembler.plugins import Reducer
-from assembler.select.attachments import attachments
+from assembler.providers.media import name_attachments
 from assembler.select.cutting import cut
 from assembler.select.enclosures import cut_enclosures
 from assembler.select.failures import failure_of
@@ -258,7 +258,7 @@ class Editor(NamedTuple):
         # The call stays in view, and without its result it would read as one that worked.
         failure = failure_of(result)
         cleared = "was cleared"
-        names = attachments(result.attached)
+        names = name_attachments(result.attached)
         if names:
             cleared += f", with {names}"
         if failure:

@@ -204,7 +204,7 @@ class _HistoryReader:
             self._instructions |= {instruction}
             size += footprint(instruction)
         elif message.role == "assistant":
-            self._lapsing += math.ceil(self._meter.lapsing(wire))
+            self._lapsing += math.ceil(self._meter.turn_reasoning(wire))
         elif message.role == "user":
             self._lapsed = self._lapsing
             self._question = message.text[-_LONGEST_QUESTION:] or self._question

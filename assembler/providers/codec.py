@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
-from assembler.providers.wire import arguments_object, user_turn
+from assembler.providers.wire import arguments_object, arguments_text, user_turn, with_text
 from assembler.tokens import Model
 from assembler.values.messages import Call, Cut, Edit, Media, Message, Result, Wire
 from assembler.values.plain import parsed
@@ -71,9 +71,9 @@ class Codec(ABC):
     def recognises(self, wire: Wire) -> bool:
         """Whether a message, which may be in any format, holds something that only this API has."""
 
-    @abstractmethod
     def accepts(self, wire: Wire) -> bool:
         """Whether a message that no API recognises as its own has the shape of this one's."""
+        return False
 
     def exported(self, wire: Wire) -> Wire:
         """A tidy message as another API is to read it, with what is readable in its own blocks made into text."""
@@ -146,9 +146,9 @@ class Codec(ABC):
         """The parts of a message that are its results, by slot. Unless an API groups them, it is the message itself."""
         return [wire]
 
-    @abstractmethod
     def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """Replace the text of one result."""
+        result["content"] = with_text(result.get("content"), text, text_type="text", keep_media=keep_media)
 
     def set_ids(self, wire: Wire, message: Message) -> None:
         """Give the calls and results the ids that `message` holds. Only an API with a `call_id` rule needs this."""
@@ -198,6 +198,4 @@ def as_object(arguments: object) -> Wire:
         return arguments
     if arguments in (None, ""):
         return {}
-    if not isinstance(arguments, str):
-        arguments = json.dumps(arguments, ensure_ascii=False, default=str)
-    return arguments_object(arguments)
+    return arguments_object(arguments_text(arguments))

@@ -34,17 +34,17 @@ def is_one_turn(first: Message, second: Message, codec: Codec) -> bool:
 
 def convert(message: Message, codec: Codec, *, waiting: Sequence[Call], position: int) -> Converted:
     """A decoded message for another API. `waiting` holds the calls that it may answer, and `position` seeds new ids."""
-    adapter = _Adapter(codec, message, unanswered=list(waiting))
+    converter = _Converter(codec, message, unanswered=list(waiting))
     parts: list[Part] = []
     for slot, part in enumerate(message.parts):
         if isinstance(part, Call):
             parts.append(Call(_call_id(part, place=f"{position} {slot}"), part.name, part.arguments))
         elif isinstance(part, Result):
-            parts.append(adapter.result(part))
+            parts.append(converter.result(part))
         else:
-            parts += adapter.content(part)
+            parts += converter.content(part)
     if not parts:
-        return Converted([], adapter.lost)
+        return Converted([], converter.lost)
 
     if codec.pairs_by_order and message.results:
         places = {call.id: place for place, call in enumerate(waiting)}
@@ -55,7 +55,7 @@ def convert(message: Message, codec: Codec, *, waiting: Sequence[Call], position
     if speaker and not codec.names_speakers:
         parts.insert(len(message.results), Text(f"[{speaker}]"))
         speaker = ""
-    return Converted(codec.encode(Message(message.role, tuple(parts), speaker=speaker)), adapter.lost)
+    return Converted(codec.encode(Message(message.role, tuple(parts), speaker=speaker)), converter.lost)
 
 
 def _with_whole_sentences(parts: list[Part]) -> list[Part]:
@@ -70,7 +70,7 @@ def _with_whole_sentences(parts: list[Part]) -> list[Part]:
     return joined
 
 
-class _Adapter:
+class _Converter:
     """Makes each part of one message into what the API takes, and lists the rest."""
 
     def __init__(self, codec: Codec, message: Message, *, unanswered: list[Call]) -> None:

@@ -5,18 +5,19 @@ A size is read from the file, and base64 is never counted as text.
 
 from __future__ import annotations
 
+import collections
 import io
 import json
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache
 from assembler.providers.codec import Codec
 from assembler.providers.wire import ANY_IMAGE, file_bytes, media_at, optional_field
 from assembler.tokens import Counter, Model
-from assembler.values.messages import Attachment, Media, Message, Opaque, Part, Result, Wire, is_attachment
+from assembler.values.messages import Attachment, Enclosure, Media, Message, Opaque, Part, Result, Wire, is_attachment
 
 UNSEEN_PAGES = 10  # for a document that is given by address, or cannot be read
 UNSEEN_PAGE_TEXT = 1500  # the low end of Anthropic's published range
@@ -36,6 +37,10 @@ _SETUP_WORK = 300  # for each page, form and font
 _UNPACKING = 50  # bytes that are decompressed for the work of parsing one
 
 _QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
+
+_MOST_NAMED = 4
+_LONGEST_NAME = 80
+_UPLOADS = ("image", "document", "file", "input_image", "input_file", "container_upload")  # given by the provider's id
 
 
 class DocumentSize(NamedTuple):
@@ -183,12 +188,12 @@ def page_tokens(file: bytes, count: Counter) -> list[int | None] | None:
         pages = list(PdfReader(io.BytesIO(file)).pages)
     except Exception:  # It is damaged or locked, which is for the provider to say.
         return None
-    reader = _TextReader(work=min(_MOST_WORK, _LEAST_WORK + _WORK_A_BYTE * len(file)))
+    reader = _PdfReader(work=min(_MOST_WORK, _LEAST_WORK + _WORK_A_BYTE * len(file)))
     texts = map(reader.read, pages)
     return [None if text is None else count(text) for text in texts]
 
 
-class _TextReader:
+class _PdfReader:
     """Pays for each page before pypdf parses it, and for a form each time that it is drawn."""
 
     def __init__(self, *, work: int) -> None:
@@ -331,16 +336,39 @@ def _sized(media: Media, count: Counter, *, slot: int | None, removable: bool) -
     if not media.data:
         return attachment
     if is_image:
-        return attachment._replace(edge=_longest_edge(file_bytes(media.data)))
+        return attachment._replace(edge=max(_image_size(media.data) or _UNREADABLE))
     if media.mime == "application/pdf":
         return attachment._replace(pages=document(media.data, count).pages)
     return attachment
 
 
-def _longest_edge(file: bytes) -> int:
-    import imagesize
+def name_attachments(parts: Iterable[Part]) -> str:
+    """The name and kind of each attachment among the parts, on one line, to stand for those that are shed."""
+    found = [label for label in map(_label, parts) if label]
+    if not found:
+        return ""
+    labels = collections.Counter(found)
+    named = []
+    for label in list(labels)[:_MOST_NAMED]:
+        times = labels.pop(label)
+        named.append(label if times == 1 else f"{times} of {label}")
+    if labels:
+        named.append(f"{labels.total()} more")
+    return ", ".join(named)
 
-    try:
-        return int(max(0, *imagesize.get(io.BytesIO(file))))
-    except Exception:  # The provider may still read it.
-        return 0
+
+def _label(part: Part) -> str:
+    if isinstance(part, Media):
+        name = part.name or _file_name(part.url)
+        kind = part.mime.removesuffix("/*") or "file"
+    elif isinstance(part, Enclosure) or (isinstance(part, Opaque) and part.kind in _UPLOADS):
+        name = part.name
+        kind = part.kind.removeprefix("input_")
+    else:
+        return ""
+    return " ".join(f"{name[:_LONGEST_NAME]} {kind[:_LONGEST_NAME]}".split())
+
+
+def _file_name(url: str) -> str:
+    """The query is left out, since it may hold a signature."""
+    return url.partition("?")[0].rpartition("/")[2]

@@ -27,6 +27,7 @@ Fees = Mapping[str, float]
 """The tokens that a provider adds around the text, by what they are added for."""
 
 
+SEARCH_TOOL_TOKENS = 500  # This is Anthropic's figure for its tool search. OpenAI publishes none.
 _ESTIMATE_MARGIN = 0.25
 _ENCODED_FILE = re.compile(r"(?:data:[^,]{,100},)?[A-Za-z0-9+/_-]{1000,}={,2}")
 
@@ -147,7 +148,7 @@ class Meter(ABC):
         """Whether a reply may hold something to estimate that none of its parts shows, such as a signature."""
         return True
 
-    def lapsing(self, message: Wire) -> float:
+    def turn_reasoning(self, message: Wire) -> float:
         """The reasoning in a message that the server stops billing once the user speaks again."""
         return 0
 
@@ -166,7 +167,7 @@ class Meter(ABC):
 
         start = self._first_read(history)
         history = history[start:]
-        adjustment = self._frame(body, history) - self._lapsed(body, history)
+        adjustment = self._frame(body, history) - self._unbilled_reasoning(body, history)
         return tools + sum(sizes[start:]) + round(adjustment)
 
     @abstractmethod
@@ -186,11 +187,11 @@ class Meter(ABC):
     def _declared_tools(self, body: Wire) -> list[Wire]:
         return listed(body.get(self.requests.tools_key) or None)
 
-    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+    def _unbilled_reasoning(self, body: Wire, history: list[Wire]) -> float:
         """The reasoning before the user's latest message, which is sent but not billed."""
         for index in reversed(range(len(history))):
             if self._user_speaks(history[index]):
-                return sum(map(self.lapsing, history[:index]))
+                return sum(map(self.turn_reasoning, history[:index]))
         return 0
 
     def _user_speaks(self, message: Wire) -> bool:
@@ -199,6 +200,14 @@ class Meter(ABC):
     def _first_read(self, history: list[Wire]) -> int:
         """Where the model starts to read, since the server skips what it has compacted."""
         return 0
+
+    def _content(self, content: Any) -> float:
+        if type(content) is list:
+            return sum([self._block(block) for block in content])
+        return self._text(content)
+
+    def _block(self, block: Any) -> float:
+        return self._unknown(block)
 
     def _text(self, value: Any) -> int:
         if value is None:

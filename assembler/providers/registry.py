@@ -32,7 +32,7 @@ from assembler.providers.request import CacheRules, RequestFormat
 from assembler.providers.tools import ToolFormat
 from assembler.providers.wire import listed
 from assembler.tokens import Counter, Model, Tokenizer, counter_for, find_model, is_exact
-from assembler.values.messages import Wire
+from assembler.values.messages import Part, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
 
@@ -111,6 +111,13 @@ def source_codec(wire: Wire, preferred: Codec) -> Codec:
     return next((provider.codec for provider in _REGISTERED if provider.codec.accepts(wire)), preferred)
 
 
+def read_block(block: Wire) -> Part | None:
+    """The part that a content block holds, in whichever API's format it is."""
+    wire = {"role": "user", "content": [block]}
+    message = source_codec(wire, preferred=ChatCodec()).decode(wire)
+    return message.parts[0] if message and message.parts else None
+
+
 def detect_tool(tool: Wire) -> Provider | None:
     """The provider in whose shape a definition declares functions, if there is one."""
     for provider in _REGISTERED:
@@ -122,6 +129,21 @@ def detect_tool(tool: Wire) -> Provider | None:
 def history_keys() -> list[str]:
     """The keys under which a request for any API may keep its history."""
     return list(dict.fromkeys(provider.requests.history_key for provider in PROVIDERS.values()))
+
+
+def assembled_from(argument: str) -> str | None:
+    """The part of the spec that an argument comes from. Any API's spelling counts, as it is surely a slip."""
+    for provider in PROVIDERS.values():
+        part = provider.requests.assembled_arguments.get(argument)
+        if part:
+            return part
+    return None
+
+
+def thinking_budget(request: dict[str, Any]) -> int:
+    """The tokens that a request lets the model spend on thinking, or zero when it does not say."""
+    # A gateway may take one provider's setting on another's API.
+    return max(provider.requests.reasoning_budget(request) for provider in PROVIDERS.values())
 
 
 def count_tokens(

@@ -5,10 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from assembler.errors import Diagnostic, InputError, Location, SpecError
-from assembler.providers.wire import as_blocks, block_text, spaced
+from assembler.providers.wire import as_blocks, block_text, mapping, spaced
 from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
@@ -17,6 +17,8 @@ from assembler.values.spec import Spec
 EXTRA_BODY = "extra_body"
 """The SDK argument whose keys are sent as they are, at the top of the body."""
 
+# Each SDK has its own name for the argument that takes a pydantic class, and any of them serves on any API.
+RESPONSE_SCHEMA_KEYS = ("response_format", "text_format", "output_format", "response_schema")
 _TRANSPORT = ("extra_headers", "extra_query", "timeout")
 
 Fields = tuple[tuple[str, str], ...]
@@ -114,11 +116,16 @@ def sent_body(arguments: Mapping[str, Any]) -> Wire:
     return {**arguments, **(arguments.get(EXTRA_BODY) or {})}
 
 
+def given_options(spec: Spec) -> Wire:
+    """A copy of the spec's `request`, without the keys that are null."""
+    return {key: duplicate(value) for key, value in spec.request.items() if value is not None}
+
+
 def options_of(spec: Spec, sdk_arguments: frozenset[str]) -> Wire:
     """The spec's `request` as an SDK takes it: what the SDK has no argument for goes in `extra_body`."""
     if not spec.request:
         return {}
-    given = {key: duplicate(value) for key, value in spec.request.items() if value is not None}
+    given = given_options(spec)
     # Unlike an SDK, a spec lets its own keys outrank those in `extra_body`.
     given = mapping_in(spec, given, EXTRA_BODY) | given
     given.pop(EXTRA_BODY, None)
@@ -133,6 +140,22 @@ def options_of(spec: Spec, sdk_arguments: frozenset[str]) -> Wire:
     if extra_body:
         options[EXTRA_BODY] = extra_body
     return options
+
+
+def reasons(model: Model, request: dict[str, Any]) -> bool:
+    """Whether the model reasons, going by the request's setting in any API's spelling, or else by its own default."""
+    options = mapping(request.get(EXTRA_BODY)) | request
+    thinking_config = mapping(options.get("thinking_config") or options.get("thinkingConfig"))
+    settings = (
+        options.get("reasoning_effort"),
+        mapping(options.get("reasoning")).get("effort"),
+        mapping(options.get("thinking")).get("type"),
+        *map(thinking_config.get, ("thinking_budget", "thinkingBudget", "thinking_level", "thinkingLevel")),
+    )
+    for setting in settings:
+        if setting is not None:
+            return setting not in ("none", "disabled", 0)
+    return model.always_thinks
 
 
 def mapping_in(spec: Spec, options: Wire, key: str) -> Wire:
@@ -234,7 +257,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Splitter:
+class CacheSplitter:
     """Makes blocks of one API's JSON."""
 
     cache_marker_key: str = ""
@@ -293,15 +316,16 @@ class Splitter:
         return fields
 
 
-class CacheRules(Protocol):
+class CacheRules:
     """How one API lays out a prompt, and what its cache keeps of it. The defaults are those of an automatic cache."""
 
+    content_key: str = "content"  # of a message
     system_keys: tuple[str, ...] = ()
     setting_keys: tuple[str, ...] = ()  # Only those that shape the prompt, and so the cache.
     transport_keys: tuple[str, ...] = ("extra_headers", "extra_query")  # They may hold credentials.
-    write_prices: Mapping[str, float] = {}  # By lifetime, for those that cost more than the model's usual price.
+    write_prices: ClassVar[Mapping[str, float]] = {}  # By lifetime, where that costs more than the usual price.
     usual_model: str = ""  # It is assumed where the API names the model outside the request's body.
-    splitter: Splitter
+    splitter: CacheSplitter
 
     def recognises(self, request: Wire) -> bool:
         """Whether a request with this API's history key is surely for this API, and for no other that uses that key."""
@@ -330,6 +354,8 @@ class CacheRules(Protocol):
 
     def message_blocks(self, path: str, message: Wire) -> list[Block]:
         """The blocks of one message."""
+        is_system = message.get("role") == "system"
+        return self.splitter.message(path, message, content_key=self.content_key, is_system=is_system)
 
     def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
         """The blocks at whose end the cache keeps the prefix. `breakpoints` is the model's setting of that name."""
@@ -338,3 +364,8 @@ class CacheRules(Protocol):
     def searched(self, blocks: Sequence[Block], marks: Sequence[int]) -> Iterable[int]:
         """The blocks at whose end the server looks for a prefix that it has kept."""
         return range(marks[-1] + 1)
+
+
+def marked_places(blocks: Sequence[Block]) -> list[int]:
+    """The indexes of the blocks that carry a cache marker."""
+    return [index for index, block in enumerate(blocks) if block.marked]

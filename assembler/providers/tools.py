@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from assembler.errors import InputError
@@ -20,6 +20,9 @@ _SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf",
 
 _BRANCHING = ("allOf", "anyOf", "oneOf")
 _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+
+_CHOICE_KEYS = ("tool_choice", "tool_config", "toolConfig", "toolChoice")
+_NAME_KEYS = ("name", "allowed_function_names", "allowedFunctionNames")
 
 
 class ToolDefinitionError(InputError):
@@ -107,7 +110,7 @@ class ToolFormat(ABC):
         """The request's list of tools."""
 
 
-def describe(function: Function, *, schema_key: str = "parameters") -> Wire:
+def declaration_of(function: Function, *, schema_key: str = "parameters") -> Wire:
     """A function's name, description, parameters and further keys, without any API's wrapping."""
     declaration: Wire = {"name": function.name}
     if function.description is not None:
@@ -325,3 +328,21 @@ def _target(reference: str, root: Wire) -> Wire:
     for step in reference.split("/")[1:]:
         node = mapping(node.get(step.replace("~1", "/").replace("~0", "~")))
     return node
+
+
+def chosen_tools(request: Mapping[str, Any]) -> frozenset[str]:
+    """The names in the tool choice of a spec's `request`, in any API's shape. Each such tool must be sent."""
+    # Gemini's options may also be given inside `config`.
+    options = {**mapping(request.get("config")), **request}
+    return frozenset(name for key in _CHOICE_KEYS for name in _chosen_names(options.get(key), key))
+
+
+def _chosen_names(value: Any, key: str) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for child_key, child in value.items():
+            yield from _chosen_names(child, child_key)
+    elif isinstance(value, list | tuple):
+        for child in value:
+            yield from _chosen_names(child, key)
+    elif isinstance(value, str) and key in _NAME_KEYS:
+        yield value

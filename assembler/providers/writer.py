@@ -52,7 +52,7 @@ class RequestWriter:
 
     def request(self, layout: Layout, tools: Toolset) -> tuple[Wire, int]:
         """The SDK's keyword arguments, and their tokens, with the margin for what is estimated."""
-        draft = _Draft(self, layout)
+        draft = _WireMessages(self, layout)
         if self.format.cache_marker(self.spec):
             turn_ends = [draft.turn_ends[mark] for mark in layout.marks]
             for end in choose_cache_marks(turn_ends, max_cache_markers=self.format.max_cache_markers):
@@ -113,7 +113,7 @@ class RequestWriter:
                 return
 
 
-class _Draft:
+class _WireMessages:
     """A layout's turns as wire messages, with each system message in a place where the API accepts it."""
 
     def __init__(self, writer: RequestWriter, layout: Layout) -> None:

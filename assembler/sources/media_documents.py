@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from assembler.errors import InputError
-from assembler.providers import codec_for, provider_for
+from assembler.providers import codec_for
 from assembler.providers.conversion import convert
-from assembler.providers.registry import meter_for, source_codec
+from assembler.providers.registry import meter_for, read_block
 from assembler.providers.wire import Malformed
 from assembler.values.items import Item
 from assembler.values.messages import Media, Message, Wire
@@ -19,13 +19,11 @@ def with_media(spec: Spec, item: Item, block: Wire) -> Item:
     """The item with the file that a block holds, in any API's format, and with that file's size."""
     if item.tier != "retrieved":
         raise InputError(f"{item.id} is an image or a file, which only the retrieved tier takes. Move it there.")
-    wire = {"role": "user", "content": [plain(block, item.id)]}
     try:
-        decoded = source_codec(wire, preferred=provider_for("openai-chat").codec).decode(wire)
+        media = read_block(plain(block, item.id))
     except Malformed as error:
         raise InputError(f"{item.id} is not a valid block: {error}.") from None
 
-    media = decoded.parts[0] if decoded and decoded.parts else None
     if isinstance(media, Media):
         wires, lost = convert(Message("user", (media,)), codec_for(spec), waiting=(), position=0)
         if not lost:

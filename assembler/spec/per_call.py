@@ -9,12 +9,10 @@ from typing import Any
 from assembler.caches import per_spec
 from assembler.errors import InputError
 from assembler.providers import provider_for
+from assembler.providers.request import RESPONSE_SCHEMA_KEYS
 from assembler.spec.compiler import check_spec
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
-
-# Each SDK has its own name for the argument that takes a pydantic class, and any of them serves on any API.
-_SCHEMA_KEYS = ("response_format", "text_format", "output_format", "response_schema")
 
 
 def with_request(spec: Spec, request: Mapping[str, Any] | None) -> Spec:
@@ -24,7 +22,7 @@ def with_request(spec: Spec, request: Mapping[str, Any] | None) -> Spec:
     if not isinstance(request, Mapping):
         raise InputError(f"`request` is a {type(request).__name__}. Pass a mapping of the SDK's arguments.")
     arguments = dict(request)
-    for key in _SCHEMA_KEYS:
+    for key in RESPONSE_SCHEMA_KEYS:
         if isinstance(arguments.get(key), type):
             schema = json.loads(_response_schema(spec, arguments.pop(key)))
             for name, value in schema.items():

@@ -17,7 +17,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from assembler.tokens.layout import take_layout
+from assembler.tokens.spacing import take_spacing
 from assembler.tokens.vocabularies import Count, embedded
 
 # The share of the limit that covers each estimate's undercounts.
@@ -93,7 +93,7 @@ def estimator(name: str) -> Count:
 def without_layout(name: str, text: str) -> tuple[str, int]:
     """The text that an estimate's weights apply to, and the tokens that are counted by rule instead."""
     if name.startswith("claude"):
-        return take_layout(text)
+        return take_spacing(text)
     return text, 0
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from assembler.caches import cached_property
 from assembler.history.work_log.quotes import GAP, clipped, size_of
-from assembler.select.attachments import attachments
+from assembler.providers.media import name_attachments
 from assembler.select.failures import Sign, exit_status, failure_of, sign_of
 from assembler.values.messages import Result
 from assembler.values.plain import parsed
@@ -128,7 +128,7 @@ class Outcome:
 
     def with_failure(self, quote: str) -> str:
         """A quote of the result, after any failure and before any files."""
-        attached = attachments(self._result.attached)
+        attached = name_attachments(self._result.attached)
         failure = self.failure.replace("failed", "FAILED", 1).replace(" with exit status", ", exit")
         said = ": ".join(filter(None, ["" if quote.startswith(failure) else failure, quote]))
         return ", with ".join(filter(None, [said, attached])) or "no output"

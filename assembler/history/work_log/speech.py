@@ -8,7 +8,7 @@ from typing import Any
 from assembler.caches import cached_property
 from assembler.history.work_log.moves import Kind, Move
 from assembler.history.work_log.quotes import EXPLAINS, GAP, WITHDRAWAL, Need, Words, clipped, size_of
-from assembler.select.attachments import attachments
+from assembler.providers.media import name_attachments
 from assembler.select.sentences import is_question, sentences
 from assembler.values.messages import Enclosure, Message
 
@@ -53,7 +53,7 @@ class Speech(Move):
         self.speaker = clipped(message.speaker, _LONGEST_SPEAKER) if message.speaker else ""
         self.first = first
         self.signs: dict[Speech | None, Any] = {}  # what its form shows in a chat, by the reply to it
-        attached = attachments(message.parts) if message.opaque else ""
+        attached = name_attachments(message.parts) if message.opaque else ""
         self.has_attachments = bool(attached)
         self._documents = [part for part in message.parts if isinstance(part, Enclosure)] if attached else []
         self.heading = " ".join(filter(None, [message.role, self.speaker, attached and f"(with {attached})"]))
@@ -125,7 +125,7 @@ def delivered_report(text: str) -> str:
 def request_of(message: Message) -> Speech | None:
     """The user's move, if they said or sent anything."""
     text = users_own_words(message.text)
-    if not text and not (message.opaque and attachments(message.parts)):
+    if not text and not (message.opaque and name_attachments(message.parts)):
         return None
     return Speech(Kind.REQUEST, message, Words(text, is_request=True))
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from assembler.caches import Cache, footprint
 from assembler.errors import InputError
-from assembler.plan.tools.choice import chosen_tools
 from assembler.plan.tools.loading import loaded_tools
 from assembler.plan.tools.shortening import SHORTENINGS
 from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
 from assembler.plugins import Ranker
 from assembler.providers import provider_for
 from assembler.providers.definitions import native_search, read_tool
+from assembler.providers.tools import chosen_tools
 from assembler.select.tools import best_tools
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Unit

@@ -9,7 +9,7 @@ from assembler.plan.tools.shortening import SHORTENINGS, shortened
 from assembler.providers import provider_for
 from assembler.providers.definitions import native_search
 from assembler.providers.registry import meter_for
-from assembler.providers.tools import describe, is_search_tool
+from assembler.providers.tools import declaration_of, is_search_tool
 from assembler.providers.wire import dumps
 from assembler.select.tools import kinds_of
 from assembler.values.shed import Cause
@@ -43,7 +43,7 @@ def write_tools(
         before = meter.count(dumps(whole))
         after = meter.count(dumps(short))
         tokens = 0 if short.is_deferred else after
-        parts.append(PlannedTool(short.name, dumps(describe(short)), tokens=tokens, tokens_before=before))
+        parts.append(PlannedTool(short.name, dumps(declaration_of(short)), tokens=tokens, tokens_before=before))
         if short != whole:
             shed.append(cause.record("tools", short.name, "shortened", before=before, after=after))
 

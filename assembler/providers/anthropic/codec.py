@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from abc import abstractmethod
 from collections.abc import Iterable
+from typing import ClassVar
 
 from assembler.providers.codec import CHAT_KEYS, Codec, Links, repair_input, repair_name, unanswered
 from assembler.providers.wire import (
@@ -19,11 +21,9 @@ from assembler.providers.wire import (
     in_base64,
     optional_field,
     read_enclosure,
-    with_text,
 )
 from assembler.values.messages import (
     Call,
-    Cut,
     Enclosure,
     Media,
     Message,
@@ -38,6 +38,9 @@ from assembler.values.messages import (
 
 CACHE_MARKER = "cache_control"
 THINKING = ("thinking", "redacted_thinking")
+BLANK_TEXT = "it held blank text, which the API refuses"
+EMPTY_FAILURE = "[The tool failed with no output.]"
+CLEARED_REASONING = "[Only reasoning was here, and it was cleared.]"
 
 _OWN_BLOCKS = ("tool_use", "tool_result", "redacted_thinking", "server_tool_use", "compaction", "search_result")
 _READABLE = (*THINKING, "text", "tool_use", "tool_result")
@@ -48,13 +51,64 @@ _SYSTEM_SETTINGS = ("clear_at", "output_config")
 _TYPE_BY_ADDRESS = {"image": ANY_IMAGE, "document": "application/pdf"}
 
 
-class AnthropicCodec(Codec):
-    """A message is a list of blocks, and one user message holds all the results of a round."""
+class BlockCodec(Codec):
+    """What Anthropic and Converse share: a message is a list of blocks, and one holds all the results of a round."""
+
+    groups_results = True
+    flags_failures = True
+    call_id_key: ClassVar[str]
+    result_id_key: ClassVar[str]
+
+    @abstractmethod
+    def blocks_for(self, parts: Iterable[Part]) -> list[Wire]:
+        """A block for each part that can be sent."""
+
+    @abstractmethod
+    def calls_in(self, wire: Wire) -> list[Wire]:
+        """The parts of a message that are its calls."""
+
+    @abstractmethod
+    def takes_call_name(self, name: str) -> bool:
+        """Whether a call in the history may have this name."""
+
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """Only an object may be a call's input."""
+        reasons = []
+        for call in self.calls_in(wire):
+            if not self.takes_call_name(field(call, "name")):
+                reasons += repair_name(call)
+            reasons += repair_input(call)
+        return reasons
+
+    def encode(self, message: Message) -> list[Wire]:
+        """Always one message, with a block for each part."""
+        role = "user" if message.role == "tool" else message.role
+        return [{"role": role, "content": self.blocks_for(message.parts)}]
+
+    def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
+        """The new results go after those that are there, since results must lead their message."""
+        if wire is None:
+            wire = {"role": "user", "content": []}
+        index = len(self.results_in(wire))
+        results = [unanswered(call)._replace(failed=self.flags_failures) for call in calls]
+        wire["content"][index:index] = self.blocks_for(results)
+        return wire
+
+    def set_ids(self, wire: Wire, message: Message) -> None:
+        """Rename the calls and the results, in order."""
+        for block, call in zip(self.calls_in(wire), message.calls, strict=True):
+            block[self.call_id_key] = call.id
+        for block, result in zip(self.results_in(wire), message.results, strict=False):
+            block[self.result_id_key] = result.id
+
+
+class AnthropicCodec(BlockCodec):
+    """Each block names its `type`."""
 
     api = "anthropic"
     call_id = re.compile(r"[a-zA-Z0-9_-]+")
-    groups_results = True
-    flags_failures = True
+    call_id_key = "id"
+    result_id_key = "tool_use_id"
 
     def recognises(self, wire: Wire) -> bool:
         """Its blocks for tool use give it away, and so does media that has a `source`."""
@@ -91,23 +145,24 @@ class AnthropicCodec(Codec):
             for key in wire.keys() - {"role", "content"}:
                 del wire[key]
         if _tidy_blocks(wire):
-            return "it held blank text, which the API refuses"
+            return BLANK_TEXT
         return None
 
-    def repair_calls(self, wire: Wire) -> list[str]:
+    def takes_call_name(self, name: str) -> bool:
         """In the history, the API checks only the length of a name."""
-        reasons = []
-        for block in blocks_of_type(wire, "tool_use"):
-            if not 0 < len(field(block, "name")) <= _LONGEST_CALL_NAME:
-                reasons += repair_name(block)
-            reasons += repair_input(block)
-        return reasons
+        return 0 < len(name) <= _LONGEST_CALL_NAME
+
+    def calls_in(self, wire: Wire) -> list[Wire]:
+        """Its `tool_use` blocks."""
+        return blocks_of_type(wire, "tool_use")
+
+    def blocks_for(self, parts: Iterable[Part]) -> list[Wire]:
+        """Blank text and opaque parts are left out."""
+        return list(filter(None, map(encode_part, parts)))
 
     def decode(self, wire: Wire) -> Message | None:
         """A user message that holds nothing but results has the role `tool`."""
-        role: Role = wire.get("role", "")
-        if role not in ("user", "assistant", "system"):
-            raise Malformed("its role is not one that this API has. Use user, assistant or system")
+        role = role_of(wire)
         blocks = blocks_of(wire)
         parts = [decode_block(block) for block in blocks]
         content = wire.get("content")
@@ -154,42 +209,23 @@ class AnthropicCodec(Codec):
         paused = wire["role"] == "assistant" and bool(blocks) and blocks[-1]["type"] not in _READABLE
         return Links(offers=tuple(offers), refers=tuple(refers), compacts=compacts, leads=leads, paused=paused)
 
-    def encode(self, message: Message) -> list[Wire]:
-        """Always one message, with a block for each part."""
-        role = message.role
-        if role == "tool":
-            role = "user"
-        blocks = [block for block in map(encode_part, message.parts) if block is not None]
-        return [{"role": role, "content": blocks}]
-
-    def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
-        """The new results go after those that are there, since results must lead their message."""
-        if wire is None:
-            wire = {"role": "user", "content": []}
-        index = len(blocks_of_type(wire, "tool_result"))
-        wire["content"][index:index] = [encode_result(unanswered(call)) for call in calls]
-        return wire
-
     def results_in(self, wire: Wire) -> list[Wire]:
         """Its `tool_result` blocks."""
         return blocks_of_type(wire, "tool_result")
-
-    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
-        """Replace the text of one `tool_result` block."""
-        result["content"] = with_text(result.get("content"), text, text_type="text", keep_media=keep_media)
-
-    def set_ids(self, wire: Wire, message: Message) -> None:
-        """Rename the `tool_use` and `tool_result` blocks, in order."""
-        for block, call in zip(blocks_of_type(wire, "tool_use"), message.calls, strict=True):
-            block["id"] = call.id
-        for block, result in zip(blocks_of_type(wire, "tool_result"), message.results, strict=False):
-            block["tool_use_id"] = result.id
 
     def drop_reasoning(self, wire: Wire) -> None:
         """The API refuses an empty message, so one that held only thinking gets a note."""
         wire["content"] = [block for block in blocks_of(wire) if block["type"] not in THINKING]
         if not wire["content"]:
-            wire["content"] = "[Only reasoning was here, and it was cleared.]"
+            wire["content"] = CLEARED_REASONING
+
+
+def role_of(wire: Wire) -> Role:
+    """The role that a message gives, which must be one that the API has."""
+    role: Role = wire.get("role", "")
+    if role not in ("user", "assistant", "system"):
+        raise Malformed("its role is not one that this API has. Use user, assistant or system")
+    return role
 
 
 def checked_role(role: Role, parts: list[Part]) -> Role:
@@ -220,7 +256,7 @@ def _tidy_blocks(holder: Wire) -> bool:
             elif block.get("type") == "document" and isinstance(block.get("source"), dict):
                 had_blank |= _tidy_blocks(block["source"])
     if holder.get("is_error") and not holder.get("content"):
-        holder["content"] = "[The tool failed with no output.]"
+        holder["content"] = EMPTY_FAILURE
         had_blank = True
     return had_blank
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from assembler.providers.anthropic.codec import THINKING, referenced_tools
 from assembler.providers.anthropic.request import AnthropicRequests
-from assembler.providers.meter import Meter, Seal, Usage, figure, lookup
+from assembler.providers.meter import SEARCH_TOOL_TOKENS, Meter, Seal, Usage, figure, lookup
 from assembler.providers.request import RequestFormat
 from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import listed, mapping
@@ -17,7 +17,6 @@ from assembler.values.tools import DEFER_LOADING
 # Anthropic's own tools come with a description that the request does not show. These are their published sizes.
 _OWN_TOOLS = {"bash": 325, "text": 700, "computer": 1235}
 _OTHER_OWN_TOOL = 2200  # none is published, so each counts as the largest that has been seen
-_SEARCH_TOOL = 500  # as Anthropic gave it when it announced the tool
 _CITATIONS = 600  # the instructions that the server adds once any source may be cited
 
 
@@ -46,7 +45,7 @@ class AnthropicMeter(Meter):
         meter.loadable = {str(tool.get("name")): self._tool(tool) for tool in map(mapping, tools)}
         return meter
 
-    def lapsing(self, message: Wire) -> float:
+    def turn_reasoning(self, message: Wire) -> float:
         """The thinking blocks, unless the model keeps them."""
         if self.model.keeps_reasoning:
             return 0
@@ -65,7 +64,7 @@ class AnthropicMeter(Meter):
             shown = {key: tool[key] for key in ("description", "name", "input_examples") if key in tool}
             return self.fees["function"] + self._text(shown | {"parameters": tool["input_schema"]})
         if is_search_tool(tool):
-            return _SEARCH_TOOL
+            return SEARCH_TOOL_TOKENS
         family = str(tool.get("type")).partition("_")[0]
         return _OWN_TOOLS.get(family, _OTHER_OWN_TOOL)
 
@@ -108,11 +107,6 @@ class AnthropicMeter(Meter):
         if message.get("role") != "user":
             return False
         return "tool_result" not in [mapping(block).get("type") for block in listed(message.get("content"))]
-
-    def _content(self, content: Any) -> float:
-        if type(content) is list:
-            return sum([self._block(block) for block in content])
-        return self._text(content)
 
     def _block(self, block: Any) -> float:
         match mapping(block).get("type"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
-from types import MappingProxyType
 from typing import Any, ClassVar
 
 from assembler.providers.anthropic.codec import CACHE_MARKER, THINKING, blocks_of_type
@@ -14,14 +13,15 @@ from assembler.providers.request import (
     Body,
     BoundReasoning,
     CacheRules,
+    CacheSplitter,
     RequestFormat,
-    Splitter,
     add_cache_marker,
     mapping_in,
+    marked_places,
     options_of,
     refused,
 )
-from assembler.providers.tools import NativeSearch, ToolDefinitionError, ToolFormat, Unpacked, describe
+from assembler.providers.tools import NativeSearch, ToolDefinitionError, ToolFormat, Unpacked, declaration_of
 from assembler.providers.wire import mapping
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
@@ -50,7 +50,20 @@ _PARAMETER_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _LOOK_BACK = 20  # The server searches this many positions from each marker.
 
 
-class AnthropicRequests(RequestFormat):
+class ClaudeRequests(RequestFormat):
+    """The rules that Anthropic's API and Converse share."""
+
+    prefill_may_end_in_space = False
+    max_cache_markers = 4
+    cache_lifetimes = ("5m", "1h")
+
+    def strips_reasoning(self, spec: Spec) -> bool:
+        """With thinking off, there is no setting in which to ask the server to drop invalid blocks."""
+        thinking = spec.request.get("thinking") or mapping(spec.request.get(self.extra_body_key)).get("thinking")
+        return spec.model.binds_thinking and not thinking_is_on(spec, thinking)
+
+
+class AnthropicRequests(ClaudeRequests):
     """The arguments of `client.messages.create`."""
 
     history_key = "messages"
@@ -62,9 +75,6 @@ class AnthropicRequests(RequestFormat):
         "max_tokens": "reserve_output",
     }
     forced_call: ClassVar[Mapping[str, Any]] = {"tool_choice": {"type": "any"}}  # it has a longer preamble
-    prefill_may_end_in_space = False
-    max_cache_markers = 4
-    cache_lifetimes = ("5m", "1h")
 
     def response_schema(self, model: Any) -> Wire:
         """The SDK knows which keywords the API refuses, and moves them into descriptions."""
@@ -80,7 +90,7 @@ class AnthropicRequests(RequestFormat):
         if body.system:
             request["system"] = [{"type": "text", "text": body.system, **self.cache_marker(spec)}]
         else:
-            loaded = [tool for tool in body.tools if not tool.get("defer_loading")]
+            loaded = [tool for tool in body.tools if not tool.get(DEFER_LOADING)]
             if loaded:
                 loaded[-1].update(self.cache_marker(spec))
         request["messages"] = body.messages
@@ -123,14 +133,6 @@ class AnthropicRequests(RequestFormat):
             setting.update(thinking)
         return BoundReasoning(setting=setting, beta=_BINDING_BETA)
 
-    def strips_reasoning(self, spec: Spec) -> bool:
-        """With thinking off, there is no setting in which to ask the server to drop invalid blocks."""
-        thinking = spec.request.get("thinking")
-        extra_body = spec.request.get("extra_body")
-        if not thinking and isinstance(extra_body, dict):
-            thinking = extra_body.get("thinking")
-        return spec.model.binds_thinking and not thinking_is_on(spec, thinking)
-
     def _options(self, spec: Spec, opaque: Sequence[Wire]) -> Wire:
         """The spec's further arguments in the form that the SDK takes, with the beta headers that they need."""
         options = options_of(spec, SDK_ARGUMENTS)
@@ -164,6 +166,10 @@ class AnthropicRequests(RequestFormat):
         if headers:
             options["extra_headers"] = headers
         return options
+
+
+CLAUDE = AnthropicRequests()
+"""The rules that still hold when Bedrock or a gateway, such as litellm, passes a request on to Claude."""
 
 
 def thinking_is_on(spec: Spec, thinking: object) -> bool:
@@ -267,7 +273,7 @@ class AnthropicTools(ToolFormat):
             if not function.schema:
                 # The API requires a schema, even of a function that has no parameters.
                 function = function._replace(schema={"type": "object", "properties": {}})
-            declared.append(describe(function, schema_key="input_schema"))
+            declared.append(declaration_of(function, schema_key="input_schema"))
         return sorted(declared + builtin, key=lambda tool: str(tool.get("name", "")))
 
 
@@ -276,8 +282,8 @@ class AnthropicCache(CacheRules):
 
     system_keys = ("system",)
     setting_keys = ("tool_choice", "thinking", "output_config")
-    write_prices: Mapping[str, float] = MappingProxyType({"1h": 2.0})
-    splitter = Splitter(cache_marker_key=CACHE_MARKER, verbatim_keys=("input", "input_schema", "schema"))
+    write_prices: ClassVar[Mapping[str, float]] = {"1h": 2.0}
+    splitter = CacheSplitter(cache_marker_key=CACHE_MARKER, verbatim_keys=("input", "input_schema", "schema"))
 
     def recognises(self, request: Wire) -> bool:
         """Its system text, its version and its tools give it away."""
@@ -293,13 +299,9 @@ class AnthropicCache(CacheRules):
             if not tool.get(DEFER_LOADING)
         ]
 
-    def message_blocks(self, path: str, message: Wire) -> list[Block]:
-        """One for each content block."""
-        return self.splitter.message(path, message, content_key="content", is_system=message.get("role") == "system")
-
     def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
         """The marked blocks. A marker on the request itself marks the last one."""
-        marks = [index for index, block in enumerate(blocks) if block.marked]
+        marks = marked_places(blocks)
         if request.get(CACHE_MARKER):
             marks.append(len(blocks) - 1)
         return marks

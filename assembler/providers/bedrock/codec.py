@@ -6,8 +6,15 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from assembler.providers.anthropic.codec import checked_role
-from assembler.providers.codec import Codec, repair_input, repair_name, unanswered
+from assembler.providers.anthropic.codec import (
+    BLANK_TEXT,
+    CLEARED_REASONING,
+    EMPTY_FAILURE,
+    BlockCodec,
+    checked_role,
+    role_of,
+)
+from assembler.providers.codec import Codec
 from assembler.providers.tools import ToolFormat
 from assembler.providers.wire import (
     Malformed,
@@ -35,7 +42,6 @@ from assembler.values.messages import (
     Part,
     Reasoning,
     Result,
-    Role,
     Text,
     Wire,
 )
@@ -58,13 +64,13 @@ _NAME_WORD = re.compile(r"[a-zA-Z0-9()\[\]-]+")  # A document's name may hold th
 _LONGEST_NAME = 190  # This leaves room for a number that makes it unique.
 
 
-class BedrockCodec(Codec):
-    """A message is a list of blocks with no `type`, and one user message holds all the results of a round."""
+class BedrockCodec(BlockCodec):
+    """Its blocks have no `type`."""
 
     api = "bedrock"
     call_id = re.compile(r"[a-zA-Z0-9_.:-]{1,64}")
-    groups_results = True
-    flags_failures = True
+    call_id_key = "toolUseId"
+    result_id_key = "toolUseId"
     media_types = r"image/(?:png|jpeg|gif|webp)|application/pdf"
 
     def fetches(self, media: Media) -> bool:
@@ -84,10 +90,6 @@ class BedrockCodec(Codec):
             return False
         return all(isinstance(block, dict) and len(block) == 1 and "type" not in block for block in content)
 
-    def accepts(self, wire: Wire) -> bool:
-        """It takes no string for content, so a message that is not surely its own is converted."""
-        return False
-
     def tidy(self, wire: Wire) -> str | None:
         """Remove cache points and blank text."""
         had_blank = _tidy_blocks(wire)
@@ -96,38 +98,35 @@ class BedrockCodec(Codec):
                 had_blank |= _tidy_blocks(result)
                 had_blank |= mend_empty_failure(result)
         if had_blank:
-            return "it held blank text, which the API refuses"
+            return BLANK_TEXT
         return None
 
-    def repair_calls(self, wire: Wire) -> list[str]:
-        """The API holds an old call to the rule for tools' names, and takes only an object as its input."""
-        reasons = []
-        for call in bodies(wire, "toolUse"):
-            if not ToolFormat.name_pattern.fullmatch(field(call, "name")):
-                reasons += repair_name(call)
-            reasons += repair_input(call)
-        return reasons
+    def takes_call_name(self, name: str) -> bool:
+        """The API holds an old call to the rule for tools' names."""
+        return bool(ToolFormat.name_pattern.fullmatch(name))
+
+    def calls_in(self, wire: Wire) -> list[Wire]:
+        """The bodies of its `toolUse` blocks."""
+        return bodies(wire, "toolUse")
+
+    def blocks_for(self, parts: Iterable[Part]) -> list[Wire]:
+        """Blank text and opaque parts are left out."""
+        return list(filter(None, map(encode_part, parts)))
 
     def decode(self, wire: Wire) -> Message | None:
         """A user message that holds nothing but results has the role `tool`."""
-        role: Role = wire.get("role", "")
-        if role not in ("user", "assistant", "system"):
-            raise Malformed("its role is not one that this API has. Use user, assistant or system")
+        role = role_of(wire)
         parts = [decode_block(block) for block in blocks_of(wire)]
         if not parts:
             return None
         return Message(checked_role(role, parts), tuple(parts))
 
     def encode(self, message: Message) -> list[Wire]:
-        """Always one message, with a block for each part."""
-        role = message.role
-        if role == "tool":
-            role = "user"
-        blocks = list(filter(None, map(encode_part, message.parts)))
-        if any("document" in block for block in blocks) and not message.text.strip():
-            # The API refuses a document that has no text beside it.
-            blocks.append(self.text_block("[A document is attached.]"))
-        return [{"role": role, "content": blocks}]
+        """The API refuses a document that has no text beside it."""
+        (wire,) = super().encode(message)
+        if bodies(wire, "document") and not message.text.strip():
+            wire["content"].append(self.text_block("[A document is attached.]"))
+        return [wire]
 
     def text_block(self, text: str) -> Wire:
         """Its blocks have no type."""
@@ -136,15 +135,6 @@ class BedrockCodec(Codec):
     def say(self, text: str) -> Wire:
         """Even plain text is a list of blocks."""
         return {"role": "user", "content": [self.text_block(text)]}
-
-    def close(self, wire: Wire | None, calls: Iterable[Call]) -> Wire:
-        """The new results go after those that are there, since results must lead their message."""
-        if wire is None:
-            wire = {"role": "user", "content": []}
-        index = len(bodies(wire, "toolResult"))
-        results = [unanswered(call)._replace(failed=self.flags_failures) for call in calls]
-        wire["content"][index:index] = map(encode_result, results)
-        return wire
 
     def results_in(self, wire: Wire) -> list[Wire]:
         """The bodies of its `toolResult` blocks."""
@@ -158,18 +148,11 @@ class BedrockCodec(Codec):
             blocks.insert(0, self.text_block(words))
         result["content"] = blocks
 
-    def set_ids(self, wire: Wire, message: Message) -> None:
-        """Rename the calls and the results, in order."""
-        for body, call in zip(bodies(wire, "toolUse"), message.calls, strict=True):
-            body["toolUseId"] = call.id
-        for body, result in zip(bodies(wire, "toolResult"), message.results, strict=False):
-            body["toolUseId"] = result.id
-
     def drop_reasoning(self, wire: Wire) -> None:
         """The API refuses an empty message, so one that held only reasoning gets a note."""
         wire["content"] = [block for block in blocks_of(wire) if REASONING not in block]
         if not wire["content"]:
-            wire["content"] = [self.text_block("[Only reasoning was here, and it was cleared.]")]
+            wire["content"] = [self.text_block(CLEARED_REASONING)]
 
 
 class _PlainResultsCodec(BedrockCodec):
@@ -258,7 +241,7 @@ def mend_empty_failure(result: Wire) -> bool:
     """Give words to a failure that has no content, which Claude refuses. True if it had none."""
     if result.get("status") != "error" or result.get("content"):
         return False
-    result["content"] = [{"text": "[The tool failed with no output.]"}]
+    result["content"] = [{"text": EMPTY_FAILURE}]
     return True
 
 

@@ -43,7 +43,7 @@ class BedrockMeter(AnthropicMeter):
             tools = super().tools(declared)
         return super().request(request, tools=tools, messages=messages)
 
-    def lapsing(self, message: Wire) -> float:
+    def turn_reasoning(self, message: Wire) -> float:
         """The reasoning blocks, if the model is known to drop them."""
         if self.model.keeps_reasoning or not self.model.known:
             return 0

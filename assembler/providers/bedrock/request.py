@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from assembler.providers.anthropic.request import AnthropicCache, AnthropicRequests, AnthropicTools, thinking_is_on
+from assembler.providers.anthropic.request import (
+    CLAUDE,
+    AnthropicCache,
+    AnthropicTools,
+    ClaudeRequests,
+)
 from assembler.providers.bedrock.codec import CACHE_POINT, REASONING, bodies, is_nova
-from assembler.providers.request import Block, Body, RequestFormat, Splitter, mapping_in, refused
-from assembler.providers.tools import ToolFormat, Unpacked, describe
+from assembler.providers.request import Block, Body, CacheSplitter, given_options, mapping_in, refused
+from assembler.providers.tools import ToolFormat, Unpacked, declaration_of
 from assembler.providers.wire import listed, mapping
 from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
@@ -24,7 +29,6 @@ _SDK_ARGUMENTS = frozenset(
     | {"projectIdentifier", "promptVariables", "requestMetadata", "serviceTier"}
 )
 _INFERENCE_KEYS = ("temperature", "topP", "stopSequences")
-_CLAUDE = AnthropicRequests()
 
 PLACEHOLDER: Wire = {
     "toolSpec": {
@@ -36,7 +40,7 @@ PLACEHOLDER: Wire = {
 """The API refuses a history that holds calls unless the request has a tool. This one is sent if there is no other."""
 
 
-class BedrockRequests(RequestFormat):
+class BedrockRequests(ClaudeRequests):
     """The arguments of `client.converse`."""
 
     history_key = "messages"
@@ -50,14 +54,11 @@ class BedrockRequests(RequestFormat):
         "maxTokens": "reserve_output",
         "max_tokens": "reserve_output",
     }
-    prefill_may_end_in_space = False
     roles_alternate = True
-    max_cache_markers = 4
-    cache_lifetimes = ("5m", "1h")
 
     def write(self, spec: Spec, body: Body) -> Wire:
         """The first cache point follows the system text or, if there is none, Claude's tools."""
-        options = {key: duplicate(value) for key, value in spec.request.items() if value is not None}
+        options = given_options(spec)
         inference = _take_group(spec, options, "inferenceConfig", assembled="maxTokens")
         inference |= {key: options.pop(key) for key in _INFERENCE_KEYS if key in options}
         if spec.reserve_output:
@@ -119,12 +120,7 @@ class BedrockRequests(RequestFormat):
 
     def reasoning_budget(self, options: Wire) -> int:
         """Claude's budget, among the model's own fields."""
-        return _CLAUDE.reasoning_budget(mapping(options.get(MODEL_FIELDS)))
-
-    def strips_reasoning(self, spec: Spec) -> bool:
-        """With thinking off, there is no setting in which to ask the server to drop invalid blocks."""
-        fields = {**mapping(spec.request.get(MODEL_FIELDS)), **spec.request}
-        return spec.model.binds_thinking and not thinking_is_on(spec, fields.get("thinking"))
+        return CLAUDE.reasoning_budget(mapping(options.get(MODEL_FIELDS)))
 
 
 def _take_group(spec: Spec, options: Wire, key: str, *, assembled: str) -> Wire:
@@ -141,7 +137,7 @@ def _model_fields(spec: Spec, options: Wire) -> Wire:
     """What Converse has no argument for, which it passes on to the model."""
     fields = mapping_in(spec, options, MODEL_FIELDS)
     fields |= {key: value for key, value in options.items() if key not in _SDK_ARGUMENTS | {MODEL_FIELDS}}
-    bound = _CLAUDE.bind_reasoning(spec, mapping_in(spec, fields, "thinking"))
+    bound = CLAUDE.bind_reasoning(spec, mapping_in(spec, fields, "thinking"))
     if bound:
         fields["thinking"] = bound.setting
         fields["anthropic_beta"] = list(dict.fromkeys([*listed(fields.get("anthropic_beta")), bound.beta]))
@@ -202,11 +198,11 @@ class BedrockTools(ToolFormat):
         for function in functions:
             schema = function.schema or {"type": "object", "properties": {}}
             wrapped = function._replace(schema={"json": schema}, description=function.description or None)
-            declared.append({"toolSpec": describe(wrapped, schema_key="inputSchema")})
+            declared.append({"toolSpec": declaration_of(wrapped, schema_key="inputSchema")})
         return declared + builtin
 
 
-class _CachePointSplitter(Splitter):
+class _CachePointSplitter(CacheSplitter):
     def content(self, section: str, path: str, content: Any) -> list[Block]:
         """A cache point is no part of the prompt. It marks the block before it."""
         blocks: list[Block] = []

@@ -71,10 +71,6 @@ class GeminiCodec(Codec):
         """They came with the same models as signatures."""
         return self.needs_signatures
 
-    def accepts(self, wire: Wire) -> bool:
-        """Every message has `parts`, and so is recognised."""
-        return False
-
     def recognises(self, wire: Wire) -> bool:
         """No other API has `parts`."""
         return "parts" in wire

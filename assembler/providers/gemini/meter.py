@@ -36,7 +36,7 @@ class GeminiMeter(Meter):
             cached=figure(usage, "cached_content_token_count", "cachedContentTokenCount"),
         )
 
-    def lapsing(self, message: Wire) -> float:
+    def turn_reasoning(self, message: Wire) -> float:
         """The thought signatures, unless the model keeps them."""
         if self.model.keeps_reasoning:
             return 0

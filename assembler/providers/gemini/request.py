@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from assembler.providers.gemini.codec import spelled
-from assembler.providers.request import Block, Body, CacheRules, RequestFormat, Splitter
-from assembler.providers.tools import ToolDefinitionError, ToolFormat, Unpacked, describe, sort_keywords
+from assembler.providers.request import Block, Body, CacheRules, CacheSplitter, RequestFormat
+from assembler.providers.tools import ToolDefinitionError, ToolFormat, Unpacked, declaration_of, sort_keywords
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
@@ -98,17 +98,18 @@ class GeminiTools(ToolFormat):
         """All the functions share the first entry."""
         if not functions:
             return list(builtin)
-        declarations = [describe(function, schema_key="parameters_json_schema") for function in functions]
+        declarations = [declaration_of(function, schema_key="parameters_json_schema") for function in functions]
         return [{"function_declarations": declarations}, *builtin]
 
 
 class GeminiCache(CacheRules):
     """The cache rules of generateContent."""
 
+    content_key = "parts"
     system_keys = ("system_instruction", "systemInstruction")
     transport_keys = ("http_options",)
     usual_model = "gemini-2.5-flash"
-    splitter = Splitter(verbatim_keys=("args", "parameters", "parameters_json_schema", "parametersJsonSchema"))
+    splitter = CacheSplitter(verbatim_keys=("args", "parameters", "parameters_json_schema", "parametersJsonSchema"))
 
     def options(self, request: Wire) -> Wire:
         """The SDK takes them in `config`, while a request's body has them at the top."""
@@ -124,7 +125,3 @@ class GeminiCache(CacheRules):
             else:
                 blocks.append(self.splitter.block("tools", f"tools[{index}]", tool))
         return blocks
-
-    def message_blocks(self, path: str, message: Wire) -> list[Block]:
-        """One for each part."""
-        return self.splitter.message(path, message, content_key="parts", is_system=message.get("role") == "system")

@@ -31,9 +31,8 @@ from assembler.providers.wire import (
     media_at,
     optional_field,
     url_of,
-    with_text,
 )
-from assembler.values.messages import Call, Cut, Media, Message, Opaque, Part, Reasoning, Result, Role, Text, Wire
+from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Text, Wire
 
 BREAKPOINT = "prompt_cache_breakpoint"
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -143,10 +142,6 @@ class ChatCodec(Codec):
         if call.kind == _LEGACY_CALL:
             return {"role": "function", "name": call.name, "content": NO_RESULT}
         return _encode_result(unanswered(call))
-
-    def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
-        """The result is the message's whole content."""
-        result["content"] = with_text(result.get("content"), text, text_type="text", keep_media=keep_media)
 
     def drop_reasoning(self, wire: Wire) -> None:
         """Servers that replay reasoning want the key on every message with calls, so only its text goes."""

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from assembler.errors import InputError
 from assembler.providers import media
 from assembler.providers.codec import REASONING_KEYS
-from assembler.providers.meter import Fees, Meter, Seal, Usage, figure, lookup
+from assembler.providers.meter import SEARCH_TOOL_TOKENS, Fees, Meter, Seal, Usage, figure, lookup
 from assembler.providers.openai_chat.codec import SYSTEM_ROLES, signed_reasoning
 from assembler.providers.openai_chat.request import ChatRequests
 from assembler.providers.tools import is_search_tool
@@ -21,7 +21,6 @@ from assembler.tokens.vocabularies import pretrained
 from assembler.values.messages import Wire
 
 _SERVER_TOOL = 4500  # Web search, the largest tool that the server has been seen to run, costs about this.
-_SEARCH_TOOL = 500  # No size is published for tool search, so it counts as Anthropic's does.
 
 _PLAIN_KEYS = {"role", "content", "tool_call_id"}
 _CALLING_KEYS = {"role", "content", "tool_calls"}
@@ -56,7 +55,7 @@ class OpenAIMeter(Meter):
             elif kind in ("custom", "namespace"):
                 tokens += self._text(definition)
             elif is_search_tool(definition):
-                tokens += self._text(definition) + _SEARCH_TOOL
+                tokens += self._text(definition) + SEARCH_TOOL_TOKENS
             else:
                 tokens += self._text(definition) + _SERVER_TOOL
         return tokens + self.count(namespace(functions))
@@ -99,12 +98,7 @@ class OpenAIMeter(Meter):
         arguments = call.get("arguments", call.get("input"))
         return self.fees["call"] + 2 * self._text(call.get("name")) + self._text(arguments)
 
-    def _content(self, content: Any) -> float:
-        if type(content) is list:
-            return sum([self._part(part) for part in content])
-        return self._text(content)
-
-    def _part(self, part: Any) -> float:
+    def _block(self, part: Any) -> float:
         match mapping(part).get("type"):
             case "text" | "input_text" | "output_text" | "summary_text" | "reasoning_text" | "refusal":
                 return self._text(part.get("text", part.get("refusal")))
@@ -208,8 +202,8 @@ class ChatMeter(OpenAIMeter):
             tokens += self.fees["parallel"] + self.fees["parallel_call"] * len(calls)
         return tokens
 
-    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
-        return 0  # Nothing lapses here, so the history need not be searched.
+    def _unbilled_reasoning(self, body: Wire, history: list[Wire]) -> float:
+        return 0  # All reasoning is billed here, so the history need not be searched.
 
     def _frame(self, body: Wire, history: list[Wire]) -> float:
         response_format = mapping(mapping(body.get("response_format")).get("json_schema"))
@@ -249,7 +243,7 @@ class TemplateMeter(ChatMeter):
         tokens = 0.0
         for message in history:
             if type(message.get("content")) is list:
-                tokens += sum([self._part(part) for part in message["content"] if block_text(part) is None])
+                tokens += sum([self._block(part) for part in message["content"] if block_text(part) is None])
         return tokens
 
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
 from typing import Any, ClassVar
 
 from assembler.providers.anthropic.codec import CACHE_MARKER
-from assembler.providers.anthropic.request import AnthropicRequests
+from assembler.providers.anthropic.request import CLAUDE
 from assembler.providers.codec import THINKING_BLOCKS
 from assembler.providers.openai_chat.codec import BREAKPOINT, SYSTEM_ROLES
 from assembler.providers.request import (
@@ -17,10 +16,11 @@ from assembler.providers.request import (
     Block,
     Body,
     CacheRules,
+    CacheSplitter,
     RequestFormat,
-    Splitter,
     add_cache_marker,
     mapping_in,
+    marked_places,
     options_of,
     refused,
     sent_body,
@@ -52,8 +52,6 @@ SDK_ARGUMENTS = SHARED_ARGUMENTS | (
 )
 
 _MARKABLE = ("text", "image_url", "input_audio", "file")
-
-_CLAUDE = AnthropicRequests()  # A gateway such as litellm or OpenRouter passes Claude's requests on to this API.
 
 
 class OpenAIRequests(RequestFormat):
@@ -137,7 +135,7 @@ class ChatRequests(OpenAIRequests):
     def lifetimes_for(self, model: Model) -> tuple[str, ...]:
         """Claude keeps its own behind a gateway."""
         if model.is_claude:
-            return _CLAUDE.cache_lifetimes
+            return CLAUDE.cache_lifetimes
         return self.cache_lifetimes
 
     def strips_reasoning(self, spec: Spec) -> bool:
@@ -147,7 +145,7 @@ class ChatRequests(OpenAIRequests):
     def cache_marker(self, spec: Spec) -> Wire:
         """Gateways pass Claude's own marker on."""
         if spec.model.is_claude:
-            return _CLAUDE.cache_marker(spec)
+            return CLAUDE.cache_marker(spec)
         return super().cache_marker(spec)
 
     def mark_cache(self, spec: Spec, wire: Wire) -> bool:
@@ -192,7 +190,7 @@ def strict_schema(model: Any) -> Wire:
 
 def _mark_claude_cache(spec: Spec, wire: Wire) -> bool:
     """A result is marked as a whole, since litellm leaves a marker on its text where Claude refuses it."""
-    cache_marker = _CLAUDE.cache_marker(spec)
+    cache_marker = CLAUDE.cache_marker(spec)
     if cache_marker and wire.get("role") == "tool":
         wire.update(cache_marker)
         return True
@@ -202,7 +200,7 @@ def _mark_claude_cache(spec: Spec, wire: Wire) -> bool:
 def _strips_claude_reasoning(spec: Spec) -> bool:
     """Only a spec that sets `thinking` is known to use a gateway that passes the thinking rule on."""
     if sent_body(spec.request).get("thinking"):
-        return _CLAUDE.strips_reasoning(spec)
+        return CLAUDE.strips_reasoning(spec)
     return spec.model.binds_thinking
 
 
@@ -213,7 +211,7 @@ def _add_claude_options(spec: Spec, request: Wire) -> None:
         extra_body.pop(CACHE_MARKER, None)  # It would be a fifth marker.
     thinking = extra_body.get("thinking")
     if thinking or any(message.get(THINKING_BLOCKS) for message in request["messages"]):
-        bound = _CLAUDE.bind_reasoning(spec, thinking)
+        bound = CLAUDE.bind_reasoning(spec, thinking)
         if bound:
             request[EXTRA_BODY] = extra_body | {"thinking": bound.setting}
 
@@ -274,13 +272,13 @@ class ChatTools(OpenAITools):
 class OpenAICache(CacheRules):
     """What the cache rules of OpenAI's two APIs share."""
 
-    splitter = Splitter(cache_marker_key=BREAKPOINT, verbatim_keys=("parameters", "schema"))
+    splitter = CacheSplitter(cache_marker_key=BREAKPOINT, verbatim_keys=("parameters", "schema"))
 
     def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
         """The marked blocks, and the last unless the mode is explicit. Without breakpoints, any prefix is kept."""
         if not breakpoints:
             return range(len(blocks))
-        marks = [index for index, block in enumerate(blocks) if block.marked]
+        marks = marked_places(blocks)
         if mapping(request.get("prompt_cache_options")).get("mode") != "explicit":
             marks.append(len(blocks) - 1)
         return marks
@@ -290,13 +288,13 @@ class ChatCache(OpenAICache):
     """The cache rules of Chat Completions."""
 
     setting_keys = ("response_format", "reasoning", "reasoning_effort", "verbosity", "parallel_tool_calls")
-    write_prices: Mapping[str, float] = MappingProxyType({"1h": 2.0})  # Only Claude takes this lifetime here.
+    write_prices: ClassVar[Mapping[str, float]] = {"1h": 2.0}  # Only Claude takes this lifetime here.
     _claude_splitter = replace(OpenAICache.splitter, cache_marker_key=CACHE_MARKER)
 
     def marks(self, request: Wire, blocks: Sequence[Block], *, breakpoints: bool) -> Sequence[int]:
         """Behind a gateway too, Claude keeps a prefix only at a marker."""
         if find_model(str(request.get("model"))).is_claude:
-            return [index for index, block in enumerate(blocks) if block.marked]
+            return marked_places(blocks)
         return super().marks(request, blocks, breakpoints=breakpoints)
 
     def recognises(self, request: Wire) -> bool:

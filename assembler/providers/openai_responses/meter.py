@@ -27,7 +27,7 @@ class ResponsesMeter(OpenAIMeter):
             return None
         return inclusive_usage(usage, total_key="input_tokens")
 
-    def lapsing(self, message: Wire) -> float:
+    def turn_reasoning(self, message: Wire) -> float:
         """The whole of a reasoning item."""
         if message.get("type") == "reasoning":
             return self.message(message)
@@ -61,11 +61,11 @@ class ResponsesMeter(OpenAIMeter):
         tokens = self._settings(body, system={"content": instructions}, response_format=response_format)
         return tokens + self.fees["message"] + self._text(instructions)
 
-    def _lapsed(self, body: Wire, history: list[Wire]) -> float:
+    def _unbilled_reasoning(self, body: Wire, history: list[Wire]) -> float:
         context = mapping(body.get("reasoning")).get("context")
         if context == "all_turns" or (self.model.keeps_reasoning and context != "current_turn"):
             return 0
-        return super()._lapsed(body, history)
+        return super()._unbilled_reasoning(body, history)
 
     def _first_read(self, history: list[Wire]) -> int:
         for index in reversed(range(len(history))):

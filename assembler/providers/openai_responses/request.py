@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, ClassVar
 
 from assembler.providers.openai_chat.codec import SYSTEM_ROLES
@@ -15,7 +14,7 @@ from assembler.providers.openai_chat.request import (
     strict_schema,
 )
 from assembler.providers.request import Block, Body, add_cache_marker
-from assembler.providers.tools import NativeSearch, ToolFormat, Unpacked, describe
+from assembler.providers.tools import NativeSearch, ToolFormat, Unpacked, declaration_of
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
 from assembler.values.tools import Function
@@ -112,7 +111,7 @@ class ResponsesTools(OpenAITools):
 
     def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
         """The functions come first."""
-        declared = [{"type": "function", **describe(function)} for function in functions]
+        declared = [{"type": "function", **declaration_of(function)} for function in functions]
         return [*declared, *builtin]
 
 
@@ -121,7 +120,7 @@ class ResponsesCache(OpenAICache):
 
     system_keys = ("instructions",)
     setting_keys = ("text", "reasoning", "parallel_tool_calls")
-    write_prices: Mapping[str, float] = MappingProxyType({"12h": 2.0})
+    write_prices: ClassVar[Mapping[str, float]] = {"12h": 2.0}
 
     def message_blocks(self, path: str, message: Wire) -> list[Block]:
         """A call's output is split as a message's content is."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import Any
 
-from assembler.spec.loading.api_settings import read_cache_lifetime, read_request, reasons, thinking_budget
+from assembler.providers.registry import thinking_budget
+from assembler.providers.request import reasons
+from assembler.spec.loading.api_settings import read_cache_lifetime, read_request
 from assembler.spec.loading.files import absolute
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.sizes import PLAUSIBLE_ALLOWANCE, SizeReader

@@ -1,4 +1,4 @@
-"""What Claude's tokenizers charge for the layout of scraped pages, tables and progress bars.
+"""What Claude's tokenizers charge for the spacing and ruled lines of scraped pages, tables and progress bars.
 
 The public encodings have single tokens for long stretches of mixed white space or of ruled lines, and Claude's have
 not. Such text is too rare in a sample for a fit to price it, so these costs are read from ctok directly.
@@ -23,8 +23,8 @@ _WHOLE = "│━└├║░"  # These cost a token each at most.
 _TOKENS_IN_PIECES = 2  # Any other is spelt out in bytes.
 
 
-def take_layout(text: str) -> tuple[str, int]:
-    """The text without its drawing characters, and the tokens that its layout adds to an estimate of that."""
+def take_spacing(text: str) -> tuple[str, int]:
+    """The text without its drawing characters, and the tokens that its spacing adds to an estimate of that."""
     tokens = len(_PADDED_END.findall(text)) + len(_PADDED_BLANK_LINE.findall(text))
     if "\t" in text:
         tokens += text.count(" \t") + text.count("\t ")
