@@ -29,7 +29,7 @@ from assembler.providers.tools import (
     ToolDefinitionError,
     ToolFormat,
     Unpacked,
-    describe,
+    declaration_of,
     has_open_object,
     has_optional,
     sort_keywords,
@@ -265,7 +265,7 @@ class ChatTools(OpenAITools):
 
     def write(self, functions: list[Function], builtin: list[Wire]) -> list[Wire]:
         """The functions come first."""
-        declared = [{"type": "function", "function": describe(function)} for function in functions]
+        declared = [{"type": "function", "function": declaration_of(function)} for function in functions]
         return [*declared, *builtin]
 
 
