@@ -14,7 +14,8 @@ from assembler.errors import InputError
 from assembler.plan.account import Offer, SentDocument, TierUse, sent_documents
 from assembler.plan.limits import limit_after
 from assembler.providers import provider_for
-from assembler.providers.registry import Meter, meter_for, read_usage
+from assembler.providers.meter import Meter
+from assembler.providers.registry import meter_for, read_usage
 from assembler.providers.wire import dumps
 from assembler.sources import memory
 from assembler.values.layout import GeneratedTurn, Layout

@@ -18,7 +18,8 @@ from assembler.providers.codec import Codec
 from assembler.providers.conversion import convert, describe_loss, is_one_turn
 from assembler.providers.intake import Foreign, Prepared, prepare_native
 from assembler.providers.media import attachments_of, replace_attachments, results_apart
-from assembler.providers.registry import Meter, detect, meter_for
+from assembler.providers.meter import Meter
+from assembler.providers.registry import detect, meter_for
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model
 from assembler.values.messages import Edit, Media, Message, Opaque, Part, Reasoning, Result, Unit, Wire

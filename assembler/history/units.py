@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from assembler.errors import InputError
 from assembler.providers.codec import NO_RESULT, Codec, Links
-from assembler.providers.registry import Meter
+from assembler.providers.meter import Meter
 from assembler.providers.wire import Malformed
 from assembler.select.failures import EXIT_STATUS
 from assembler.values.messages import Call, Message, Result, Unit, Wire

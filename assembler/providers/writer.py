@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from assembler.errors import InputError
 from assembler.providers.media import replace_attachments
-from assembler.providers.registry import Meter, codec_for, meter_for, provider_for
+from assembler.providers.meter import Meter
+from assembler.providers.registry import codec_for, meter_for, provider_for
 from assembler.providers.request import Body, choose_cache_marks
 from assembler.providers.wire import as_blocks
 from assembler.values.framing import quoted

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from assembler.history.reading import History, read_history
-from assembler.providers.registry import Meter
+from assembler.providers.meter import Meter
 from assembler.sources.binding import BoundInputs, bind
 from assembler.sources.memory import Store
 from assembler.sources.tools import meter_with_tools, read_tools

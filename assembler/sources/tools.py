@@ -9,7 +9,8 @@ from assembler.caches import Cache, footprint
 from assembler.errors import InputError
 from assembler.providers import provider_for
 from assembler.providers.definitions import accepts_deferral, native_search, read_tool, sendable, without_deferral
-from assembler.providers.registry import Meter, meter_for
+from assembler.providers.meter import Meter
+from assembler.providers.registry import meter_for
 from assembler.providers.tools import is_search_tool
 from assembler.providers.wire import dumps, mapping
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
