@@ -40,7 +40,7 @@ _HOMES = {
     "assemble": "assembly",
     "assemble_async": "assembly",
     "compile_spec": "spec",
-    "count_tokens": "providers.billing",
+    "count_tokens": "providers.registry",
     "decompose": "decomposition",
     "handover": "history.handover",
 }
