@@ -10,7 +10,7 @@ from datetime import date
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from assembler.caches import Cache, footprint
+from assembler.caches import Cache
 from assembler.errors import AssemblerError, ContextOverflowError, Diagnostic, InputError, NeverFitsError, SpecError
 from assembler.providers.registry import meter_for
 from assembler.sources.templates import TemplateError
@@ -156,8 +156,8 @@ def current_spec(source: SpecSource) -> Spec:
     spec = _compiled.get(key)
     if spec is not None and spec.origin is not None and spec.origin.files.unchanged():
         return spec
-    spec = check_spec(source, warn=False).spec()
-    return _compiled.put(key, spec, size=footprint(key, spec))
+    report = check_spec(source, warn=False)
+    return _compiled.put(key, report.spec(), size=len(source_json) + report.draft.files.size)
 
 
 def _json_value(value: Any) -> Any:
