@@ -17,7 +17,7 @@ from assembler.errors import InputError
 from assembler.history.frameworks import FrameworkHistory
 from assembler.history.reading import Checkpoints, History, HistoryReader
 from assembler.providers import codec_for, provider_for
-from assembler.providers.registry import Meter
+from assembler.providers.meter import Meter
 from assembler.values.snapshots import snapshot
 from assembler.values.spec import HistoryRules, Spec
 

@@ -16,7 +16,8 @@ from assembler.providers.codec import Codec
 from assembler.providers.conversion import convert, describe_loss, is_one_turn
 from assembler.providers.intake import Foreign, Prepared, prepare_native
 from assembler.providers.media import attachments_of, replace_attachments, results_apart
-from assembler.providers.registry import Meter, detect, meter_for
+from assembler.providers.meter import Meter
+from assembler.providers.registry import detect, meter_for
 from assembler.providers.wire import Malformed
 from assembler.tokens import Model
 from assembler.values.messages import Edit, Media, Message, Opaque, Origin, Part, Reasoning, Result, Unit, Wire
@@ -227,7 +228,7 @@ class HistoryReader:
         if message.role == "system":
             self._instructions |= {message.text.strip()}
         elif message.role == "assistant":
-            self._reasoning_so_far += math.ceil(self._meter.lapsing(wire))
+            self._reasoning_so_far += math.ceil(self._meter.turn_reasoning(wire))
         elif message.role == "user":
             self._unbilled = self._reasoning_so_far
             self._question = message.text[-_LONGEST_QUESTION:] or self._question

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from assembler.history.conversations import read_history
 from assembler.history.reading import History
-from assembler.providers.registry import Meter
+from assembler.providers.meter import Meter
 from assembler.sources.binding import BoundInputs, bind
 from assembler.sources.memory import Store
 from assembler.sources.tools import meter_with_tools, read_tools

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
-from assembler.select.excerpts import excerpt, gap_tokens
-from assembler.select.kinds.records.choosing import asked_about, choose
-from assembler.select.kinds.records.columns import Columns
-from assembler.select.kinds.records.json_source import WRAPPING
-from assembler.select.numbering import without_number
-from assembler.select.request import CutRequest
+from assembler.select.cutting import CutRequest
+from assembler.select.json_source import WRAPPING
+from assembler.select.lines import without_number
+from assembler.select.markers import excerpt, gap_tokens
+from assembler.select.records import Columns, asked_about, choose
 from assembler.select.selection import Candidate, Selection
 from assembler.select.sentences import pieces
 
@@ -56,16 +55,16 @@ class _Element:
     children: list[_Element] = field(default_factory=list)
 
 
-class _Part(NamedTuple):
+class _Slice(NamedTuple):
     """A whole element, one tag of an open element, or a piece of an open element's own text."""
 
     start: int
     end: int
-    frames: tuple[list[int], ...]  # for each open element around it, the parts that are its tags and that name it
+    ancestors: tuple[list[int], ...]  # for each element around it, the parts that hold its tags and its name
 
     @property
     def needs(self) -> tuple[int, ...]:
-        return tuple(chain.from_iterable(self.frames))
+        return tuple(chain.from_iterable(self.ancestors))
 
 
 def cut(text: str, request: CutRequest) -> str | None:
@@ -74,8 +73,8 @@ def cut(text: str, request: CutRequest) -> str | None:
     if root is None:
         return None
     room = len(text) * request.max_tokens // request.count(text)  # in characters
-    document = _Document(text, root, longest=int(room * _WHOLE_SHARE))
-    parts = document.parts
+    tree = _Tree(text, root, longest=int(room * _WHOLE_SHARE))
+    parts = tree.parts
     texts = [text[part.start : part.end] for part in parts]
     candidates = [Candidate(source, worth=0, needs=part.needs) for source, part in zip(texts, parts, strict=True)]
     selection = Selection(candidates, request.count, joint_tokens=0, gap_tokens=gap_tokens(text, request.count))
@@ -87,8 +86,8 @@ def cut(text: str, request: CutRequest) -> str | None:
         selection,
         max_tokens,
         asked=asked_about(texts, request),
-        unusual=document.unusual,
-        first=document.earliness,
+        unusual=tree.unusual,
+        first=tree.earliness,
         last=len(parts) - 2,
     )
 
@@ -172,42 +171,42 @@ def _length(element: _Element) -> int:
     return element.end - element.start
 
 
-class _Document:
+class _Tree:
     """The parts of some XML, which join to its text."""
 
     def __init__(self, text: str, root: _Element, *, longest: int) -> None:
         """An element of more than `longest` characters is not kept whole."""
         self._text = text
         self._longest = longest
-        self.parts: list[_Part] = []
+        self.parts: list[_Slice] = []
         self.unusual: dict[int, float] = {}  # by part, how far it stands out among its like siblings
-        self.earliness: dict[int, float] = {}  # by part, which falls with the like siblings before it
+        self.earliness: dict[int, float] = {}  # by part; it is highest for the first sibling with each tag
         opening = []
         declarations = text.find("<!", 0, root.start)
         if root.start > WRAPPING and declarations >= 0:
             # A long licence or DTD is one part, which may go.
-            opening.append(self._add(declarations, frames=()))
-            self._add(root.start, frames=())
-        self._open(root, frames=(opening,), place=0)
+            opening.append(self._add(declarations, ancestors=()))
+            self._add(root.start, ancestors=())
+        self._open(root, ancestors=(opening,), place=0)
         self.parts[-1] = self.parts[-1]._replace(end=len(text))
 
-    def _open(self, element: _Element, *, frames: tuple[list[int], ...], place: int) -> int:
+    def _open(self, element: _Element, *, ancestors: tuple[list[int], ...], place: int) -> int:
         """Add the parts of an element that is too large to keep whole. Gives the index of its first content."""
-        frame: list[int] = []
-        frames = (*frames, frame)
-        frame.append(self._add(element.content_start, frames))
+        context: list[int] = []
+        ancestors = (*ancestors, context)
+        context.append(self._add(element.content_start, ancestors))
         siblings: dict[str, dict[int, _Element]] = defaultdict(dict)
         for child in element.children:
-            self._add_text(child.start, frames, place=place)
+            self._add_text(child.start, ancestors, place=place)
             like = siblings[child.tag]
             if _length(child) > self._longest:
-                index = self._open(child, frames=frames, place=place + len(like))
+                index = self._open(child, ancestors=ancestors, place=place + len(like))
             else:
-                index = self._add(child.end, frames)
+                index = self._add(child.end, ancestors)
                 self.earliness[index] = 1 / (1 + place + len(like))
             like[index] = child
-        self._add_text(element.content_end, frames, place=place)
-        frame.append(self._add(element.end, frames))
+        self._add_text(element.content_end, ancestors, place=place)
+        context.append(self._add(element.end, ancestors))
 
         names = []
         for tag, like in siblings.items():
@@ -216,18 +215,18 @@ class _Document:
                 names += indices
             columns = Columns([self._value(child) for child in like.values()])
             self.unusual |= {indices[number]: worth for number, worth in columns.unusual().items()}
-        frame += names[:_MOST_NAMES]
-        return frame[0] + 1
+        context += names[:_MOST_NAMES]
+        return context[0] + 1
 
-    def _add(self, end: int, frames: tuple[list[int], ...]) -> int:
-        """Add all up to an offset as one part, with the rest of that line if it is blank. Gives the part's index."""
+    def _add(self, end: int, ancestors: tuple[list[int], ...]) -> int:
+        """Add the text up to `end` as one part, with the rest of that line if it is blank. Returns its index."""
         line_end = _LINE_END.match(self._text, end)
         if line_end:
             end = line_end.end()
-        self.parts.append(_Part(self._done(), end, frames))
+        self.parts.append(_Slice(self._done(), end, ancestors))
         return len(self.parts) - 1
 
-    def _add_text(self, end: int, frames: tuple[list[int], ...], *, place: int) -> None:
+    def _add_text(self, end: int, ancestors: tuple[list[int], ...], *, place: int) -> None:
         """Add the text before a tag, in pieces. Mere indentation is left to go with the tag."""
         start = self._done()
         text = self._text[start:end]
@@ -235,14 +234,14 @@ class _Document:
             return
         for number, piece in enumerate(pieces(text, _LONGEST_PIECE, prefer_lines=True)):
             self.earliness[len(self.parts)] = 1 / (1 + place + number)
-            self.parts.append(_Part(start, start + len(piece), frames))
+            self.parts.append(_Slice(start, start + len(piece), ancestors))
             start += len(piece)
 
     def _done(self) -> int:
         return self.parts[-1].end if self.parts else 0
 
     def _value(self, element: _Element) -> dict[str, object]:
-        """An element as a record that can be compared with others. Of like children, the last stands for all."""
+        """An element as a record that can be compared with others. Of children with one tag, the last counts."""
         value: dict[str, object] = dict(_ATTRIBUTE.findall(element.attributes))
         for child in element.children:
             value[child.tag] = self._value(child)
