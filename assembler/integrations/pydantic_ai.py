@@ -37,7 +37,6 @@ with extra("pydantic-ai"):
 __all__ = ["AssemblerCapability"]
 
 _CACHE_POINT_TTL = "5m"  # the lifetime of a CachePoint that names none
-_GEMINI_TOOLS = {"web_search": "google_search", "web_fetch": "url_context"}
 
 
 class _SentPart(NamedTuple):
@@ -217,14 +216,7 @@ def _billed_tools(request: ModelRequestContext, *, output_is_tool: bool, api: st
         # The schema is sent as a response format, or in the instructions.
         text = parameters.prompted_output_instructions or dumps(parameters.output_object.json_schema)
         tools.append({"name": "final_output", "description": text})
-    return tools + [_native_definition(tool.kind, api) for tool in resolved.native_tools]
-
-
-def _native_definition(kind: str, api: str) -> Wire:
-    """Enough of a provider's own tool to count it. The framework writes the one that is sent."""
-    if api == "gemini":
-        return {_GEMINI_TOOLS.get(kind, kind): {}}
-    return {"type": kind, "name": kind}
+    return tools + [provider_for(api).tools.builtin_stub(tool.kind) for tool in resolved.native_tools]
 
 
 def _definition(tool: ToolDefinition) -> Wire:

@@ -79,6 +79,10 @@ class ToolFormat(ABC):
         """Whether a definition that no format recognises is one of the provider's own tools, such as a web search."""
         return "type" in tool
 
+    def builtin_stub(self, kind: str) -> Wire:
+        """Enough of one of the provider's own tools, such as `web_search`, to count it when a framework sends it."""
+        return {"type": kind, "name": kind}
+
     def native_schema(self, declaration: Wire) -> Wire:
         """The keys of one of its own declarations that give the parameters in something other than JSON Schema."""
         return {}

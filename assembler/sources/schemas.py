@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import math
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from assembler.errors import InputError
-from assembler.values.plain import dump_model, is_dataclass_instance, is_model, plain, type_and_size
+from assembler.values.plain import dump_model, fields_of, is_model, plain, type_and_size
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -63,14 +62,13 @@ def _with_numbers(value: Any) -> Any:
         return value
     if isinstance(value, Decimal):
         return _number(value)
-    if isinstance(value, Mapping):
-        return {key: _with_numbers(child) for key, child in value.items()}
     if isinstance(value, (list, tuple)):
         return [_with_numbers(child) for child in value]
     if is_model(value):
         return _restore_numbers(dump_model(value, mode="json"), dump_model(value, mode="python"))
-    if is_dataclass_instance(value):
-        return {field.name: _with_numbers(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    fields = fields_of(value)
+    if fields is not None:
+        return {key: _with_numbers(child) for key, child in fields.items()}
     return value
 
 

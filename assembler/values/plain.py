@@ -120,7 +120,7 @@ def fields_of(value: Any) -> dict[Any, Any] | None:
         return dict(value)
     if is_model(value) and hasattr(value, "__pydantic_extra__"):
         return vars(value)
-    if is_dataclass_instance(value):
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return None
 
@@ -143,11 +143,6 @@ def parsed(text: str) -> Any:
 def is_model(value: Any) -> bool:
     """Whether it is an instance of a pydantic model, as the objects of the providers' SDKs are."""
     return hasattr(value, "model_dump") and not isinstance(value, type)
-
-
-def is_dataclass_instance(value: Any) -> bool:
-    """Whether it is an instance of a dataclass, and not the class itself."""
-    return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
 def dump_model(model: Any, *, mode: Literal["json", "python"]) -> Any:

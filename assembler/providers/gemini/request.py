@@ -80,6 +80,11 @@ class GeminiTools(ToolFormat):
         declarations = listed(builtin.pop(key))
         return Unpacked(declarations, builtin=builtin)
 
+    def builtin_stub(self, kind: str) -> Wire:
+        """It has names of its own for searching and fetching."""
+        names = {"web_search": "google_search", "web_fetch": "url_context"}
+        return {names.get(kind, kind): {}}
+
     def is_builtin(self, tool: Wire, where: str) -> bool:
         """Its own tools have neither a name nor a type, as in `{"google_search": {}}`."""
         if "type" in tool:
