@@ -119,7 +119,8 @@ def fields_of(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, Mapping):
         return dict(value)
     if is_model(value) and hasattr(value, "__pydantic_extra__"):
-        return vars(value)
+        fields: dict[str, Any] = vars(value)
+        return fields
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return None

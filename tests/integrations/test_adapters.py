@@ -10,7 +10,7 @@ from langchain_core.messages import SystemMessage
 
 from assembler import ContextOverflowError, InputError, SpecError, caches
 from assembler.assembly import Assembler
-from assembler.integrations import transcript
+from assembler.history.units import Grouper
 from tests.integrations.frameworks import (
     FRAMEWORKS,
     PROMPT,
@@ -255,16 +255,15 @@ def test_a_result_that_is_not_text_is_capped_too(framework):
 
 
 @each_framework
-def test_each_message_is_described_once(framework, monkeypatch):
+def test_each_message_is_read_once(framework, monkeypatch):
     results = []
-    describe_from = transcript._described
+    add = Grouper.add
 
-    def recording(*arguments):
-        described = describe_from(*arguments)
-        results.extend(result.text for entry in described for result in entry.message.results)
-        return described
+    def recording(grouper, message, wire):
+        results.extend(result.text for result in message.results)
+        return add(grouper, message, wire)
 
-    monkeypatch.setattr(transcript, "_described", recording)
+    monkeypatch.setattr(Grouper, "add", recording)
     caches.clear()
     done = run(framework, spec(), reading(40))
     assert results == done.results
