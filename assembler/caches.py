@@ -3,8 +3,10 @@
 The budget is split into pools. A cache that reserves a share has a pool to itself, so that nothing else can push its
 values out. All other caches share the rest, and there the least recently used value goes first.
 
-Only the latest conversation may pass the budget. Its call held all of it anyway, and the next turn would otherwise read
-it again from its start. It takes its room from the common pool, but leaves enough for all else that its turns need.
+One value that would take most of the common pool, such as a very long conversation, is kept beside the budget. Its call
+held all of it anyway, and the next turn would otherwise read it again from its start.
+
+What follows from a spec or a catalogue alone is not in a cache. Its owner keeps it, in a `Derived`.
 """
 
 from __future__ import annotations
@@ -13,7 +15,6 @@ import functools
 import gc
 import os
 import sys
-import weakref
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from operator import itemgetter
@@ -29,18 +30,20 @@ __all__ = ["clear", "set_budget", "used"]
 
 V = TypeVar("V")
 F = TypeVar("F", bound=Callable[..., Any])
+_Key = tuple[object, Hashable]  # a cache, and a key within it
 
 DEFAULT_BUDGET = 256 * 2**20
-
-_LEAST_COMMON_SHARE = 1 / 4  # of the common pool, which is left to it however large the latest conversation is
 
 # What the tables spend on one entry with a small key, measured with tracemalloc when they have the most slack.
 _ENTRY_BYTES = 600
 _NUMBER_BYTES = 140
+_OBJECT_BYTES = 200  # of a small object, such as a record or a dict with a few short texts
+
+_MAX_DERIVED = 64  # values on one owner
 
 
 def set_budget(size: int) -> None:
-    """Let the caches hold `size` bytes, or more if the latest conversation needs it. With 0, they hold nothing."""
+    """Let the caches hold `size` bytes, and one very large value besides. With 0, they hold nothing."""
     global _budget
     if isinstance(size, bool) or not isinstance(size, int) or size < 0:
         raise AssemblerError(
@@ -49,8 +52,7 @@ def set_budget(size: int) -> None:
         )
     with _lock:
         _budget = size
-        _latest.clear()
-        _common.lent = 0
+        _common.oversized = None
         _divide_budget()
 
 
@@ -58,7 +60,6 @@ def clear() -> None:
     """Forget everything, including the summaries that have no store of their own."""
     with _lock:
         _common.clear()
-        _latest.clear()
         for pool in _shares:
             pool.clear()
 
@@ -66,14 +67,19 @@ def clear() -> None:
 def used() -> int:
     """The bytes that the caches hold."""
     with _lock:
-        return _common.used() + _common.lent + sum(pool.used() for pool in _shares)
+        return _common.used() + sum(pool.used() for pool in _shares)
+
+
+def estimate_bytes(*texts: str | bytes | None, objects: int = 0) -> int:
+    """The memory of a value that holds these texts and this many small objects."""
+    return sum(map(sys.getsizeof, texts)) + _OBJECT_BYTES * objects
 
 
 class Cache(Generic[V]):
     """One kind of remembered value. `share` is a fraction of the budget that is reserved for this kind alone."""
 
     def __init__(self, *, share: float = 0) -> None:
-        self._pool = _common
+        self._pool: _Pool = _common
         if share:
             self._pool = _Pool(0)
             _reserve(self._pool, share)
@@ -81,7 +87,7 @@ class Cache(Generic[V]):
     def get(self, key: Hashable) -> V | None:
         """The value under a key, if it is still held."""
         with _lock:
-            value: V | None = self._pool.entries.get((self, key), _NO_ENTRY)[0]
+            value: V | None = self._pool.get((self, key))
         return value
 
     def put(self, key: Hashable, value: V, size: int) -> V:
@@ -93,53 +99,11 @@ class Cache(Generic[V]):
     def take(self, key: Hashable) -> V | None:
         """Remove a value and hand it over, so that one thread may change it."""
         with _lock:
-            value: V | None = self._pool.entries.pop((self, key), _NO_ENTRY)[0]
+            value: V | None = self._pool.take((self, key))
         return value
 
 
-class LatestCache(Cache[V]):
-    """A cache whose latest value stays until the next is put, even if the budget has no room for it."""
-
-    def get(self, key: Hashable) -> V | None:
-        """The value under a key, if it is still held."""
-        with _lock:
-            latest = _latest.get(self)
-            if latest and latest.key == key:
-                return cast(V, latest.value)
-            return super().get(key)
-
-    def put(self, key: Hashable, value: V, size: int) -> V:
-        """Keep a value, where `size` is all the bytes that it and its key keep alive. Returns the value."""
-        with _lock:
-            self.take(key)
-            previous = self._release()
-            if _budget:
-                _latest[self] = _Latest(key, value, size)
-                _common.lend(size + _ENTRY_BYTES)
-            if previous:
-                super().put(previous.key, previous.value, previous.size)
-        return value
-
-    def take(self, key: Hashable) -> V | None:
-        """Remove a value and hand it over, so that one thread may change it."""
-        with _lock:
-            latest = _latest.get(self)
-            if latest and latest.key == key:
-                self._release()
-                return cast(V, latest.value)
-            return super().take(key)
-
-    def _release(self) -> _Latest | None:
-        latest = _latest.pop(self, None)
-        if latest:
-            _common.lent -= latest.size + _ENTRY_BYTES
-        return latest
-
-
-class _Latest(NamedTuple):
-    key: Hashable
-    value: Any
-    size: int
+LatestCache = Cache
 
 
 class NumberCache:
@@ -201,22 +165,33 @@ class cached_property(functools.cached_property[V]):
         self.lock = nullcontext()
 
 
-def per_spec(function: F) -> F:
-    """Remember what a function derives from a Spec, which is its first argument, without keeping the Spec alive.
+class Derived:
+    """The values that were derived from one owner, which holds this as a field. They go when the owner does."""
 
-    Any other arguments are positional and hashable. The result is shared, so nobody may change it.
-    """
-    results: Cache[Any] = Cache()
+    def __init__(self) -> None:
+        self._values: LRUCache[Hashable, Any] = LRUCache(_MAX_DERIVED)
+
+    def get(self, key: Hashable, derive: Callable[[], V]) -> V:
+        """The value under a key, derived at first use. It is shared, so nobody may change it."""
+        with _lock:
+            value: V | None = self._values.get(key)
+        if value is None:
+            value = derive()
+            with _lock:
+                self._values[key] = value
+        return value
+
+    def __reduce__(self) -> tuple[type[Derived], tuple[()]]:
+        # Some values cannot be pickled, and a copy can derive them all again.
+        return Derived, ()
+
+
+def per_spec(function: F) -> F:
+    """Keep a function's result on the Spec that is its first argument. Any others are positional and hashable."""
 
     @functools.wraps(function)
-    def remembered(spec: object, *arguments: Hashable) -> Any:
-        # A dead reference equals no other, so the results for a Spec that is gone are never served, and age out.
-        key = (weakref.ref(spec), arguments)
-        result = results.get(key)
-        if result is None:
-            result = function(spec, *arguments)
-            results.put(key, result, size=footprint(key, result))
-        return result
+    def remembered(spec: Any, *arguments: Hashable) -> Any:
+        return spec.derived.get((function, arguments), lambda: function(spec, *arguments))
 
     return cast(F, remembered)
 
@@ -252,19 +227,18 @@ class _Pool:
 
     def __init__(self, size: int) -> None:
         self.entries = _empty_entries(size)
-        self.lent = 0  # to the latest values, which are kept apart so that nothing pushes them out
 
-    def put(self, key: Hashable, value: object, size: int) -> None:
+    def get(self, key: _Key) -> Any:
+        return self.entries.get(key, _NO_ENTRY)[0]
+
+    def take(self, key: _Key) -> Any:
+        return self.entries.pop(key, _NO_ENTRY)[0]
+
+    def put(self, key: _Key, value: object, size: int) -> None:
         # Even if this value is too large to keep, the one that it replaces must not be served in its place.
         self.entries.pop(key, None)
-        if size <= self._room():
+        if size <= self.entries.maxsize:
             self.entries[key] = (value, size)
-            self._trim()
-
-    def lend(self, size: int) -> None:
-        """Give up room to a value that is kept elsewhere."""
-        self.lent += size
-        self._trim()
 
     def resize(self, size: int) -> None:
         """Hold at most `size` bytes, and keep the most recently used entries that fit."""
@@ -280,18 +254,52 @@ class _Pool:
     def clear(self) -> None:
         # An emptied table would keep its slots, so it is replaced.
         self.entries = _empty_entries(self.entries.maxsize)
-        self.lent = 0
 
     def used(self) -> int:
         return int(self.entries.currsize)
 
-    def _room(self) -> float:
-        size = self.entries.maxsize
-        return max(size - self.lent, size * _LEAST_COMMON_SHARE)
 
-    def _trim(self) -> None:
-        while self.entries.currsize > self._room():
-            self.entries.popitem()
+class _Oversized(NamedTuple):
+    key: _Key
+    value: Any
+    size: int
+
+
+class _CommonPool(_Pool):
+    """It keeps one value of over half its size apart, where that neither evicts the others nor is evicted by them."""
+
+    oversized: _Oversized | None = None
+
+    def get(self, key: _Key) -> Any:
+        if self.oversized and self.oversized.key == key:
+            return self.oversized.value
+        return super().get(key)
+
+    def take(self, key: _Key) -> Any:
+        if self.oversized and self.oversized.key == key:
+            value = self.oversized.value
+            self.oversized = None
+            return value
+        return super().take(key)
+
+    def put(self, key: _Key, value: object, size: int) -> None:
+        self.take(key)
+        # The place is given up to the next value of the same cache, or to a larger one of any cache.
+        held = self.oversized
+        if held and (held.key[0] is key[0] or held.size < size):
+            self.oversized = None
+            super().put(*held)
+        if self.oversized is None and 0 < self.entries.maxsize < 2 * size:
+            self.oversized = _Oversized(key, value, size)
+        else:
+            super().put(key, value, size)
+
+    def clear(self) -> None:
+        super().clear()
+        self.oversized = None
+
+    def used(self) -> int:
+        return super().used() + (self.oversized.size if self.oversized else 0)
 
 
 def _empty_entries(size: float) -> LRUCache[Hashable, tuple[Any, int]]:
@@ -320,8 +328,7 @@ _NO_ENTRY: tuple[Any, int] = (None, 0)
 
 _lock = RLock()
 _budget = DEFAULT_BUDGET
-_common = _Pool(DEFAULT_BUDGET)
-_latest: dict[LatestCache[Any], _Latest] = {}
+_common = _CommonPool(DEFAULT_BUDGET)
 _shares: dict[_Pool | NumberCache, float] = {}
 
 if sys.platform != "win32":

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assembler.caches import Cache
+from assembler.caches import Cache, estimate_bytes
 from assembler.errors import AssemblerError
 from assembler.select.ranking import lexical_rank
 
@@ -112,7 +111,7 @@ class _Encoder:
             token_vectors = self._session.run(None, inputs)[0][0]
             mean = token_vectors.mean(axis=0)
             vector = mean / np.linalg.norm(mean)
-            _embeddings.put((self._key, text), vector, sys.getsizeof(text) + sys.getsizeof(vector))
+            _embeddings.put((self._key, text), vector, estimate_bytes(text, vector.tobytes(), objects=1))
         return vector
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from assembler.caches import Cache
+from assembler.caches import Cache, estimate_bytes
 from assembler.errors import InputError
 from assembler.values.messages import Result
 from assembler.values.plain import mend, parsed
@@ -53,7 +52,7 @@ class Ranker:
         scores = _scores.get(key)
         if scores is None:
             scores = _checked(self._function(query, list(texts)), expected=len(texts))
-            _scores.put(key, scores, sys.getsizeof(query) + sum(sys.getsizeof(text) + 40 for text in texts))
+            _scores.put(key, scores, estimate_bytes(query, *texts, objects=len(texts)))
         return scores
 
 
@@ -81,7 +80,7 @@ class Reducer:
         if text is not None and not isinstance(text, str):
             raise InputError(f"`reduce` returned a {type(text).__name__}. Return text, or None for the built-in cut.")
         text = mend(text) if text else None
-        _reductions.put(key, (text,), sum(map(sys.getsizeof, (result.text, call.arguments, text))))
+        _reductions.put(key, (text,), estimate_bytes(result.text, call.arguments, text))
         return text, None
 
 

@@ -3,6 +3,7 @@
 import gc
 import json
 import logging
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -14,6 +15,7 @@ import pytest
 from assembler import Assembler, AssemblerError, assemble, caches, compile_spec
 from assembler.history.note import Notes
 from assembler.tokens import counter_for
+from assembler.values.tools import Toolset
 from tests.support import runs
 from tests.support.samples import MODELS, chat, loop, prose, spec
 
@@ -33,7 +35,7 @@ def empty_caches(caplog):
 
 def conversations(seed):
     api = sorted(MODELS)[seed % len(MODELS)]
-    history = runs.synthetic(api, 12, seed=seed)  # The latest stays whatever its size, so each must fit the budget.
+    history = runs.synthetic(api, 12, seed=seed)  # One stays whatever its size, so each must fit the budget.
     return assemble(spec(3500, model=MODELS[api], api=api), {"task": "Go.", "messages": history})
 
 
@@ -134,6 +136,7 @@ def test_the_least_recently_used_value_goes_first():
 
 
 def test_a_value_too_large_to_keep_does_not_leave_the_old_one_in_its_place():
+    caches.Cache().put("larger", "kept apart", size=2 * caches.DEFAULT_BUDGET)
     cache = caches.Cache()
     cache.put("key", "old", size=10)
     assert cache.put("key", "new", size=caches.DEFAULT_BUDGET) == "new"
@@ -152,12 +155,13 @@ def test_a_history_beyond_the_budget_is_still_read_only_once(budget):
         assert later._offer.units[0] is first._offer.units[0]
 
 
-@pytest.mark.parametrize("share", [0.01, 0.5, 0.99, 1, 1.005, 1.01, 1.02, 1.1])
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99, 1, 1.005, 1.1, 1.99, 2.01, 3])
 def test_a_history_near_the_budget_does_not_push_out_its_own_note(share, monkeypatch):
     compiled = compile_spec(spec(8000))
     history = loop(300)
+    caches.set_budget(BUDGET)
     assemble(compiled, {"messages": history})
-    size = max(latest.size for latest in caches._latest.values())
+    size = caches._common.oversized.size
     caches.set_budget(int(share * size * 4 / 3))  # A quarter of the budget is reserved.
     notes = []
     write = Notes._write_note
@@ -167,8 +171,8 @@ def test_a_history_near_the_budget_does_not_push_out_its_own_note(share, monkeyp
     assert len(notes) == 1
 
 
-def test_a_latest_value_is_never_served_after_it_was_replaced_or_taken():
-    cache = caches.LatestCache()
+def test_an_oversized_value_is_never_served_after_it_was_replaced_or_taken():
+    cache = caches.Cache()
     cache.put("key", "old", size=10)
     cache.put("other", "other", size=10)
     assert cache.get("key") == "old"
@@ -245,6 +249,24 @@ def test_a_compiled_spec_is_not_kept_alive():
     del compiled
     gc.collect()
     assert reference() is None
+
+
+def test_a_spec_that_was_used_pickles_without_what_was_derived_from_it():
+    compiled = compile_spec(spec(inputs={"task": {"type": "string", "maxLength": 9}}))
+    context = assemble(compiled, {"task": "Go."})
+    compiled.derived.get("key", lambda: lambda: "This cannot be pickled.")
+    copy = pickle.loads(pickle.dumps(compiled))
+    assert copy.derived.get("key", lambda: "derived again") == "derived again"
+    assert assemble(copy, {"task": "Go."}).request == context.request
+
+
+def test_a_spec_does_not_keep_the_tools_of_its_calls_alive():
+    compiled = compile_spec(spec(tools={"input": "tools"}))
+    assemble(compiled, {"task": "Go.", "tools": [{"name": "only_once", "parameters": {"type": "object"}}]})
+    caches.clear()
+    gc.collect()
+    toolsets = [value for value in gc.get_objects() if type(value) is Toolset]
+    assert "only_once" not in [part.name for toolset in toolsets for part in toolset.parts]
 
 
 @pytest.mark.parametrize("size", [-1, 1.5, "64MB", None, True])

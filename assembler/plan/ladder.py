@@ -24,7 +24,7 @@ from assembler.values.spec import Spec
 from assembler.values.tools import Toolset
 
 # A sum of parts may be above the true count by this many tokens, and by two more for each part.
-_DOUBT = 32
+_SUM_ERROR = 32
 _FIRST_SLACK = 16
 _NO_HISTORY = HistoryPlan()
 
@@ -42,7 +42,7 @@ class Plan(NamedTuple):
 
 
 class Protected(NamedTuple):
-    """The tools, and the size of all that no tier's rung may touch: those tools, tiers 1 and 2, and the framing."""
+    """The tools, and the tokens of protected content: those tools, the system and task tiers, and the framing."""
 
     tools: Toolset
     tokens: int
@@ -66,27 +66,27 @@ class Ladder(NamedTuple):
 
     def _plans_with(self, protected: Protected) -> Iterator[Plan]:
         spec = self.spec
-        descent = _Descent(self, protected)
-        doubt = _DOUBT + self.unbilled_tokens + 2 * sum(map(len, self.tiers.values()))
-        if descent.excess(spec.trigger) <= doubt:
+        shedding = _Shedding(self, protected)
+        sum_error = _SUM_ERROR + self.unbilled_tokens + 2 * sum(map(len, self.tiers.values()))
+        if shedding.excess(spec.trigger) <= sum_error:
             # Nothing may be shed from a request that is under the trigger, and only the recount can tell.
-            yield descent.plan(goal=spec.trigger)
+            yield shedding.plan(goal=spec.trigger)
 
-        # Each time that the recount rejects a plan, the next descent aims lower.
+        # Each time that the recount rejects a plan, the next attempt aims lower.
         slack = 0
         while True:
-            descent.to_trigger(spec.trigger - slack)
-            descent.to_limit(spec.limit - slack)
-            reached_trigger = descent.excess(spec.trigger - slack) <= 0
-            yield descent.plan(goal=spec.trigger if reached_trigger else spec.limit)
-            if descent.excess(spec.limit - slack) > 0:
+            shedding.to_trigger(spec.trigger - slack)
+            shedding.to_limit(spec.limit - slack)
+            reached_trigger = shedding.excess(spec.trigger - slack) <= 0
+            yield shedding.plan(goal=spec.trigger if reached_trigger else spec.limit)
+            if shedding.excess(spec.limit - slack) > 0:
                 return
             slack = 2 * slack + _FIRST_SLACK
-            descent = _Descent(self, protected)
+            shedding = _Shedding(self, protected)
 
 
-class _Descent:
-    """One way down the ladder. It starts with the ceilings applied."""
+class _Shedding:
+    """One pass down the ladder. It starts with the ceilings applied."""
 
     def __init__(self, ladder: Ladder, protected: Protected) -> None:
         self._spec = ladder.spec
@@ -152,7 +152,7 @@ class _Descent:
         self._shed_documents_and_skills(trigger, cause)
 
     def to_limit(self, limit: int) -> None:
-        """The same rungs with no floors, and last of all the newest tool results."""
+        """The tiers give way in the same order with no floors, and last of all the newest tool results do."""
         if self.excess(limit) <= 0:
             return
         cause = Cause("over-limit", f"the request was over its hard limit of {self._spec.limit:,} tokens")
@@ -210,13 +210,13 @@ class _Descent:
             return
         self._history = planner.plan(self._allowance)
         if ceiling is not None and self._history.pinned_tokens <= ceiling < self._history.tokens:
-            self._history = self._forced_under(ceiling, planner, self._history)
+            self._history = self._shrunk_to_ceiling(ceiling, planner, self._history)
         if self._history.stepped and self._sizes["background"] > room - self._allowance:
             # Background would fit after each step and not before the next, so it goes for good.
             cause = Cause("over-trigger", f"history needed its room under the trigger of {spec.trigger:,} tokens")
             self._shed("background", self._sizes["background"], cause, to_floor=True)
 
-    def _forced_under(self, ceiling: int, planner: HistoryPlanner, history: HistoryPlan) -> HistoryPlan:
+    def _shrunk_to_ceiling(self, ceiling: int, planner: HistoryPlanner, history: HistoryPlan) -> HistoryPlan:
         """For when the newest exchange is so large that folded history is still over its ceiling."""
         history = planner.lower_cap(history, excess=history.tokens - ceiling, floor=ceiling // 4)
         halved = planner.halve(history, allowance=self._allowance, room=ceiling)

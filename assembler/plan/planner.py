@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -243,8 +244,12 @@ def _turn_tokens(spec: Spec) -> int:
     return writer.meter.message(writer.codec.say(_LEAST_TURN.text))
 
 
-@per_spec
 def _empty_request_tokens(spec: Spec, tools: Toolset) -> int:
     """What a request costs with these tools, next to no system text, and no turns."""
-    _, tokens = RequestWriter(spec).request(Layout(".", (_LEAST_TURN,)), tools)
-    return tokens - _turn_tokens(spec)
+
+    def count() -> int:
+        _, tokens = RequestWriter(spec).request(Layout(".", (_LEAST_TURN,)), tools)
+        return tokens - _turn_tokens(spec)
+
+    # A spec may outlive many toolsets, so it must not keep them alive.
+    return spec.derived.get(weakref.ref(tools), count)

@@ -71,11 +71,6 @@ class Index:
             _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * length / mean_length) for length in self._lengths
         ]
 
-    @property
-    def size(self) -> int:
-        """The bytes that it holds."""
-        return 72 * len(self._lengths) + sum([200 + 9 * len(numbers) for numbers in self._postings.values()])
-
     def rarity(self, term: str) -> float:
         """BM25's inverse document frequency. A term that no text holds is the rarest of all."""
         holders = len(set(self._postings.get(term, ())))

@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from assembler.caches import Cache
 from assembler.select.ranking import STOP_WORDS, Index, terms
 from assembler.values.tools import Catalogue, Function
 
@@ -22,8 +21,6 @@ _VERBS = frozenset(
     "add create delete edit fetch find get list make mcp read remove run search set tool update write".split()  # noqa: SIM905
 )
 
-_indexes: Cache[_ToolIndex] = Cache()
-
 
 def best_tools(
     catalogue: Catalogue, query: str, *, limit: int, rank: Callable[[str, Sequence[str]], Sequence[float]] | None
@@ -31,7 +28,7 @@ def best_tools(
     """The names of the tools that match a query, best first."""
     functions = catalogue.functions
     if rank is None:
-        scores: Sequence[float] = _index(catalogue).scores(query)
+        scores: Sequence[float] = catalogue.derived.get(_ToolIndex, lambda: _ToolIndex(functions)).scores(query)
     else:
         scores = rank(query, [_text(function) for function in functions])
     best = heapq.nlargest(limit, range(len(functions)), key=scores.__getitem__)
@@ -69,11 +66,6 @@ class _ToolIndex:
             for term in name:
                 self._named[term].append(number)
 
-    @property
-    def size(self) -> int:
-        """The bytes that it holds."""
-        return self._texts.size + 200 * len(self._named) + sum(100 + 70 * len(name) for name in self._names)
-
     def scores(self, query: str) -> list[float]:
         """Each tool's score, which is zero if it shares no term with the query."""
         scores = self._texts.scores(query)
@@ -98,14 +90,6 @@ class _ToolIndex:
             for number, score in self._texts.matches(term).items():
                 if scores[number]:
                     scores[number] += weight * score
-
-
-def _index(catalogue: Catalogue) -> _ToolIndex:
-    index = _indexes.get(catalogue.key)
-    if index is None:
-        index = _ToolIndex(catalogue.functions)
-        _indexes.put(catalogue.key, index, index.size)
-    return index
 
 
 def _text(function: Function) -> str:

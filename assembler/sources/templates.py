@@ -5,14 +5,13 @@ Jinja is slow to import, so it and the sandbox are imported only by the function
 
 from __future__ import annotations
 
-import marshal
 import re
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from assembler.caches import Cache, footprint
+from assembler.caches import Cache, cached_property, estimate_bytes
 from assembler.errors import InputError
 from assembler.values import limits
 from assembler.values.text import nearest
@@ -20,8 +19,7 @@ from assembler.values.text import nearest
 if TYPE_CHECKING:
     from jinja2 import Template, nodes
 
-_TEMPLATE_BYTES = 2500  # what a compiled template holds beside its code and its text
-_NODE_BYTES = 56  # the slots of a node's attributes, which `footprint` cannot see
+_TEMPLATE_OBJECTS = 20  # what a compiled template holds beside its nodes and their code
 _RESULT = "result_"  # an expression is compiled as a template that assigns its value to this name
 _USE_PYTHON = "Work the value out in Python, and pass it as an input."
 # Python's messages for the usual mistakes, which name types and never values.
@@ -34,7 +32,6 @@ _QUOTES_NO_VALUE = re.compile(
     r"|object of type '[\w.]+' has no len\(\)"
 )
 _outlines: Cache[Outline] = Cache()
-_compiled: Cache[Template] = Cache()
 
 
 class TemplateError(InputError):
@@ -48,12 +45,26 @@ class TemplateError(InputError):
         self.word = word
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Outline:
     """A template's syntax tree, which its readers share and must not change, and the variables that it needs."""
 
     tree: nodes.Template
     names: frozenset[str]
+    source: str
+    is_expression: bool
+
+    @cached_property
+    def compiled(self) -> Template:
+        """The template, ready to run in the sandbox."""
+        from jinja2 import Template
+
+        from assembler.sources.sandbox import SANDBOX
+
+        SANDBOX.start(self.source)
+        # Guarding changes a tree, so it gets one of its own.
+        code = SANDBOX.compile(SANDBOX.guard(_parse(self.source, expression=self.is_expression)))
+        return Template.from_code(SANDBOX, code, globals=SANDBOX.make_globals(None))
 
 
 def render(source: str, variables: Mapping[str, Any]) -> str:
@@ -78,7 +89,9 @@ def outline(source: str, *, expression: bool = False) -> Outline:
 
     result = _read_outline(source, expression=expression)
     node_count = len(list(result.tree.find_all(nodes.Node)))
-    return _outlines.put(key, result, size=footprint(key, result) + _NODE_BYTES * node_count)
+    # The text is held as the source, in the tree and in the code.
+    size = estimate_bytes(source, source, source, objects=_TEMPLATE_OBJECTS + 2 * node_count)
+    return _outlines.put(key, result, size)
 
 
 def _read_outline(source: str, *, expression: bool) -> Outline:
@@ -111,7 +124,7 @@ def _read_outline(source: str, *, expression: bool) -> Outline:
     # Readers need only the syntax, and without the environment the tree's size is its own.
     for node in (tree, *tree.find_all(nodes.Node)):
         node.environment = None
-    return Outline(tree, frozenset(names - called))
+    return Outline(tree, frozenset(names - called), source, is_expression=expression)
 
 
 def _check_names(tree: nodes.Template) -> None:
@@ -161,31 +174,13 @@ def _parse(source: str, *, expression: bool) -> nodes.Template:
     return tree
 
 
-def _compile(source: str, *, expression: bool) -> Template:
-    from jinja2 import Template
-
-    from assembler.sources.sandbox import SANDBOX
-
-    outline(source, expression=expression)  # This refuses what a template may not hold.
-    SANDBOX.start(source)
-    # Guarding changes a tree, so it gets one of its own and not the outline's.
-    code = SANDBOX.compile(SANDBOX.guard(_parse(source, expression=expression)))
-    template = Template.from_code(SANDBOX, code, globals=SANDBOX.make_globals(None))
-    # Literal text is held in the code and again in the source. Instructions take twice their marshalled size.
-    code_bytes = len(marshal.dumps(code))
-    size = _TEMPLATE_BYTES + code_bytes + max(code_bytes, footprint(source))
-    return _compiled.put((source, expression), template, size)
-
-
 def _run(source: str, variables: Mapping[str, Any], *, expression: bool) -> Any:
     from jinja2.exceptions import SecurityError
 
     from assembler.sources.sandbox import FUNCTIONS, SANDBOX, ordered
 
     try:
-        template = _compiled.get((source, expression))
-        if template is None:
-            template = _compile(source, expression=expression)
+        template = outline(source, expression=expression).compiled
         SANDBOX.start(source)
         visible = FUNCTIONS | {name: ordered(value) for name, value in variables.items()}
         if expression:

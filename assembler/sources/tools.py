@@ -5,7 +5,7 @@ from __future__ import annotations
 import marshal
 from typing import Any
 
-from assembler.caches import Cache, footprint
+from assembler.caches import Cache, estimate_bytes
 from assembler.errors import InputError
 from assembler.providers import provider_for
 from assembler.providers.billing import Meter, meter_for
@@ -49,10 +49,12 @@ _REMEMBER = {
 _GIVEN_TWICE = Cause("duplicate", "it was given twice")
 _SURROGATES = Cause("invalid", "it held lone surrogates")
 _NO_SEARCH = Cause("invalid", "the model has no tool search on this API, so no tool is deferred")
-_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), sizes={}, own=frozenset(), read_only={}, key=None)
+_NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), sizes={}, own=frozenset(), read_only={})
+
+# For this many bytes of definitions, a catalogue and what is derived from it hold about one object.
+_BYTES_AN_OBJECT = 25
 
 _catalogues: Cache[Catalogue] = Cache()
-_meters: Cache[Meter] = Cache()
 
 
 def read_tools(spec: Spec, given: Any = None) -> Catalogue:
@@ -74,7 +76,7 @@ def read_tools(spec: Spec, given: Any = None) -> Catalogue:
         catalogue = _read(definitions, _own_tools(spec), spec, meter.count)
         # marshal writes an array's number as bare bytes, which another number may share. Such a key is not safe.
         if snapshot(plain(marshal.loads(content), "A tool")) == plain(definitions, "A tool"):
-            _catalogues.put(key, catalogue, footprint(content, catalogue))
+            _catalogues.put(key, catalogue, estimate_bytes(content, objects=len(content) // _BYTES_AN_OBJECT))
     return catalogue
 
 
@@ -84,13 +86,11 @@ def meter_with_tools(spec: Spec, catalogue: Catalogue) -> Meter:
     may_defer = spec.tools.search and native_search(spec)
     if not (may_defer or any(function.is_deferred for function in catalogue.functions)):
         return meter
-    key = meter, catalogue.key
-    informed = _meters.get(key)
-    if informed is None:
-        wire = provider_for(spec.api).tools.write(list(catalogue.functions), list(catalogue.builtin))
-        informed = meter.with_tools(wire)
-        _meters.put(key, informed, footprint(informed.loadable))
-    return informed
+
+    def with_tools() -> Meter:
+        return meter.with_tools(provider_for(spec.api).tools.write(list(catalogue.functions), list(catalogue.builtin)))
+
+    return catalogue.derived.get(meter, with_tools)
 
 
 def _own_tools(spec: Spec) -> list[Wire]:
@@ -150,7 +150,6 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
         sizes={name: count(dumps(function)) for name, function in functions.items()},
         own=frozenset(tool["name"] for tool in own),
         read_only=read_only,
-        key=object(),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from assembler.caches import per_spec
 from assembler.errors import InputError
 from assembler.providers import provider_for
-from assembler.spec.compiler import check_spec
+from assembler.spec.current import with_arguments
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
 
@@ -32,7 +32,7 @@ def with_request(spec: Spec, request: Mapping[str, Any] | None) -> Spec:
                 arguments[name] = {**arguments[name], **value} if isinstance(arguments.get(name), Mapping) else value
     if not arguments:
         return spec
-    return _compiled(spec, json.dumps(plain(arguments, "`request`")))
+    return with_arguments(spec, json.dumps(plain(arguments, "`request`")))
 
 
 @per_spec
@@ -40,8 +40,3 @@ def _response_schema(spec: Spec, model: type) -> str:
     if not hasattr(model, "model_json_schema"):
         raise InputError(f"The response schema {model.__name__} is not a pydantic class. Pass one, or JSON Schema.")
     return json.dumps(provider_for(spec.api).requests.response_schema(model))
-
-
-@per_spec
-def _compiled(spec: Spec, arguments: str) -> Spec:
-    return check_spec(spec, {"request": json.loads(arguments)}, warn=False).spec()

@@ -7,6 +7,7 @@ from collections.abc import Callable, ItemsView, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from assembler.caches import Derived
 from assembler.errors import Diagnostic, Location
 from assembler.tokens import Model
 
@@ -188,6 +189,7 @@ class Spec:
     log_content: bool = False
     warnings: tuple[Diagnostic, ...] = field(default=(), repr=False)
     origin: Origin | None = field(default=None, repr=False)
+    derived: Derived = field(default_factory=Derived, init=False, repr=False)
 
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any] | Spec

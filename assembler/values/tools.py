@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from assembler.caches import Derived
 from assembler.values.messages import Wire
 from assembler.values.shed import Shed
 
@@ -35,7 +36,8 @@ class Function(NamedTuple):
         return self._replace(extras={key: value for key, value in self.extras.items() if key != DEFER_LOADING})
 
 
-class Catalogue(NamedTuple):
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
+class Catalogue:
     """All the tools that a call offers, in a fixed order, so that equal tools give equal bytes."""
 
     functions: tuple[Function, ...]
@@ -44,7 +46,7 @@ class Catalogue(NamedTuple):
     sizes: Mapping[str, int]  # of each function, roughly
     own: frozenset[str]  # the names of those that the library offers
     read_only: Mapping[str, bool]  # by name, for the tools that say whether they change anything
-    key: object  # stands for this very catalogue, in the caches of what is derived from it
+    derived: Derived = field(default_factory=Derived, init=False, repr=False)
 
 
 class PlannedTool(NamedTuple):
@@ -56,7 +58,7 @@ class PlannedTool(NamedTuple):
     tokens_before: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Toolset:
     """The tools of one request."""
 

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from assembler import ContextOverflowError, SpecError, assemble
+from assembler import ContextOverflowError, SpecError, assemble, compile_spec
 from tests.support.samples import actions, assistant, chat, loop, prose, sent, spec, user
 
 
@@ -40,6 +40,23 @@ def test_tiers_give_way_from_the_bottom():
         assert not context.over_threshold
         for record in context.shed:
             first_shed.setdefault(record.tier, window)
+    assert list(first_shed) == ["background", "history", "retrieved", "skills"]
+    assert len(set(first_shed.values())) == 4
+
+
+def test_at_the_hard_limit_tiers_give_way_from_the_bottom_despite_their_floors():
+    # Each floor covers its whole tier, so the trigger sheds nothing. A growing task then presses on the limit.
+    floors = {name: {"budget": {"min": 1200}} for name in ("skills", "retrieved", "history", "background")}
+    rules = compile_spec(spec(10_000, **floors))
+    inputs = everything(messages=[*chat(4), user("And now?")])
+    first_shed = {}
+    for size in range(5000, 9000, 200):
+        context = assemble(rules, inputs | {"task": prose(size)})
+        for record in context.shed:
+            assert context.over_threshold
+            first_shed.setdefault(record.tier, size)
+        if len(first_shed) == 4:
+            break
     assert list(first_shed) == ["background", "history", "retrieved", "skills"]
     assert len(set(first_shed.values())) == 4
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from assembler.caches import Cache, footprint
+from assembler.caches import Cache, estimate_bytes
 from assembler.errors import InputError
 from assembler.plan.tools.choice import chosen_tools
 from assembler.plan.tools.loading import loaded_tools
@@ -28,10 +28,9 @@ _LARGEST_DEFAULT = 4000
 _FIRST_MATCHES = 6
 _FIRST_SHARE = 0.6  # of the room, so that the first search need not unload any of them
 _MATCHES_A_SEARCH = 5
-_DEFERRED_BYTES = 250  # of one record, with its name and its number
 
+# These depend on a conversation as well as on a catalogue, so there may be any number of them.
 _toolsets: Cache[Toolset] = Cache()
-_deferrals: Cache[_Deferral] = Cache()
 _matches: Cache[tuple[str, ...]] = Cache()
 
 
@@ -95,13 +94,13 @@ class ToolPlanner(NamedTuple):
 
     def search(self, query: str, limit: int) -> Sequence[str]:
         """The names of the catalogue's best tools for a query."""
-        key = self.catalogue.key, self.ranker and self.ranker.identity, query, limit
+        key = weakref.ref(self.catalogue), self.ranker and self.ranker.identity, query, limit
         names = _matches.get(key)
         if names is None:
             own = self.catalogue.own
             found = best_tools(self.catalogue, query, limit=limit + len(own), rank=self.ranker) if query.strip() else []
             names = tuple([name for name in found if name not in own][:limit])
-            _matches.put(key, names, footprint(query, names))
+            _matches.put(key, names, estimate_bytes(query, objects=1))
         return names
 
     def matches(self, query: str) -> list[str]:
@@ -127,17 +126,19 @@ class ToolPlanner(NamedTuple):
         if not (catalogue.functions or catalogue.builtin):
             return NO_TOOLS
         chosen = chosen_tools(self.spec.request)
-        key = catalogue.key, self.spec.tools.search, self.spec.tools.native_search, chosen, level
-        toolset = _toolsets.get(key)
-        if toolset is None:
+        # Only the choice of a deferred tool changes what is sent, so other choices share one toolset.
+        undeferred = chosen and chosen & {function.name for function in catalogue.functions if function.is_deferred}
+
+        def write() -> Toolset:
             sent = [function.undeferred() if function.name in chosen else function for function in catalogue.functions]
-            toolset = write_tools(self.spec, catalogue, sent, level=level)
-            _toolsets.put(key, toolset, footprint(toolset))
-        return toolset
+            return write_tools(self.spec, catalogue, sent, level=level)
+
+        rules = self.spec.tools
+        return catalogue.derived.get((Toolset, rules.search, rules.native_search, undeferred, level), write)
 
     def _with(self, loaded: Sequence[str], *, level: int) -> Toolset:
         names = frozenset(loaded)
-        key = self.catalogue.key, self._always, self._deferral().is_native, names, level
+        key = weakref.ref(self.catalogue), self._always, self._deferral().is_native, names, level
         toolset = _toolsets.get(key)
         if toolset is None:
             deferral = self._deferral()
@@ -148,27 +149,26 @@ class ToolPlanner(NamedTuple):
             toolset = write_tools(
                 self.spec, self.catalogue, sent, level=level, deferred=deferred, natively=deferral.is_native
             )
-            _toolsets.put(key, toolset, _size(toolset) + footprint(names))
+            _toolsets.put(key, toolset, _size(toolset))
         return toolset
 
     def _deferral(self) -> _Deferral:
+        key = _Deferral, self._always, self.spec.tools.native_search, self.budget
+        return self.catalogue.derived.get(key, self._split)
+
+    def _split(self) -> _Deferral:
+        self._check_names()
         catalogue = self.catalogue
         always = self._always
-        key = catalogue.key, always, self.spec.tools.native_search, self.budget
-        deferral = _deferrals.get(key)
-        if deferral is None:
-            self._check_names()
-            others = [function for function in catalogue.functions if function.name not in always]
-            fixed = [function.undeferred() for function in catalogue.functions if function.name in always]
-            room = self._native_room(fixed, others)
-            is_native = room is not None
-            if room is None:
-                fixed.append(_search_tool(others, self.spec.api))
-                room = self.budget - write_tools(self.spec, catalogue, fixed, level=0).tokens
-            sizes = {function.name: catalogue.sizes[function.name] for function in others}
-            deferral = _Deferral(tuple(fixed), sizes, room, is_native)
-            _deferrals.put(key, deferral, footprint(deferral))
-        return deferral
+        others = [function for function in catalogue.functions if function.name not in always]
+        fixed = [function.undeferred() for function in catalogue.functions if function.name in always]
+        room = self._native_room(fixed, others)
+        is_native = room is not None
+        if room is None:
+            fixed.append(_search_tool(others, self.spec.api))
+            room = self.budget - write_tools(self.spec, catalogue, fixed, level=0).tokens
+        sizes = {function.name: catalogue.sizes[function.name] for function in others}
+        return _Deferral(tuple(fixed), sizes, room, is_native)
 
     def _native_room(self, fixed: Sequence[Function], others: Sequence[Function]) -> int | None:
         """The room left with the `others` deferred to the provider's search, or None if that cannot serve."""
@@ -197,8 +197,8 @@ class ToolPlanner(NamedTuple):
 
 
 def _size(toolset: Toolset) -> int:
-    """Its bytes. There may be thousands of deferred tools, whose records are alike and are not worth walking."""
-    return footprint(replace(toolset, deferred=())) + _DEFERRED_BYTES * len(toolset.deferred)
+    records = len(toolset.parts) + len(toolset.shed) + len(toolset.deferred)
+    return estimate_bytes(toolset.frozen, *(part.text for part in toolset.parts), objects=records)
 
 
 def _search_tool(deferred: Sequence[Function], api: str) -> Function:
