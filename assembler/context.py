@@ -12,9 +12,10 @@ from assembler.debug import record
 from assembler.debug.record import ItemReport
 from assembler.errors import InputError
 from assembler.plan.account import Offer, SentDocument, TierUse, sent_documents
-from assembler.plan.limits import limit_after
+from assembler.plan.lower_limit import limit_after
 from assembler.providers import provider_for
-from assembler.providers.registry import Meter, meter_for, read_usage
+from assembler.providers.meter import Meter
+from assembler.providers.registry import meter_for, read_usage
 from assembler.providers.wire import dumps
 from assembler.sources import memory
 from assembler.values.layout import GeneratedTurn, Layout
@@ -132,7 +133,7 @@ class Context:
             return "[The note was forgotten.]"
         return "[No note has that key, so nothing changed.]"
 
-    def _notes(self) -> memory.Notes:
+    def _notes(self) -> memory.MemoryFile:
         memories = self._offer.memories
         if len(memories) != 1:
             raise InputError(f"This context has {len(memories)} memory files. `remember` needs one `memory` entry.")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from assembler.plan.account import Offer
-from assembler.plan.skills import ALREADY_LOADED, in_history
-from assembler.sources.items import files_note
+from assembler.plan.loaded_skills import ALREADY_LOADED, in_history
+from assembler.sources.item_builders import files_note
 from assembler.values import limits
 from assembler.values.items import SKILL_FILE, Item
 from assembler.values.spec import Spec

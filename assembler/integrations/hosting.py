@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from assembler.caches import per_spec
 from assembler.errors import Location
 from assembler.integrations.output import Output, with_room_for
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers import provider_for
-from assembler.sources.tools import read_tools
+from assembler.sources.catalogue import read_tools
 from assembler.spec import compile_spec
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.spec import Entry, Input, ReadOnly, Spec, Tier, ToolRules

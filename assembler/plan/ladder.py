@@ -17,7 +17,7 @@ from typing import NamedTuple
 from assembler.history.planner import HistoryPlan, HistoryPlanner
 from assembler.history.reason import Bound, step_reason
 from assembler.plan.allowance import history_allowance, history_room
-from assembler.plan.tiers import TierShrinker, tier_tokens
+from assembler.plan.shrinking import TierShrinker, tier_tokens
 from assembler.values.layout import PlannedItem
 from assembler.values.shed import Cause
 from assembler.values.spec import Spec

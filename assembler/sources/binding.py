@@ -11,10 +11,9 @@ from assembler.sources import memory, relevance, templates
 from assembler.sources.chosen_files import read_chosen_file
 from assembler.sources.cleaning import Cleaner
 from assembler.sources.documents import Document, elements, read_document
-from assembler.sources.examples import example_items
-from assembler.sources.inputs import check_size, checked
-from assembler.sources.items import FIXED_SOURCES, given_rules, make_item, rule_items
+from assembler.sources.item_builders import FIXED_SOURCES, example_items, given_rules, make_item, rule_items
 from assembler.sources.media_documents import with_media
+from assembler.sources.validation import check_size, checked
 from assembler.values.framing import quoted
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.layout import PlannedItem
@@ -31,7 +30,7 @@ class BoundInputs(NamedTuple):
     shed: list[Shed]  # repeats and repairs
     left_out: list[PlannedItem]  # the repeats, and the documents that missed their entry's cutoff
     excluded: list[str]  # the entries whose `when` was false
-    memories: list[memory.Notes]
+    memories: list[memory.MemoryFile]
     store: memory.Store | None  # where notes live, if not in files
     query: str | None = None  # what the documents were retrieved for, if the spec says
 
@@ -148,7 +147,7 @@ def _documents(tier: str, entry: Entry, bound: BoundInputs) -> Iterator[Document
     elif entry.source == "path":
         yield Document(entry.id, read_chosen_file(entry, bound.values))
     elif entry.source == "memory":
-        notes = memory.Notes(memory.filled_path(entry, bound.values), entry, bound.store)
+        notes = memory.MemoryFile(memory.filled_path(entry, bound.values), entry, bound.store)
         bound.memories.append(notes)
         yield Document(entry.id, notes.read())
     elif tier in PROTECTED and entry.each is None:

@@ -90,7 +90,7 @@ def outline(source: str, *, expression: bool = False) -> Outline:
     result = _read_outline(source, expression=expression)
     node_count = len(list(result.tree.find_all(nodes.Node)))
     # The text is held as the source, in the tree and in the code.
-    size = estimate_bytes(source, source, source, objects=_TEMPLATE_OBJECTS + 2 * node_count)
+    size = estimate_bytes(source, source, source, objects=_TEMPLATE_OBJECTS + node_count)
     return _outlines.put(key, result, size)
 
 

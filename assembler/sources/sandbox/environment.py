@@ -16,9 +16,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Cycler, Joiner, Namespace
 from jinja2.visitor import NodeTransformer
 
-from assembler.sources.sandbox.allowance import STEP, charge, check_growth, check_size, checked, measure, renew
 from assembler.sources.sandbox.filters import metered_filters, metered_loop
 from assembler.sources.sandbox.printing import format_arguments, ordered, to_text
+from assembler.sources.sandbox.quota import STEP, charge, check_growth, check_size, checked, measure, renew
 from assembler.values.framing import quoted
 from assembler.values.plain import type_and_size
 
@@ -68,7 +68,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return guarded
 
     def start(self, source: str) -> None:
-        """Give this thread or task a full allowance, for the template with this source."""
+        """Give this thread or task a full quota, for the template with this source."""
         _current_source.set(source)
         renew()
 

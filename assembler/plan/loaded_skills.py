@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from assembler.plan.tiers import TierShrinker, planned_whole
+from assembler.plan.shrinking import TierShrinker, planned_whole
 from assembler.tokens import Counter
 from assembler.values.items import FETCH_TOOL
 from assembler.values.layout import PlannedItem, PlannedMessage

@@ -97,7 +97,7 @@ class TierShrinker(NamedTuple):
                     return tier
                 smaller = give_way(tier[index], cause)
                 if tier[index].item.kind == "memory" and give_way is not _dropped:
-                    # Unlike a skill's instructions, some of its notes are of use without the rest.
+                    # Part of a memory is still useful, unlike part of a skill's instructions.
                     notes = self._cut(tier[index], cause, room=target - (total - tier[index].tokens))
                     smaller = notes if notes.text else smaller
                 total -= tier[index].tokens - smaller.tokens
@@ -109,7 +109,7 @@ class TierShrinker(NamedTuple):
     def _shrink_documents(
         self, tier: Sequence[PlannedItem], cause: Cause, *, target: int, cut_below: int
     ) -> list[PlannedItem]:
-        """Items leave whole, except that one is cut if its leaving would take the tier under `cut_below`."""
+        """Drop whole items. If dropping one would take the tier under `cut_below`, cut it instead."""
         tier = list(tier)
         total = tier_tokens(tier)
         for index in _least_relevant_first(tier):

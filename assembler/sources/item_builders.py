@@ -1,4 +1,4 @@
-"""Makes items of rules, skills, memory and documents, each in a frame that keeps its text apart from ours."""
+"""Makes items of rules, skills, memory, documents and examples, each marked to keep its text apart from ours."""
 
 from __future__ import annotations
 
@@ -12,12 +12,16 @@ from assembler.sources.documents import Document
 from assembler.values.framing import free_tag
 from assembler.values.items import PROTECTED, Item, Kind
 from assembler.values.plain import type_and_size
-from assembler.values.spec import Entry, Tier
+from assembler.values.spec import Entry, Example, Tier
+from assembler.values.text import SEPARATOR, as_text
 
 # The sources whose text is known as soon as the spec is compiled.
 FIXED_SOURCES = ("text", "file", "skill")
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
+
+_EXAMPLE_LABEL = "[An example of how to reply. It is not part of the conversation.]"
+_EXAMPLE_SHAPE = "Pass a list of mappings, each with a `user` and an `assistant` that are not empty."
 
 
 class _Frame(NamedTuple):
@@ -162,3 +166,49 @@ def _tags(tag: str, text: str, attributes: Mapping[str, str]) -> tuple[str, str]
             listed += f" {name}={_quoted(value)}"
     tag = free_tag(tag, text, listed)
     return f"<{tag}{listed}>\n", f"\n</{tag}>"
+
+
+def example_items(tier: str, entry: Entry, values: Mapping[str, Any], *, order: int) -> list[Item]:
+    """An item for each of an entry's pairs, so that a pair stays or goes whole."""
+    examples: Sequence[Example] = entry.pairs
+    if entry.value:
+        examples = _given_examples(entry.value, values[entry.value])
+    items = []
+    for index, example in enumerate(examples):
+        prompt = f"{_EXAMPLE_LABEL}\n{example.user}"
+        # The roles stand in for what two turns cost beyond their text.
+        text = f"[user]\n{prompt}{SEPARATOR}[assistant]\n{example.assistant}"
+        item = Item(
+            tier=tier,
+            id=f"{entry.id}[{index}]",
+            text=text,
+            whole=text,
+            pinned=entry.pin,
+            authored=not entry.uses,
+            order=order,
+            kind="example",
+            prompt=prompt,
+            reply=example.assistant,
+        )
+        items.append(item)
+    return items
+
+
+def _given_examples(name: str, value: Any) -> list[Example]:
+    if value is None:
+        return []
+    if not isinstance(value, list | tuple):
+        raise InputError(f"The input {name!r} is not a list of examples. {_EXAMPLE_SHAPE}")
+    examples = []
+    for index, pair in enumerate(value):
+        example = Example(user=_side(pair, "user"), assistant=_side(pair, "assistant"))
+        if not (example.user.strip() and example.assistant.strip()):
+            raise InputError(f"{name}[{index}] is not an example. {_EXAMPLE_SHAPE}")
+        examples.append(example)
+    return examples
+
+
+def _side(pair: Any, role: str) -> str:
+    if not isinstance(pair, Mapping) or pair.get(role) is None:
+        return ""
+    return as_text(pair[role])

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import marshal
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from assembler.caches import Cache, estimate_bytes
 from assembler.errors import InputError
-from assembler.plan.tools.choice import chosen_tools
-from assembler.plan.tools.loading import loaded_tools
-from assembler.plan.tools.shortening import SHORTENINGS
-from assembler.plan.tools.writing import NO_TOOLS, what_can_be_found, write_tools
+from assembler.plan.tools.loaded import loaded_tools
+from assembler.plan.tools.shortening import SHORTENINGS, shortened
 from assembler.plugins import Ranker
 from assembler.providers import provider_for
 from assembler.providers.definitions import native_search, read_tool
-from assembler.select.tools import best_tools
+from assembler.providers.registry import meter_for
+from assembler.providers.tools import chosen_tools, declaration_of, is_search_tool
+from assembler.providers.wire import dumps
+from assembler.select.tool_search import best_tools, kinds_of
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Unit
+from assembler.values.shed import Cause
 from assembler.values.spec import Spec
 from assembler.values.text import nearest
-from assembler.values.tools import Catalogue, Function, Toolset
+from assembler.values.tools import DEFER_LOADING, Catalogue, Function, PlannedTool, Toolset
 
 _DEFAULT_SHARE = 0.1  # of the window, for tools that are searched and have no budget
 _LARGEST_DEFAULT = 4000
@@ -31,6 +34,10 @@ _MATCHES_A_SEARCH = 5
 # These depend on a conversation as well as on a catalogue, so there may be any number of them.
 _toolsets: Cache[Toolset] = Cache()
 _matches: Cache[tuple[str, ...]] = Cache()
+
+NO_TOOLS = Toolset(marshal.dumps([]), tokens=0)
+
+_DEFERRED = Cause("deferred", "it is loaded when the model searches for it")
 
 
 class _Deferral(NamedTuple):
@@ -207,3 +214,64 @@ def _search_tool(deferred: Sequence[Function], api: str) -> Function:
     (function,) = read_tool({"name": SEARCH_TOOL, "description": description, "inputSchema": schema}, api, SEARCH_TOOL)
     assert isinstance(function, Function)
     return function
+
+
+def write_tools(
+    spec: Spec,
+    catalogue: Catalogue,
+    sent: Sequence[Function],
+    *,
+    level: int,
+    deferred: Sequence[Function] = (),
+    natively: bool = False,
+) -> Toolset:
+    """The toolset of the `sent` functions at a level of shortening.
+
+    The `deferred` ones are only accounted for, unless they are deferred `natively`, to the provider's search.
+    """
+    meter = meter_for(spec.api, spec.model, spec.tokenizer)
+    cause = Cause("over-limit", f"to fit, it lost {SHORTENINGS[level]}")
+    functions = shortened(sent, level)
+    parts = []
+    shed = list(catalogue.shed)
+    for whole, short in zip(sent, functions, strict=True):
+        before = meter.count(dumps(whole))
+        after = meter.count(dumps(short))
+        tokens = 0 if short.is_deferred else after
+        parts.append(PlannedTool(short.name, dumps(declaration_of(short)), tokens=tokens, tokens_before=before))
+        if short != whole:
+            shed.append(cause.record("tools", short.name, "shortened", before=before, after=after))
+
+    sizes = catalogue.sizes
+    waiting = [_DEFERRED.record("tools", name, "deferred", before=sizes[name], after=0) for name, *_ in deferred]
+    if natively:
+        functions += [function.deferred() for function in deferred]
+    builtin = list(catalogue.builtin)
+    notice = ""
+    search = native_search(spec)
+    hidden = [function for function in functions if function.is_deferred]
+    if search and hidden:
+        all_hidden = len(hidden) == len(functions) and all(tool.get(DEFER_LOADING) for tool in builtin)
+        is_needed = spec.tools.search or search.is_required or all_hidden
+        if is_needed and not any(map(is_search_tool, builtin)):
+            builtin.append(search.tool)
+        if spec.tools.search and not search.shows_names:
+            notice = f"Tool search finds and loads more tools. {what_can_be_found(hidden)}"
+    wire = provider_for(spec.api).tools.write(functions, builtin)
+    return Toolset(
+        marshal.dumps(wire),
+        tokens=meter.tools(wire),
+        saved_tokens=sum([record.tokens_before - record.tokens_after for record in (*shed, *waiting)]),
+        parts=tuple(parts),
+        shed=tuple(shed),
+        deferred=tuple(waiting),
+        notice=notice,
+    )
+
+
+def what_can_be_found(deferred: Sequence[Function]) -> str:
+    """Tells the model what kinds of tool it can look for."""
+    return (
+        f"There are {len(deferred)} that can be loaded, to do with: {', '.join(kinds_of(deferred))}. "
+        "Search before you conclude that something cannot be done."
+    )
