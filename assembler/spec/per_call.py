@@ -10,7 +10,7 @@ from assembler.caches import per_spec
 from assembler.errors import InputError
 from assembler.providers import provider_for
 from assembler.providers.request import RESPONSE_SCHEMA_KEYS
-from assembler.spec.current import with_arguments
+from assembler.spec.compiler import with_arguments
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
 
