@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
 from assembler.history.summaries import Run
-from assembler.history.summaries.flights import Wait
+from assembler.history.summaries.asking import Wait
 from assembler.providers.billing import meter_for
 from assembler.values.spec import Spec
 from assembler.values.text import as_text

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from assembler.history.division import Division, divide, with_overrun
+from assembler.history.allotment import Allotment, allot, with_overrun
 from assembler.history.editing import Editor
 from assembler.history.instructions import Instructions, Withdrawal
-from assembler.history.kept import Kept
-from assembler.history.limits import Limit
+from assembler.history.kept import KeptUnits
 from assembler.history.media import MediaBudget, shed_media
+from assembler.history.media_limits import MediaLimit
 from assembler.history.step import clear_results, results_are_over, step_down, step_down_to
 from assembler.values.messages import Unit
 from assembler.values.shed import Action, Cause, Shed
@@ -23,16 +24,17 @@ from assembler.values.shed import Action, Cause, Shed
 T = TypeVar("T")
 
 _STEPS_REMEMBERED = 8
+_NO_ALLOTMENT = Allotment(None)
 _BOUND_REASONING = Cause("bound-reasoning", "thinking is off, and the model refuses thinking that follows an edit")
 
-Force = Literal["allowance", "turns", "results", "expiry", "compact"] | Limit
+StepCause = Literal["allowance", "turns", "results", "expiry", "compact"] | MediaLimit
 """What makes history take a step."""
 
 
 class Policy(NamedTuple):
     """All that decides a fold, beside the units and the editor."""
 
-    allowance: int | None  # None when only caps and the budget for results apply
+    allowance: int | None  # None for a fold that only measures. If it takes a step, it is made again with one.
     standing: frozenset[str]  # instructions that the system tier already gives
     strips_reasoning: bool  # the provider refuses the reasoning of finished rounds
     media: MediaBudget
@@ -42,12 +44,11 @@ class Step(NamedTuple):
     """The history as the latest step left it."""
 
     number: int
-    forced_by: Force
+    forced_by: StepCause
     dropped: tuple[Unit, ...]  # by this step and all before it
-    dropped_messages: int
     seen: int  # how many units the history had
     earlier_sizes: tuple[int, ...]  # how many of `dropped` had gone after each of the last few steps
-    division: Division
+    allotment: Allotment
     values: dict[str, tuple[object, Any]]  # what has been derived from it, each with what else that depends on
 
     def derived(self, name: str, key: object, make: Callable[[], T]) -> T:
@@ -57,18 +58,6 @@ class Step(NamedTuple):
             known = self.values[name] = key, make()
         value: T = known[1]
         return value
-
-
-_BEFORE_ANY_STEP = Step(
-    number=0,
-    forced_by="allowance",
-    dropped=(),
-    dropped_messages=0,
-    seen=0,
-    earlier_sizes=(),
-    division=Division(None),
-    values={},
-)
 
 
 class Mix(NamedTuple):
@@ -90,10 +79,11 @@ class Mix(NamedTuple):
         )
 
 
-class Fold(NamedTuple):
-    """The state of the walk after some units. Nothing in it is changed once it is made."""
+@dataclass(slots=True)
+class Fold:
+    """The state of the walk after some units. Only a walk changes one, and it works on a copy of its own."""
 
-    kept: Kept = Kept()
+    kept: KeptUnits = field(default_factory=KeptUnits)
     step: Step | None = None
     shed: tuple[Shed, ...] = ()  # the records of the messages that left
     peak: int = 0  # the largest that it has been
@@ -104,14 +94,18 @@ class Fold(NamedTuple):
     last_unit: Unit | None = None
     turns: int = 0
     turn_of_last_step: int = 0
-    instructions: Instructions = Instructions()
-    mix: Mix = Mix()
+    instructions: Instructions = field(default_factory=Instructions)
+    mix: Mix = field(default_factory=Mix)
     media_is_over: bool = False  # what is protected for now holds it over a limit
+
+    @property
+    def allotment(self) -> Allotment:
+        """How the latest step divided the allowance."""
+        return self.step.allotment if self.step else _NO_ALLOTMENT
 
     def room(self, allowance: int) -> int:
         """The tokens that it may still grow by before it passes an allowance."""
-        reserved = self.step.division.reserved if self.step else 0
-        return with_overrun(allowance, self.kept.pinned_tokens) - self.kept.tokens - reserved
+        return with_overrun(allowance, self.kept.pinned_tokens) - self.kept.tokens - self.allotment.reserved
 
     def starts(self, units: Sequence[Unit]) -> bool:
         """Whether this is the fold of a prefix of the units."""
@@ -134,88 +128,33 @@ def fold(
     walk = _Walk(start, editor, policy)
     for unit in units[start.seen :]:
         walk.add(unit)
-        if walk.peak > max_peak:
+        if walk.fold.peak > max_peak:
             break
     return walk.result()
 
 
-class _Steps:
-    """The steps of a walk. Only the latest is ever asked for, so a Step is made when the walk ends."""
-
-    def __init__(self, earlier: Step) -> None:
-        self.number = earlier.number
-        self.division = earlier.division
-        self.dropped = list(earlier.dropped)
-        self.dropped_messages = earlier.dropped_messages
-        self._earlier = earlier
-        self._sizes = list(earlier.earlier_sizes)
-        self._forced_by: Force | None = None  # None until this walk takes a step
-        self._seen = 0
-
-    def add(self, dropped: Sequence[Unit], division: Division, force: Force, *, seen: int) -> None:
-        self.number += 1
-        self.division = division
-        self._sizes.append(len(self.dropped))
-        self.dropped += dropped
-        self.dropped_messages += sum([len(unit.messages) for unit in dropped])
-        self._forced_by = force
-        self._seen = seen
-
-    def latest(self) -> Step | None:
-        if not self.number:
-            return None
-        if self._forced_by is None:
-            return self._earlier._replace(division=self.division)
-        return Step(
-            number=self.number,
-            forced_by=self._forced_by,
-            dropped=tuple(self.dropped),
-            dropped_messages=self.dropped_messages,
-            seen=self._seen,
-            earlier_sizes=tuple(self._sizes[-_STEPS_REMEMBERED:]),
-            division=self.division,
-            values={},
-        )
-
-
 class _Walk:
-    """A fold while it is being made. It works on its own copies, so the fold that it starts from never changes."""
+    """Adds units to a copy of a fold."""
 
     def __init__(self, start: Fold, editor: Editor, policy: Policy) -> None:
         self.editor = editor
         self.policy = policy
-        self.kept = start.kept.copy() if start.seen else Kept(policy.media.limits, editor.rules.exempt)
-        self.steps = _Steps(start.step or _BEFORE_ANY_STEP)
-        self.instructions = start.instructions.copy()
-        self.earlier_shed = start.shed
-        self.shed: list[Shed] = []
-        self.peak = start.peak
-        self.last_change = start.last_change
-        self.seen = start.seen
-        self.last_unit = start.last_unit
-        self.mix = start.mix
-        self.media_is_over = start.media_is_over
-        self.turns = start.turns
-        self.turn_of_last_step = start.turn_of_last_step
-
-    @property
-    def tokens(self) -> int:
-        return self.kept.tokens + self.steps.division.reserved
-
-    @property
-    def is_over_allowance(self) -> bool:
-        allowance = self.policy.allowance
-        return allowance is not None and self.tokens > with_overrun(allowance, self.kept.pinned_tokens)
+        self.kept = start.kept.copy() if start.seen else KeptUnits(policy.media.limits, editor.rules.exempt)
+        self.fold = replace(start, kept=self.kept, instructions=start.instructions.copy())
+        # These join the fold's own at the end, since copying those at each step would take quadratic time.
+        self._dropped: list[Unit] = []
+        self._shed: list[Shed] = []
 
     def add(self, unit: Unit) -> None:
         """Append a unit, and shed whatever its coming calls for."""
-        place = self.seen
+        fold = self.fold
+        place = fold.seen
         self.kept.append(place, self.editor.plan(unit))
-        self.seen += 1
-        self.mix = self.mix.plus(unit)
-        self.last_unit = unit
+        fold.seen += 1
+        fold.mix = fold.mix.plus(unit)
+        fold.last_unit = unit
         if unit.role == "assistant":
-            self.turns += 1
+            fold.turns += 1
 
         if unit.user_speaks:
             self._make_room_for_recall()
@@ -225,128 +164,136 @@ class _Walk:
         if unit.compact:
             self._compact(place)
         self._step_if_due()
-        if unit.has_attachments or self.media_is_over:
+        if unit.has_attachments or fold.media_is_over:
             self._shed_media()
-        self.peak = max(self.peak, self.tokens)
+        fold.peak = max(fold.peak, self.kept.tokens + fold.allotment.reserved)
 
     def result(self) -> Fold:
-        return Fold(
-            kept=self.kept,
-            step=self.steps.latest(),
-            shed=self.earlier_shed + tuple(self.shed),
-            peak=self.peak,
-            last_change=self.last_change,
-            seen=self.seen,
-            last_unit=self.last_unit,
-            turns=self.turns,
-            turn_of_last_step=self.turn_of_last_step,
-            instructions=self.instructions,
-            mix=self.mix,
-            media_is_over=self.media_is_over,
-        )
+        fold = self.fold
+        fold.shed += tuple(self._shed)
+        if fold.step and self._dropped:
+            fold.step = fold.step._replace(dropped=fold.step.dropped + tuple(self._dropped))
+        return fold
+
+    @property
+    def _is_over_allowance(self) -> bool:
+        return self.policy.allowance is not None and self.fold.room(self.policy.allowance) < 0
 
     def _make_room_for_recall(self) -> None:
         """A long run on one task reserves nothing for recall, until the user's first follow-up needs it."""
-        steps = self.steps
-        if steps.dropped and self.mix.user_messages == 1:
-            steps.division = steps.division._replace(recall_tokens=self._division().recall_tokens)
+        step = self.fold.step
+        if step and (step.dropped or self._dropped) and self.fold.mix.user_messages == 1:
+            allotment = step.allotment._replace(recall_tokens=self._allotment().recall_tokens)
+            self.fold.step = step._replace(allotment=allotment)
 
     def _compact(self, place: int) -> None:
         """The step that the caller asked for."""
-        self._withdraw(self.instructions.take_replaced())
-        self.turn_of_last_step = self.turns
-        division = self._division(on_request=True)
-        dropped = step_down_to(self.kept, division, place)
-        if dropped:
-            self._record_step(dropped, division, "compact")
+        changes = self._begin_step()
+        allotment = self._allotment(on_request=True)
+        self._end_step(step_down_to(self.kept, allotment, place), allotment, "compact", changes=changes)
 
     def _step_if_due(self) -> None:
         rules = self.editor.rules
-        if self.policy.allowance is not None:
-            periodic = rules.every is not None and self.turns - self.turn_of_last_step >= rules.every
-            if periodic or self.is_over_allowance:
-                changes = self.kept.changes
-                self.turn_of_last_step = self.turns
-                self._withdraw(self.instructions.take_replaced())
-                division = self._division()
-                dropped = step_down(self.kept, self.editor, division, periodic=periodic)
-                # If nothing could go, this was no step.
-                if self.kept.changes > changes:
-                    self._record_step(
-                        dropped, division if dropped else self.steps.division, "turns" if periodic else "allowance"
-                    )
-                return
-        # Results that are shorter than a marker stay as they are, and then this is no step.
-        if results_are_over(self.kept, rules.results_budget) and clear_results(
-            self.kept, self.editor, self._division()
-        ):
-            self._record_step([], self.steps.division, "results")
+        has_allowance = self.policy.allowance is not None
+        periodic = rules.every is not None and self.fold.turns - self.fold.turn_of_last_step >= rules.every
+        if has_allowance and (periodic or self._is_over_allowance):
+            changes = self._begin_step()
+            allotment = self._allotment()
+            dropped = step_down(self.kept, self.editor, allotment, periodic=periodic)
+            self._end_step(dropped, allotment, "turns" if periodic else "allowance", changes=changes)
+        elif results_are_over(self.kept, rules.results_budget):
+            is_changed = clear_results(self.kept, self.editor, self._allotment())
+            if is_changed:
+                self._record_step([], self.fold.allotment, "results")
 
     def _shed_media(self) -> None:
         """Take a step for each of the provider's limits that the media has passed."""
         budget = self.policy.media
-        self.media_is_over = False
+        self.fold.media_is_over = False
         for limit in budget.limits:
             if budget.is_passed(limit, self.kept):
                 changes = self.kept.changes
                 dropped = shed_media(self.kept, self.editor, budget, limit)
-                if self.kept.changes > changes:
-                    self._record_step(dropped, self._division() if dropped else self.steps.division, limit)
-                self.media_is_over |= budget.is_passed(limit, self.kept)
-        if self.is_over_allowance:
+                self._end_step(dropped, self._allotment(), limit, changes=changes)
+                self.fold.media_is_over |= budget.is_passed(limit, self.kept)
+        if self._is_over_allowance:
             self._step_if_due()
 
-    def _division(self, *, on_request: bool = False) -> Division:
+    def _allotment(self, *, on_request: bool = False) -> Allotment:
         if self.policy.allowance is None:
-            return (
-                self.steps.division
-            )  # This fold only measures, since one with a step is made again with an allowance.
-        return divide(
+            return _NO_ALLOTMENT
+        mix = self.fold.mix
+        return allot(
             self.policy.allowance,
             self.editor.rules,
-            tool_share=self.mix.tool_tokens / max(1, self.mix.tokens),
-            has_dialogue=self.mix.user_messages > 0,
-            history_tokens=self.mix.tokens,
-            is_group=self.mix.is_group,
+            tool_share=mix.tool_tokens / max(1, mix.tokens),
+            has_dialogue=mix.user_messages > 0,
+            history_tokens=mix.tokens,
+            is_group=mix.is_group,
             pinned_tokens=self.kept.pinned_tokens,
             on_request=on_request,
         )
 
-    def _record_step(self, dropped: Sequence[Unit], division: Division, force: Force) -> None:
-        self.steps.add(dropped, division, force, seen=self.seen)
-        self.last_change = self.seen
-        cause = self._cause(force)
-        for unit in dropped:
-            self._record(unit, "summarised" if division.note_tokens else "dropped", cause)
+    def _begin_step(self) -> int:
+        """Take out what was waiting for a step. Returns how many changes the kept units had seen before."""
+        changes = self.kept.changes
+        self.fold.turn_of_last_step = self.fold.turns
+        self._withdraw(self.fold.instructions.take_replaced())
+        return changes
 
-    def _cause(self, force: Force) -> Cause:
-        if isinstance(force, Limit):
-            return force.cause
-        number = self.steps.number
-        if force == "compact":
-            return Cause("history-step", f"step {number}: a message asked for it")
-        if force == "turns":
-            return Cause("history-step", f"step {number}: {self.editor.rules.every} turns had passed")
-        return Cause("history-step", f"step {number}: history passed its {self.policy.allowance or 0:,} tokens")
+    def _end_step(self, dropped: Sequence[Unit], allotment: Allotment, cause: StepCause, *, changes: int) -> None:
+        """If nothing could go, this was no step. If no unit left, the note needs no new room."""
+        if self.kept.changes > changes:
+            self._record_step(dropped, allotment if dropped else self.fold.allotment, cause)
+
+    def _record_step(self, dropped: Sequence[Unit], allotment: Allotment, forced_by: StepCause) -> None:
+        fold = self.fold
+        earlier = fold.step or Step(0, forced_by, (), seen=0, earlier_sizes=(), allotment=allotment, values={})
+        sizes = (*earlier.earlier_sizes, len(earlier.dropped) + len(self._dropped))
+        fold.step = Step(
+            number=earlier.number + 1,
+            forced_by=forced_by,
+            dropped=earlier.dropped,
+            seen=fold.seen,
+            earlier_sizes=sizes[-_STEPS_REMEMBERED:],
+            allotment=allotment,
+            values={},
+        )
+        fold.last_change = fold.seen
+        self._dropped += dropped
+        cause = self._cause(fold.step)
+        for unit in dropped:
+            self._record(unit, "summarised" if allotment.note_tokens else "dropped", cause)
+
+    def _cause(self, step: Step) -> Cause:
+        if isinstance(step.forced_by, MediaLimit):
+            return step.forced_by.cause
+        reason = f"history passed its {self.policy.allowance or 0:,} tokens"
+        if step.forced_by == "compact":
+            reason = "a message asked for it"
+        elif step.forced_by == "turns":
+            reason = f"{self.editor.rules.every} turns had passed"
+        return Cause("history-step", f"step {step.number}: {reason}")
 
     def _tidy_instructions(self, unit: Unit, place: int) -> None:
+        instructions = self.fold.instructions
+        turn = self.fold.turns
         lifetime = self.editor.rules.expire_system_after
         if unit.role == "system":
-            repeats = self.instructions.add(
-                unit, place=place, turn=self.turns, standing=self.policy.standing, expires=lifetime is not None
+            expires = lifetime is not None
+            self._withdraw(
+                instructions.add(unit, place=place, turn=turn, standing=self.policy.standing, expires=expires)
             )
-            self._withdraw(repeats)
-        if lifetime is not None:
-            expired = self.instructions.expire(turn=self.turns, lifetime=lifetime)
-            if expired:
-                self._withdraw([*self.instructions.take_replaced(), *expired])
-                self._record_step([], self.steps.division, "expiry")
+        expired = [] if lifetime is None else instructions.expire(turn=turn, lifetime=lifetime)
+        if expired:
+            self._withdraw([*instructions.take_replaced(), *expired])
+            self._record_step([], self.fold.allotment, "expiry")
 
     def _withdraw(self, withdrawals: Sequence[Withdrawal]) -> None:
         for place, cause, refers_to in withdrawals:
             planned = self.kept.remove(place)
             self._record(planned.unit, "dropped", cause, refers_to=refers_to)
-            self.last_change = self.seen
+            self.fold.last_change = self.fold.seen
 
     def _strip_finished_reasoning(self, *, newest: Unit) -> None:
         """Only the newest two units can have been finished by the one just added."""
@@ -356,9 +303,9 @@ class _Walk:
             if planned.reasoning_tokens and not is_open_round:
                 cleared = planned.cleared._replace(reasoning=_BOUND_REASONING)
                 self.kept.replace(place, self.editor.plan(planned.unit, cleared))
-                self.last_change = self.seen
+                self.fold.last_change = self.fold.seen
 
     def _record(self, unit: Unit, action: Action, cause: Cause, *, refers_to: str = "") -> None:
         for message in unit.messages:
             record = cause.record("history", message.id, action, before=message.tokens, after=0, refers_to=refers_to)
-            self.shed.append(record)
+            self._shed.append(record)

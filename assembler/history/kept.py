@@ -10,17 +10,17 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator, Sequence
 
 from assembler.history.editing import PlannedUnit
-from assembler.history.limits import Limit
+from assembler.history.media_limits import MediaLimit
 from assembler.values.messages import Unit
 
 START = -1
 """The place before the first unit."""
 
 
-class Kept:
+class KeptUnits:
     """Planned units, each under its place in the history. Every list of places is in ascending order."""
 
-    def __init__(self, limits: Sequence[Limit] = (), exempt: Iterable[str] = ()) -> None:
+    def __init__(self, limits: Sequence[MediaLimit] = (), exempt: Iterable[str] = ()) -> None:
         self._units: dict[int, PlannedUnit] = {}
         self.tokens = 0
         self.pinned_tokens = 0
@@ -66,9 +66,9 @@ class Kept:
         """The units from a place on."""
         return {later: self._units[later].unit for later in self.places[bisect_left(self.places, place) :]}
 
-    def copy(self) -> Kept:
+    def copy(self) -> KeptUnits:
         """A copy that can be changed by itself."""
-        other = Kept.__new__(Kept)
+        other = KeptUnits.__new__(KeptUnits)
         for name, value in vars(self).items():
             setattr(other, name, value if type(value) is int else value.copy())
         other.with_exempt_results = {tool: list(places) for tool, places in self.with_exempt_results.items()}

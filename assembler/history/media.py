@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from assembler.history.editing import Editor, Removal
-from assembler.history.kept import Kept
-from assembler.history.limits import BYTES_A_TOKEN, Limit
+from assembler.history.kept import KeptUnits
+from assembler.history.media_limits import BYTES_A_TOKEN, MediaLimit
 from assembler.values.messages import Attachment, Unit
 from assembler.values.shed import Cause
 
@@ -20,16 +20,16 @@ _STEP_TO = 0.45  # of a limit; a deep step is what makes steps rare
 class MediaBudget(NamedTuple):
     """The provider's limits, and the most tokens that a request may hold."""
 
-    limits: tuple[Limit, ...]
+    limits: tuple[MediaLimit, ...]
     max_tokens: int
 
-    def room(self, limit: Limit) -> int:
+    def room(self, limit: MediaLimit) -> int:
         """What old media may take. Text has a fixed share of the bytes, so that no other tier moves a step."""
         if limit.counts_text:
             return max(limit.most // 2, limit.most - BYTES_A_TOKEN * self.max_tokens)
         return limit.most
 
-    def is_passed(self, limit: Limit, kept: Kept) -> bool:
+    def is_passed(self, limit: MediaLimit, kept: KeptUnits) -> bool:
         """Whether the kept media takes more than its room."""
         return kept.binding_attachments[limit] > 0 and kept.media_amounts[limit] > self.room(limit)
 
@@ -43,7 +43,7 @@ class _Holder(NamedTuple):
     is_new: bool  # the model has yet to see it
 
 
-def shed_media(kept: Kept, editor: Editor, budget: MediaBudget, limit: Limit) -> list[Unit]:
+def shed_media(kept: KeptUnits, editor: Editor, budget: MediaBudget, limit: MediaLimit) -> list[Unit]:
     """Bring the kept media well under a limit that it has passed, as far as protected content allows."""
     holders = _holders(kept)
     if limit.of_each:
@@ -74,7 +74,7 @@ def shed_media(kept: Kept, editor: Editor, budget: MediaBudget, limit: Limit) ->
     return _remove(kept, chosen, editor, limit.cause)
 
 
-def _holders(kept: Kept) -> list[_Holder]:
+def _holders(kept: KeptUnits) -> list[_Holder]:
     """All the media that may go, oldest first."""
     holders = []
     for place in kept.with_media:
@@ -99,7 +99,7 @@ def _holders(kept: Kept) -> list[_Holder]:
     return holders
 
 
-def _remove(kept: Kept, holders: list[_Holder], editor: Editor, cause: Cause) -> list[Unit]:
+def _remove(kept: KeptUnits, holders: list[_Holder], editor: Editor, cause: Cause) -> list[Unit]:
     leaving = []
     removals: dict[int, list[Removal]] = {}
     for holder in holders:

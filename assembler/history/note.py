@@ -48,7 +48,8 @@ class Question(NamedTuple):
 
 def marker(step: Step, editor: Editor) -> str:
     """The least that may be said: that something went, and where it can be read."""
-    what = "An earlier message was" if step.dropped_messages == 1 else f"{step.dropped_messages} earlier messages were"
+    messages = step.derived("messages", None, lambda: sum([len(unit.messages) for unit in step.dropped]))
+    what = "An earlier message was" if messages == 1 else f"{messages} earlier messages were"
     where = f"; {FETCH_TOOL} id: {editor.rules.input}[NUMBER]" if editor.fetch else ""
     return f"[{what} left out to save space{where}.]"
 

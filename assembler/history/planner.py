@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from assembler.history.division import MARKER_TOKENS, Division
+from assembler.history.allotment import MARKER_TOKENS, Allotment
 from assembler.history.editing import Clearing, EditedUnit, Editor, PlannedUnit, highest_cap
 from assembler.history.fold import UNSTARTED, Fold, Policy, fold
 from assembler.history.media import MediaBudget
@@ -64,7 +64,7 @@ class Checkpoint(NamedTuple):
     def size(self) -> int:
         """The bytes that it holds, beside the history itself."""
         units = len(self.fold.kept) + len(self.edited)
-        note_tokens = self.fold.step.division.reserved if self.fold.step else 0
+        note_tokens = self.fold.step.allotment.reserved if self.fold.step else 0
         tokens = self.edited_tokens + note_tokens
         return _BYTES_A_UNIT * units + _BYTES_A_RECORD * len(self.fold.shed) + _BYTES_A_TOKEN * tokens
 
@@ -139,10 +139,10 @@ class HistoryPlanner:
         if lowered_cap is None:
             self._checkpoints[key] = Checkpoint(folded, tuple(units), kept_tokens, scope)
 
-        division = folded.step.division if folded.step else Division(allowance)
-        tokens = kept_tokens + division.note_tokens + division.recall_tokens
+        allotment = folded.step.allotment if folded.step else Allotment(allowance)
+        tokens = kept_tokens + allotment.note_tokens + allotment.recall_tokens
         bare_marker = ""
-        if folded.step and folded.step.dropped and not division.note_tokens:
+        if folded.step and folded.step.dropped and not allotment.note_tokens:
             bare_marker = marker(folded.step, self.editor)
             tokens += self.editor.count(bare_marker) + self._turn_tokens
         return HistoryPlan(
@@ -152,8 +152,8 @@ class HistoryPlanner:
             tokens=tokens,
             fold=folded,
             allowance=allowance,
-            note_room=max(0, division.note_tokens - self._turn_tokens),
-            recall_room=max(0, division.recall_tokens - self._turn_tokens),
+            note_room=max(0, allotment.note_tokens - self._turn_tokens),
+            recall_room=max(0, allotment.recall_tokens - self._turn_tokens),
             marker=bare_marker,
         )
 

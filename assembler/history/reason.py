@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from assembler.history.fold import Step
-from assembler.history.limits import Limit
+from assembler.history.media_limits import MediaLimit
 from assembler.values.spec import Spec
 
 Bound = Literal["ceiling", "trigger", "limit"]
@@ -16,7 +16,7 @@ def step_reason(step: Step | None, spec: Spec, *, allowance: int, halved_for: Bo
     """The limit, with its figure and the key that sets it, or no text if history has taken no step."""
     if step is None or spec.history is None:
         return ""
-    if isinstance(step.forced_by, Limit):
+    if isinstance(step.forced_by, MediaLimit):
         return _media_reason(step.forced_by)
     if step.forced_by == "results":
         budget = spec.history.results_budget
@@ -29,14 +29,14 @@ def step_reason(step: Step | None, spec: Spec, *, allowance: int, halved_for: Bo
     if step.forced_by == "turns":
         return f"History reached its limit of {spec.history.every:,} on turns between steps (`tiers.history.every`)."
     reason = _allowance_reason(allowance, spec, halved_for=halved_for)
-    pinned_tokens = step.division.pinned_tokens
+    pinned_tokens = step.allotment.pinned_tokens
     if pinned_tokens > allowance:
-        room = step.division.unpinned_tokens
+        room = step.allotment.unpinned_tokens
         reason += f" Pinned and system messages alone take {pinned_tokens:,}, so the rest get {room:,} beside them."
     return reason
 
 
-def _media_reason(limit: Limit) -> str:
+def _media_reason(limit: MediaLimit) -> str:
     bound = f"the provider's limit of {limit.most:,} {limit.unit} {limit.where} (`model`)"
     if limit.counts_text:
         return f"Images and files passed their share of {bound}."

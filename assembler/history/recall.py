@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from assembler.caches import cached_property
 from assembler.history.note import Question
-from assembler.history.work_log.actions import Action
 from assembler.history.work_log.exchanges import Exchange
-from assembler.history.work_log.moves import Kind, Move
+from assembler.history.work_log.moves import Move, MoveKind
 from assembler.history.work_log.speech import Speech, template_of
 from assembler.history.work_log.story import Story
+from assembler.history.work_log.tool_uses import ToolUse
 from assembler.select.ranking import Index, is_character_pair, probe_for, rarity, terms
 from assembler.select.sentences import is_question
 from assembler.values.text import Count
@@ -113,9 +113,9 @@ def _is_from_a_client(question: Question, story: Story) -> bool:
 def _may_come_back(story: Story, index: int, *, before: int) -> bool:
     """An old list, or the result of a call that was made again, would read as the present one."""
     move = story.moves[index]
-    if index in story.staying or move.position >= before or story.kinds[index] in (Kind.LIST, Kind.NOTICE):
+    if index in story.staying or move.position >= before or story.kinds[index] in (MoveKind.LIST, MoveKind.NOTICE):
         return False
-    return not isinstance(move, Action) or story.runs[move.repeats][-1] == index
+    return not isinstance(move, ToolUse) or story.runs[move.repeats][-1] == index
 
 
 class _WordMatch:
@@ -124,7 +124,7 @@ class _WordMatch:
     def __init__(self, story: Story, shed: Sequence[int], question: Question, shown: Sequence[str]) -> None:
         self._story = story
         self._shown = "\n".join(shown)
-        said = sum([len(story.moves[index].searched) for index in shed if not isinstance(story.moves[index], Action)])
+        said = sum([len(story.moves[index].searched) for index in shed if not isinstance(story.moves[index], ToolUse)])
         # Once the log holds little of what the user has stated, a like line in it is no sign that the answer is there.
         # In a group nearly every message is a statement, so that is soon.
         self._is_covered = said <= _COVERED * len(shown[0]) and not _speakers(story.moves)
@@ -150,8 +150,8 @@ class _WordMatch:
         if self._is_covered and not any(held >= self._needed(index) for index, held in self._held.items()):
             return _Match()
         ranked = sorted(self._held, key=self._held.__getitem__, reverse=True)
-        shortlist = [index for index in ranked if not isinstance(moves[index], Action)][:_MOST_SPEECHES]
-        shortlist += [index for index in ranked if isinstance(moves[index], Action)][:_MOST_RESULTS]
+        shortlist = [index for index in ranked if not isinstance(moves[index], ToolUse)][:_MOST_SPEECHES]
+        shortlist += [index for index in ranked if isinstance(moves[index], ToolUse)][:_MOST_RESULTS]
         passages = [_Passage(move, number) for move in shortlist for number in range(len(moves[move].passages))]
         index = Index([moves[move].passages[number] for move, number in passages], only_for=self._terms)
 
@@ -186,11 +186,11 @@ class _WordMatch:
 
     def _needed(self, index: int) -> float:
         story = self._story
-        if len(story.actions) > len(story.moves) / 3:
+        if len(story.tool_uses) > len(story.moves) / 3:
             return _WORK_MATCH * sum(self._weights.values())
         if not self._is_covered:
             return _FAIR_MATCH * self._total
-        return self._total * (_PASSING_MATCH if story.kinds[index] is Kind.PASSING else _GOOD_MATCH)
+        return self._total * (_PASSING_MATCH if story.kinds[index] is MoveKind.PASSING else _GOOD_MATCH)
 
     def _weight(self, held: Iterable[str]) -> float:
         return sum([self._weights[term] for term in held])
@@ -266,8 +266,10 @@ def _corrections(story: Story, shed: Sequence[int], hit: _Passage) -> Iterator[_
         return
     said = {index: story.moves[index].searched for index in shed}
     searches = [(name.casefold(), said) for name in _NAME_OR_FIGURE.findall(move.passages[hit.number])]
-    if move.kind is not Kind.PASSING:
-        stated = {index: _users_words(story.moves[index]) for index in shed if story.kinds[index] is not Kind.PASSING}
+    if move.kind is not MoveKind.PASSING:
+        stated = {
+            index: _users_words(story.moves[index]) for index in shed if story.kinds[index] is not MoveKind.PASSING
+        }
         searches += [(probe_for(term), stated) for term in terms(move.request.words.text) if len(term) > 1]
     for probe, texts in searches:
         holders = [index for index, text in texts.items() if probe in text]
@@ -279,7 +281,7 @@ def _corrections(story: Story, shed: Sequence[int], hit: _Passage) -> Iterator[_
 def _users_words(move: Move) -> str:
     if isinstance(move, Exchange):
         return move.request.searched
-    return move.searched if move.kind is Kind.REQUEST else ""
+    return move.searched if move.kind is MoveKind.REQUEST else ""
 
 
 def _is_users_statement(story: Story, passage: _Passage) -> bool:

@@ -10,9 +10,9 @@ import math
 from itertools import islice
 from typing import NamedTuple
 
-from assembler.history.division import Division
+from assembler.history.allotment import Allotment
 from assembler.history.editing import Editor
-from assembler.history.kept import START, Kept, before, following, is_pinned
+from assembler.history.kept import START, KeptUnits, before, following, is_pinned
 from assembler.values.messages import Unit
 from assembler.values.shed import Cause
 
@@ -35,7 +35,7 @@ class _Recent(NamedTuple):
     tokens: int
 
 
-def results_are_over(kept: Kept, budget: int | None) -> bool:
+def results_are_over(kept: KeptUnits, budget: int | None) -> bool:
     """Whether tool results call for a step.
 
     Exempt results and the markers of cleared ones may fill the budget by themselves. The others keep their usual room
@@ -46,7 +46,7 @@ def results_are_over(kept: Kept, budget: int | None) -> bool:
     return kept.clearable_tokens > budget * (1 - RESULTS_STEP_TO)
 
 
-def clear_results(kept: Kept, editor: Editor, division: Division) -> bool:
+def clear_results(kept: KeptUnits, editor: Editor, allotment: Allotment) -> bool:
     """The step for when tool results have passed their own budget. The oldest are cleared in place.
 
     Returns whether that changes the request, since a result that is shorter than a marker stays.
@@ -54,7 +54,7 @@ def clear_results(kept: Kept, editor: Editor, division: Division) -> bool:
     assert editor.rules.results_budget is not None
     tokens = kept.tokens
     has_media = False
-    for place in before(kept.with_results, _recent(kept, editor, division).start):
+    for place in before(kept.with_results, _recent(kept, editor, allotment).start):
         if kept.result_tokens <= editor.rules.results_budget * RESULTS_STEP_TO:
             break
         planned = kept[place]
@@ -63,21 +63,21 @@ def clear_results(kept: Kept, editor: Editor, division: Division) -> bool:
     return has_media or kept.tokens < tokens
 
 
-def step_down(kept: Kept, editor: Editor, division: Division, *, periodic: bool) -> list[Unit]:
+def step_down(kept: KeptUnits, editor: Editor, allotment: Allotment, *, periodic: bool) -> list[Unit]:
     """The step for when history has passed its allowance. A `periodic` one keeps only the recent exchanges.
 
     It changes `kept`, and returns the units that it took out.
     """
-    recent = _recent(kept, editor, division)
-    room = division.unpinned_tokens
-    max_tokens = division.pinned_tokens + room - division.reserved
+    recent = _recent(kept, editor, allotment)
+    room = allotment.unpinned_tokens
+    max_tokens = allotment.pinned_tokens + room - allotment.reserved
     # With no note, the turns that stay are all that the model has.
     turns = room * WINDOW_SHARE
-    if division.note_tokens:
-        turns = min(math.sqrt(max(0, room)) * TURNS_FACTOR, room * TURNS_SHARE, room * STEP_TO - division.reserved)
-    target = 0 if periodic else min(max_tokens, division.pinned_tokens + int(turns))
+    if allotment.note_tokens:
+        turns = min(math.sqrt(max(0, room)) * TURNS_FACTOR, room * TURNS_SHARE, room * STEP_TO - allotment.reserved)
+    target = 0 if periodic else min(max_tokens, allotment.pinned_tokens + int(turns))
 
-    exempt = _latest_exempt(kept, max_tokens=int((room - division.reserved) * EXEMPT_SHARE))
+    exempt = _latest_exempt(kept, max_tokens=int((room - allotment.reserved) * EXEMPT_SHARE))
     protected = {kept.latest_reply, kept.latest_user} | exempt
     while True:
         # Keeping a unit makes others leave, and its own calls may need another, so this is repeated.
@@ -88,9 +88,9 @@ def step_down(kept: Kept, editor: Editor, division: Division, *, periodic: bool)
             return [kept.remove(place).unit for place in sorted(leaving)]
 
 
-def step_down_to(kept: Kept, division: Division, place: int) -> list[Unit]:
+def step_down_to(kept: KeptUnits, allotment: Allotment, place: int) -> list[Unit]:
     """The step that a message asks for. Beside that message's unit, only the user's latest words and pins stay."""
-    room = max(0, division.unpinned_tokens - division.reserved)
+    room = max(0, allotment.unpinned_tokens - allotment.reserved)
     protected = {place, kept.latest_user} | _latest_exempt(kept, max_tokens=int(room * EXEMPT_SHARE))
     leaving = set(kept.unpinned) - protected
     while loaders := _needed_loaders(kept, leaving):
@@ -98,7 +98,7 @@ def step_down_to(kept: Kept, division: Division, place: int) -> list[Unit]:
     return [kept.remove(each).unit for each in sorted(leaving)]
 
 
-def _recent(kept: Kept, editor: Editor, division: Division) -> _Recent:
+def _recent(kept: KeptUnits, editor: Editor, allotment: Allotment) -> _Recent:
     """The newest exchange, and up to `keep_recent` while they take little room."""
     if kept.latest_reply == START:
         newest = kept.places[-1]
@@ -110,7 +110,7 @@ def _recent(kept: Kept, editor: Editor, division: Division) -> _Recent:
     for start in islice(reversed(kept.exchanges), 1, min(rules.keep_recent, len(kept.exchanges) - 1)):
         tokens = recent.tokens + kept.exchange_tokens[start]
         result_tokens += kept.exchange_result_tokens[start]
-        if division.allowance is not None and tokens > division.unpinned_tokens * RECENT_SHARE:
+        if allotment.allowance is not None and tokens > allotment.unpinned_tokens * RECENT_SHARE:
             break
         if rules.results_budget is not None and result_tokens > rules.results_budget * RESULTS_STEP_TO:
             break
@@ -118,12 +118,12 @@ def _recent(kept: Kept, editor: Editor, division: Division) -> _Recent:
     return recent
 
 
-def _least_tokens(kept: Kept, protected: set[int]) -> int:
+def _least_tokens(kept: KeptUnits, protected: set[int]) -> int:
     """What would be left if all that may leave did."""
     return kept.tokens - sum([kept[place].tokens for place in kept.unpinned if place not in protected])
 
 
-def _latest_exempt(kept: Kept, *, max_tokens: int) -> set[int]:
+def _latest_exempt(kept: KeptUnits, *, max_tokens: int) -> set[int]:
     """The units that hold the latest result of each exempt tool, newest first and as far as they fit."""
     found = set()
     for place in sorted(kept.latest_exempt, reverse=True):
@@ -133,7 +133,7 @@ def _latest_exempt(kept: Kept, *, max_tokens: int) -> set[int]:
     return found
 
 
-def _needed_loaders(kept: Kept, leaving: set[int]) -> set[int]:
+def _needed_loaders(kept: KeptUnits, leaving: set[int]) -> set[int]:
     """Those of the leaving units that last loaded a deferred tool before a call to it that stays."""
     loaders = [place for place in leaving if _loads_tools(kept[place].unit)]
     if not loaders:
@@ -153,7 +153,7 @@ def _loads_tools(unit: Unit) -> bool:
     return any(message.loads for message in unit.messages)
 
 
-def _oldest(kept: Kept, protected: set[int], *, recent: int, target: int, max_tokens: int) -> set[int]:
+def _oldest(kept: KeptUnits, protected: set[int], *, recent: int, target: int, max_tokens: int) -> set[int]:
     """The oldest units, until the rest meet the target. Recent ones leave only to stay within `max_tokens`."""
     tokens = kept.tokens
     leaving = set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from assembler.errors import ContextOverflowError
-from assembler.history.limits import BYTES_A_TOKEN, limits_of
+from assembler.history.media_limits import BYTES_A_TOKEN, limits_of
 from assembler.plan.ladder import Plan
 from assembler.providers.attachments import attachments_of, request_bytes
 from assembler.providers.billing import meter_for

@@ -1,19 +1,58 @@
-"""Runs a generator that yields questions for the summariser, so that sync and async callers share all the rest."""
+"""Asks the caller's summariser. A call is a generator that yields what it needs, so sync and async share all the rest.
+
+Identical requests in flight wait for one another, so that a summary is paid for once.
+"""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator, Hashable
+from concurrent.futures import Future
 from contextlib import closing
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from assembler.errors import InputError
-from assembler.history.summaries.flights import Wait
-from assembler.history.summaries.rolling import Question, Summarize
+from assembler.values.messages import Wire
+
+Summarize = Callable[[str, list[Any], int], str | Awaitable[str]]
+
+_flights: dict[Hashable, Future[None]] = {}
 
 T = TypeVar("T")
 
-Run = Generator[Question | Wait, object, T]
+
+class SummaryRequest(NamedTuple):
+    """The arguments of one call to the caller's function."""
+
+    previous: str
+    messages: list[Wire]
+    max_tokens: int
+
+
+class Wait(NamedTuple):
+    """Work elsewhere, such as another call writing the same summary. Threads and tasks wait in their own ways."""
+
+    landed: Future[None]
+
+
+def take_off(key: Hashable) -> Generator[Wait, object, None]:
+    """Wait until no other call holds the key, and then hold it until `land`."""
+    mine: Future[None] = Future()
+    # A running future cannot be cancelled, so a waiter that gives up does not disturb the others.
+    mine.set_running_or_notify_cancel()
+    while True:
+        holder = _flights.setdefault(key, mine)
+        if holder is mine:
+            return
+        yield Wait(holder)
+
+
+def land(key: Hashable) -> None:
+    """Give the key up, and wake those who wait for it."""
+    _flights.pop(key).set_result(None)
+
+
+Run = Generator[SummaryRequest | Wait, object, T]
 """Yields what it needs, is sent what the summariser returned or raised, and returns its result."""
 
 
@@ -47,7 +86,7 @@ async def run_async(run: Run[T], summarize: Summarize | None) -> T:
             answer = await _answer(summarize, need)
 
 
-async def _answer(summarize: Summarize | None, need: Question | Wait) -> object:
+async def _answer(summarize: Summarize | None, need: SummaryRequest | Wait) -> object:
     import asyncio
 
     if isinstance(need, Wait):
@@ -62,7 +101,7 @@ async def _answer(summarize: Summarize | None, need: Question | Wait) -> object:
         return error
 
 
-def _ask(summarize: Summarize | None, question: Question) -> object:
+def _ask(summarize: Summarize | None, question: SummaryRequest) -> object:
     assert summarize
     try:
         return summarize(*question)

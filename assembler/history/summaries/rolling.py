@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
 
 from assembler.history.editing import Editor
 from assembler.history.fold import Step
-from assembler.history.summaries import flights
-from assembler.history.summaries.coverage import NOTHING, Coverage, coverage_of, extended, fingerprint, under_any_budget
-from assembler.history.summaries.flights import Wait
-from assembler.history.summaries.stores import Store
+from assembler.history.summaries.asking import SummaryRequest, Wait, land, take_off
+from assembler.history.summaries.stores import (
+    NOTHING,
+    Coverage,
+    Store,
+    coverage_of,
+    extended,
+    fingerprint,
+    under_any_budget,
+)
 from assembler.providers.writer import RequestWriter
 from assembler.select.cutting import cut
 from assembler.select.request import CutRequest, pointer
@@ -19,21 +25,9 @@ from assembler.values.messages import Unit, Wire
 from assembler.values.plain import mend
 from assembler.values.shed import Action, Cause, Code, Shed
 
-__all__ = ["Question", "Summariser", "Summarize", "Wait"]
-
-Summarize = Callable[[str, list[Any], int], str | Awaitable[str]]
-
 _FAILED = "The summariser failed at this step."
 
 _LONGEST_STORED = 0.85  # of the note's room
-
-
-class Question(NamedTuple):
-    """The arguments of one call to the caller's function."""
-
-    previous: str
-    messages: list[Wire]
-    max_tokens: int
 
 
 class _Piece(NamedTuple):
@@ -72,7 +66,7 @@ class Summariser:
         """Whether any of that happened in this call. A failure is recorded on every turn until the next step."""
         return bool(self._store.faults) or (self._asked and bool(self._records))
 
-    def summary(self, *, loop: object) -> Generator[Question | Wait, object, str]:
+    def summary(self, *, loop: object) -> Generator[SummaryRequest | Wait, object, str]:
         """Is sent what the function returned or raised, for each question. `loop` is the running event loop."""
         stored = self._store.get(self._digest)
         if stored is not None:
@@ -87,11 +81,11 @@ class Summariser:
             # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
             # So has each process, because a forked child inherits the flights but not the threads that would land them.
             flight = self._store.place, target.digest, loop, os.getpid()
-            yield from flights.take_off(flight)
+            yield from take_off(flight)
             try:
-                written = yield from self._write(Question(text, piece.messages, self._max_tokens), target)
+                written = yield from self._write(SummaryRequest(text, piece.messages, self._max_tokens), target)
             finally:
-                flights.land(flight)
+                land(flight)
             if written is None:
                 # The work log covers what the summary misses, so it needs its half.
                 return self._fitted(text, self._max_tokens)
@@ -99,7 +93,7 @@ class Summariser:
             text = written
         return self._fitted(text, self._most_stored)
 
-    def _write(self, question: Question, target: Coverage) -> Generator[Question, object, str | None]:
+    def _write(self, question: SummaryRequest, target: Coverage) -> Generator[SummaryRequest, object, str | None]:
         """The summary of `target`, stored as it is paid for so that a cancelled call keeps it. None on a failure."""
         stored = self._store.get(target.digest)
         if stored is not None:

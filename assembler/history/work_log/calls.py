@@ -7,21 +7,21 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from assembler.history.work_log.actions import (
+from assembler.history.work_log.moves import MoveKind
+from assembler.history.work_log.outcomes import Outcome
+from assembler.history.work_log.shell import read_command
+from assembler.history.work_log.tool_uses import (
     ASKING,
     PATH_KEY,
     RUNNING,
     SPEAKS_FOR_THE_USER,
-    Action,
     Change,
-    Run,
+    CommandUse,
     ToDo,
     ToDos,
+    ToolUse,
     words_of,
 )
-from assembler.history.work_log.moves import Kind
-from assembler.history.work_log.outcomes import Outcome
-from assembler.history.work_log.shell import read_command
 from assembler.values.messages import Result
 from assembler.values.plain import parsed
 
@@ -49,7 +49,7 @@ _LONGEST_DIFF = 20_000  # characters that are read
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-def action_of(result: Result, position: int, *, read_only: bool | None) -> Action:
+def tool_use_of(result: Result, position: int, *, read_only: bool | None) -> ToolUse:
     """The move for a call. `read_only` is what its tool says of itself, if it says."""
     outcome = Outcome(result)
     given = parsed(result.call.arguments)
@@ -65,11 +65,11 @@ def action_of(result: Result, position: int, *, read_only: bool | None) -> Actio
         if change:
             return change
     if command:
-        return Run(position, result, outcome, read_command(command))
+        return CommandUse(position, result, outcome, read_command(command))
     to_dos = None if outcome.failure else _to_dos(position, result, outcome, arguments)
     if to_dos:
         return to_dos
-    return Action(_kind_of_call(result, arguments, outcome, read_only=read_only), position, result, outcome)
+    return ToolUse(_kind_of_call(result, arguments, outcome, read_only=read_only), position, result, outcome)
 
 
 def _tool_words(result: Result, arguments: Mapping[str, Any]) -> set[str]:
@@ -77,23 +77,23 @@ def _tool_words(result: Result, arguments: Mapping[str, Any]) -> set[str]:
     return words_of(f"{result.call.name.rpartition('__')[2]} {arguments.get('command', '')}")
 
 
-def _kind_of_call(result: Result, arguments: Mapping[str, Any], outcome: Outcome, *, read_only: bool) -> Kind:
+def _kind_of_call(result: Result, arguments: Mapping[str, Any], outcome: Outcome, *, read_only: bool) -> MoveKind:
     words = _tool_words(result, arguments)
     if read_only:
         is_page = "url" in arguments or any(map(PATH_KEY.match, arguments))
-        return Kind.READ if is_page or outcome.record is None else Kind.LOOKUP
+        return MoveKind.READ if is_page or outcome.record is None else MoveKind.LOOKUP
     # A page may say anything, so it never speaks for the user.
     if words & ASKING or (SPEAKS_FOR_THE_USER.match(result.text) and "url" not in arguments):
-        return Kind.ANSWER
+        return MoveKind.ANSWER
     is_delegated = "prompt" in arguments or words & {"agent", "subagent", "delegate"}
     if is_delegated and len(result.text) > _REPORT and outcome.record is None and not outcome.failure:
-        return Kind.REPORT
+        return MoveKind.REPORT
     if words & RUNNING:
-        return Kind.FAILURE if outcome.failure or outcome.errors else Kind.RUN
+        return MoveKind.FAILURE if outcome.failure or outcome.errors else MoveKind.RUN
     if words & {"skill", "think"}:
-        return Kind.READ
+        return MoveKind.READ
     # A long text is likely to be a page, such as a browser returns after each click.
-    return Kind.RUN if outcome.record is None and len(outcome.lines) > _PAGE else Kind.EFFECT
+    return MoveKind.RUN if outcome.record is None and len(outcome.lines) > _PAGE else MoveKind.EFFECT
 
 
 def _command_in(arguments: Mapping[str, Any], *, tool: str) -> str:
@@ -110,7 +110,7 @@ def _command_in(arguments: Mapping[str, Any], *, tool: str) -> str:
     return f"cd {folder} && {command}" if folder else command
 
 
-def _change(position: int, result: Result, outcome: Outcome, arguments: Mapping[str, Any]) -> Action | None:
+def _change(position: int, result: Result, outcome: Outcome, arguments: Mapping[str, Any]) -> ToolUse | None:
     texts = _texts(arguments)
     paths = [text for key, text in texts if PATH_KEY.match(key)]
     added = [text for key, text in texts if _ADDED_KEY.match(key)]
@@ -126,7 +126,7 @@ def _change(position: int, result: Result, outcome: Outcome, arguments: Mapping[
     if not (paths and added):
         return None
     if SPEAKS_FOR_THE_USER.match(result.text):
-        return Action(Kind.ANSWER, position, result, outcome)
+        return ToolUse(MoveKind.ANSWER, position, result, outcome)
     paths = list(dict.fromkeys(paths))
     return Change(position, result, outcome, paths=paths, added="\n".join(added), removed="\n".join(removed))
 

@@ -14,12 +14,13 @@ from statistics import median
 from typing import NamedTuple
 
 from assembler.caches import cached_property
-from assembler.history.work_log.moves import Kind, Move
+from assembler.history.work_log.moves import Move, MoveKind
 from assembler.history.work_log.quotes import Need, size_of
 from assembler.history.work_log.speech import Speech
 from assembler.select.sentences import is_question
 
-_KINDS = (Kind.PASSING, Kind.MENTION, Kind.STATEMENT, Kind.COMMITMENT)  # by how many signs an exchange shows
+# An exchange's kind goes by how many signs it shows.
+_KINDS = (MoveKind.PASSING, MoveKind.MENTION, MoveKind.STATEMENT, MoveKind.COMMITMENT)
 _CHAT_HAS_AT_MOST = 0.15  # of its moves in calls
 _SHORTEST_INSTRUCTION = 10  # bytes
 _SHORTEST_STATEMENT = 20  # bytes
@@ -94,7 +95,7 @@ class _Signs(NamedTuple):
 class Exchange(Move):
     """The user's words, with the reply's verdict and what it committed to. In a group, many have no reply."""
 
-    def __init__(self, kind: Kind, request: Speech, reply: Speech | None, *, confirming: Set[str]) -> None:
+    def __init__(self, kind: MoveKind, request: Speech, reply: Speech | None, *, confirming: Set[str]) -> None:
         """`confirming` are the words with which this assistant says that it did something."""
         super().__init__(kind, request.position, like="a file" if request.has_attachments else "")
         self.request = request
@@ -141,7 +142,7 @@ class Exchange(Move):
         deeds = [number for number in list(said)[:_OFFERED] if _words_in(said[number]) & self._confirming]
         options = list(said)[:_OFFERED] if self.offers else []
         is_done = deeds or any(_CODE.search(said[number]) for number in figures)
-        if is_done or self.kind in (Kind.MENTION, Kind.PASSING):
+        if is_done or self.kind in (MoveKind.MENTION, MoveKind.PASSING):
             return {*(figures[:_MOST_FIGURES] or deeds[:1]), *options}
         # Nothing shows how the reply went, and a refusal often follows some kind words.
         is_demand = not any(map(is_question, self.request.passages))
@@ -162,39 +163,63 @@ def with_exchanges(moves: Sequence[Move], staying: Collection[Move]) -> Sequence
 
 def _pairs(moves: Sequence[Move], staying: Collection[Move]) -> Iterator[tuple[Speech, Speech | None]]:
     for move, following in zip(moves, [*moves[1:], None], strict=False):
-        if not isinstance(move, Speech) or move.kind is not Kind.REQUEST or move in staying:
+        if not isinstance(move, Speech) or move.kind is not MoveKind.REQUEST or move in staying:
             continue
-        if following is None or following.kind is Kind.REQUEST:
+        if following is None or following.kind is MoveKind.REQUEST:
             yield move, None
-        elif isinstance(following, Speech) and following.kind is Kind.REPLY and following not in staying:
+        elif isinstance(following, Speech) and following.kind is MoveKind.REPLY and following not in staying:
             yield move, following
+
+
+class _Chat:
+    """The signs of all a chat's exchanges, against which each one is judged."""
+
+    def __init__(self, signs: Sequence[_Signs]) -> None:
+        self._signs = signs
+        self.confirming = _confirming_words(signs)
+        self._asked = [[wording for sentence in each.said for wording in sentence.wordings] for each in signs]
+        self._uses = Counter(chain(*self._asked, *(each.wordings for each in signs)))
+        self._latest = {wording: index for index, asked in enumerate(self._asked) for wording in asked}
+        # A reply that only takes note is short, and much shorter than this assistant's others.
+        self._brief = min(_ACKNOWLEDGEMENT, median([each.reply_size for each in signs] or [0]) / 2)
+
+    def news(self, index: int) -> list[_Said]:
+        """The user's sentences that are not routine. Of many in one wording, only the latest can still be news."""
+        common = [wording for wording in self._asked[index] if self._uses[wording] >= _ROUTINE_USES]
+        routine = {wording for wording in common if self._latest[wording] > index}
+        return [sentence for sentence in self._signs[index].said if routine.isdisjoint(sentence.wordings)]
+
+    def is_routine(self, index: int) -> bool:
+        """Whether the user only said again what they often say."""
+        news = self.news(index)
+        return len(news) < len(self._signs[index].said) and not any(sentence.stated for sentence in news)
+
+    def kind(self, index: int) -> MoveKind:
+        """How long an exchange should last."""
+        signs = self._signs[index]
+        is_routine = self.is_routine(index)
+        is_stock_reply = any(self._uses[wording] >= _ROUTINE_USES for wording in signs.wordings)
+        score = signs.by_user(self.news(index))
+        if signs.is_elliptical and not (is_routine or is_stock_reply):
+            score += 2
+        if not (is_routine and is_stock_reply):
+            score += signs.by_reply
+            score += bool(signs.opening & self.confirming)
+            score += 0 < signs.reply_size <= self._brief
+        return _KINDS[min(score, len(_KINDS) - 1)]
 
 
 def _exchanges(pairs: Sequence[tuple[Speech, Speech | None]]) -> list[Exchange]:
     signs = [_signs_of(request, reply) for request, reply in pairs]
-    confirming = _confirming_words(signs)
-    wordings = [[wording for sentence in each.said for wording in sentence.wordings] for each in signs]
-    uses = Counter(chain(*wordings, *(each.wordings for each in signs)))
-    latest = {wording: index for index, each in enumerate(wordings) for wording in each}
-    # A reply that only takes note is short, and much shorter than this assistant's others.
-    brief = min(_ACKNOWLEDGEMENT, median([each.reply_size for each in signs] or [0]) / 2)
+    chat = _Chat(signs)
     found: list[Exchange] = []
-    for index, ((request, reply), each) in enumerate(zip(pairs, signs, strict=True)):
-        # Of many sentences in one wording, only the latest can still be news.
-        routine = {wording for wording in wordings[index] if uses[wording] >= _ROUTINE_USES and latest[wording] > index}
-        news = [sentence for sentence in each.said if routine.isdisjoint(sentence.wordings)]
-        is_routine = bool(routine) and not any(sentence.stated for sentence in news)
-        is_stock = any(uses[wording] >= _ROUTINE_USES for wording in each.wordings)
-        score = each.by_user(news) + 2 * (each.is_elliptical and not is_routine and not is_stock)
-        if not (is_routine and is_stock):
-            score += each.by_reply + bool(each.opening & confirming) + (0 < each.reply_size <= brief)
-        if request.has_attachments:
-            score = len(_KINDS)
-        exchange = Exchange(_KINDS[min(score, len(_KINDS) - 1)], request, reply, confirming=confirming)
+    for index, (request, reply) in enumerate(pairs):
+        kind = MoveKind.COMMITMENT if request.has_attachments else chat.kind(index)
+        exchange = Exchange(kind, request, reply, confirming=chat.confirming)
         if found and found[-1].reply:
             is_short = size_of(request.words.text) <= _CHOICE and not _CODE.search(request.words.text)
-            picks = is_short and each.only_states and not signs[index - 1].only_states and not is_routine
-            _link(found[-1], exchange, picks=picks)
+            follows_question = signs[index].only_states and not signs[index - 1].only_states
+            _link(found[-1], exchange, picks=is_short and follows_question and not chat.is_routine(index))
         found.append(exchange)
     _link_names(found, signs)
     return found

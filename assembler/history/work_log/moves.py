@@ -15,7 +15,7 @@ class Form(NamedTuple):
     rank: float  # the lowest is taken first, and age adds to it
 
 
-class Kind(Enum):
+class MoveKind(Enum):
     """What a move is. Its value is its forms, shortest first."""
 
     REQUEST = Form(320, -8), Form(700, 0), Form(1500, 2.5), Form(4000, 5), Form(12_000, 8)
@@ -53,7 +53,7 @@ class Kind(Enum):
 class Move(ABC):
     """It is written from its own messages alone, so each form is written once and then kept."""
 
-    def __init__(self, kind: Kind, position: int, *, like: str = "") -> None:
+    def __init__(self, kind: MoveKind, position: int, *, like: str = "") -> None:
         self.kind = kind
         self.position = position  # of its message in the history
         self.like = like  # moves of one kind that have this in common compete for room, and the oldest go first

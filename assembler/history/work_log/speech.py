@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from assembler.caches import cached_property
-from assembler.history.work_log.moves import Kind, Move
+from assembler.history.work_log.moves import Move, MoveKind
 from assembler.history.work_log.quotes import EXPLAINS, GAP, WITHDRAWAL, Need, Words, clipped, size_of
 from assembler.select.attachments import attachments
 from assembler.select.sentences import is_question, sentences
@@ -45,11 +45,11 @@ _OPTION_START = re.compile(r"\W*(?:Option )?(\d{1,2}|[A-H])\b")
 class Speech(Move):
     """The words of one message."""
 
-    def __init__(self, kind: Kind, message: Message, words: Words, *, first: frozenset[int] = frozenset()) -> None:
+    def __init__(self, kind: MoveKind, message: Message, words: Words, *, first: frozenset[int] = frozenset()) -> None:
         """`first` are the sentences that every form holds."""
         super().__init__(kind, message.position or 0)
         self.words = words
-        self.template = template_of(words.text) if kind is Kind.REQUEST else ""
+        self.template = template_of(words.text) if kind is MoveKind.REQUEST else ""
         self.speaker = clipped(message.speaker, _LONGEST_SPEAKER) if message.speaker else ""
         self.first = first
         self.signs: dict[Speech | None, Any] = {}  # what its form shows in a chat, by the reply to it
@@ -79,7 +79,7 @@ class Speech(Move):
         return f"{entry}\n its document → {f' {GAP} '.join(enclosed)}" if enclosed else entry
 
     def _write(self, size: int) -> str:
-        only_substance = self.kind is not Kind.INTENTION and size < self.kind.forms[-1].size
+        only_substance = self.kind is not MoveKind.INTENTION and size < self.kind.forms[-1].size
         quote = self.words.within(size, up_to=Need.CODE if only_substance else Need.INTENTION, first=self.first)
         return f"{self.heading}: {quote or clipped(self.words.text, size)}".rstrip()
 
@@ -127,25 +127,25 @@ def request_of(message: Message) -> Speech | None:
     text = users_own_words(message.text)
     if not text and not (message.opaque and attachments(message.parts)):
         return None
-    return Speech(Kind.REQUEST, message, Words(text, is_request=True))
+    return Speech(MoveKind.REQUEST, message, Words(text, is_request=True))
 
 
 def reply_of(message: Message, text: str, *, answer: str) -> Speech:
     """The words that end a turn. `answer` is what the user says next, which may choose among its options."""
     words = Words(text)
-    return Speech(Kind.REPLY, message, words, first=_offer(words, answer))
+    return Speech(MoveKind.REPLY, message, words, first=_offer(words, answer))
 
 
 def remark_of(message: Message, text: str, *, explains_change: bool) -> Speech:
     """The words that come with calls. Before a change, even an intention tells what the change is for."""
     words = Words(text, before_calls=True)
     if WITHDRAWAL.search(text):
-        return Speech(Kind.WITHDRAWAL, message, words)
+        return Speech(MoveKind.WITHDRAWAL, message, words)
     if words.only_announces:
-        return Speech(Kind.INTENTION, message, words)
+        return Speech(MoveKind.INTENTION, message, words)
     announcements = [index for index, sentence in enumerate(words.sentences) if sentence.need is Need.INTENTION]
     substance = " ".join([sentence.text for sentence in words.sentences if sentence.need < Need.CODE])
-    kind = Kind.FINDING if size_of(substance) >= _FINDING or EXPLAINS.search(substance) else Kind.REMARK
+    kind = MoveKind.FINDING if size_of(substance) >= _FINDING or EXPLAINS.search(substance) else MoveKind.REMARK
     return Speech(kind, message, words, first=frozenset(announcements[-1:] if explains_change else ()))
 
 

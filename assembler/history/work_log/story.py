@@ -8,11 +8,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from assembler.history.work_log.actions import Action
-from assembler.history.work_log.calls import action_of
+from assembler.history.work_log.calls import tool_use_of
 from assembler.history.work_log.exchanges import Exchange, with_exchanges
-from assembler.history.work_log.moves import Kind, Move
+from assembler.history.work_log.moves import Move, MoveKind
 from assembler.history.work_log.speech import Speech, delivered_report, remark_of, reply_of, request_of, users_own_words
+from assembler.history.work_log.tool_uses import ToolUse
 from assembler.values.messages import Call, Message, Result, Unit
 
 _AGE = 0.25  # ranks, each time that the moves since double
@@ -24,9 +24,9 @@ _QUESTION_AND_CHOICE = 2  # sentences; a reply of which the user picks out more 
 _TEMPLATE_USES = 3
 _WITHDRAWN_WITHIN = 40  # moves
 _REPORTED = 2  # ranks, for the routine of a turn that has ended on a report of it
-_ROUTINE = (Kind.CHANGE, Kind.RUN, Kind.REMARK, Kind.INTENTION, Kind.READ)
-_CHANGES = (Kind.CHANGE, Kind.NEW_FILE)
-_STATEMENTS = (Kind.REPLY, Kind.DISCUSSION, Kind.FINDING, Kind.REMARK)
+_ROUTINE = (MoveKind.CHANGE, MoveKind.RUN, MoveKind.REMARK, MoveKind.INTENTION, MoveKind.READ)
+_CHANGES = (MoveKind.CHANGE, MoveKind.NEW_FILE)
+_STATEMENTS = (MoveKind.REPLY, MoveKind.DISCUSSION, MoveKind.FINDING, MoveKind.REMARK)
 
 
 _CODE_BLOCK = re.compile(r"```(\w*)[ \t]*\n(.*?)\n?```\s*\Z", re.DOTALL)
@@ -42,7 +42,7 @@ class Story:
         """Those that are `staying` are in the request, and are here to show what came before and after."""
         self.moves = moves
         self.staying = {index for index, move in enumerate(moves) if move in staying}
-        self.actions = {index: move for index, move in enumerate(moves) if isinstance(move, Action)}
+        self.tool_uses = {index: move for index, move in enumerate(moves) if isinstance(move, ToolUse)}
         self.kinds = [move.kind for move in moves]
         self.needs: dict[int, list[int]] = defaultdict(list)
         self.runs: dict[tuple[str, str], list[int]] = defaultdict(list)  # the calls that do the same, in order
@@ -63,11 +63,11 @@ class Story:
             if len(indexes) < _TEMPLATE_USES:
                 continue
             for index in indexes:
-                self.kinds[index] = Kind.NOTICE
-                if self.kinds[index - 1] is Kind.REPLY:
-                    self.kinds[index - 1] = Kind.FINDING
+                self.kinds[index] = MoveKind.NOTICE
+                if self.kinds[index - 1] is MoveKind.REPLY:
+                    self.kinds[index - 1] = MoveKind.FINDING
             # It may be a person's after all, who pastes the same rules each time.
-            self.kinds[indexes[-1]] = Kind.FINDING
+            self.kinds[indexes[-1]] = MoveKind.FINDING
 
     def _link_turns(self) -> None:
         """A demand never stands without the reply to it, or a short answer without what it answers."""
@@ -80,20 +80,20 @@ class Story:
                 self.needs[index].append(index - 1)
             if not isinstance(move, Speech):
                 continue
-            if self.kinds[index] is Kind.REQUEST:
+            if self.kinds[index] is MoveKind.REQUEST:
                 request = index
-            elif self.kinds[index] is Kind.REPLY and request is not None:
+            elif self.kinds[index] is MoveKind.REPLY and request is not None:
                 self.needs[request].append(index)
                 self.needs[index].append(request)
                 if request == index - 1 and len(move.first) <= _QUESTION_AND_CHOICE:
-                    self.kinds[index] = Kind.DISCUSSION
+                    self.kinds[index] = MoveKind.DISCUSSION
                 request = None
 
     def _link_calls(self) -> None:
         """A change comes with the words that explain it, and a failure with how the same call went last."""
         remark = None
         for index, move in enumerate(self.moves):
-            if isinstance(move, Action):
+            if isinstance(move, ToolUse):
                 self.runs[move.repeats].append(index)
                 self.series[move.series].append(index)
                 is_explained = remark is not None and self.moves[remark].position == move.position
@@ -103,13 +103,13 @@ class Story:
                 remark = index
         for runs in self.runs.values():
             for index in runs[:-1]:
-                if self.kinds[index] is not Kind.READ:
+                if self.kinds[index] is not MoveKind.READ:
                     self.needs[index].append(runs[-1])
 
     def _link_withdrawals(self) -> None:
         withdrawal = len(self.moves) + _WITHDRAWN_WITHIN
         for index in reversed(range(len(self.moves))):
-            if self.kinds[index] is Kind.WITHDRAWAL:
+            if self.kinds[index] is MoveKind.WITHDRAWAL:
                 withdrawal = index
             elif self.kinds[index] in _STATEMENTS and withdrawal - index <= _WITHDRAWN_WITHIN:
                 self.needs[index].append(withdrawal)
@@ -117,7 +117,7 @@ class Story:
     def _ages(self) -> list[float]:
         """What each move's age adds to the rank of its forms. A much-used tool ages faster than a rare one."""
         ages = [0.0] * len(self.moves)
-        later: Counter[tuple[Kind, str]] = Counter()
+        later: Counter[tuple[MoveKind, str]] = Counter()
         later_results = set()
         is_reported = False
         for index in reversed(range(len(self.moves))):
@@ -126,11 +126,11 @@ class Story:
             ages[index] = _AGE * math.log2(len(self.moves) - index) + _CROWDING * math.log2(1 + later[like])
             if not is_reported and len(self.moves) - index <= _IN_HAND:
                 ages[index] -= _IN_HAND_GAIN
-            if self.kinds[index] in (Kind.REPLY, Kind.REQUEST):
-                is_reported = self.kinds[index] is Kind.REPLY
+            if self.kinds[index] in (MoveKind.REPLY, MoveKind.REQUEST):
+                is_reported = self.kinds[index] is MoveKind.REPLY
             elif is_reported and self.kinds[index] in _ROUTINE:
                 ages[index] += _REPORTED
-            if isinstance(move, Action):
+            if isinstance(move, ToolUse):
                 if (move.repeats, move.result.text) in later_results:
                     ages[index] += _REPEATED
                 later_results.add((move.repeats, move.result.text))
@@ -139,16 +139,16 @@ class Story:
 
     def stands_alone(self, index: int) -> bool:
         """Whether a move is worth an entry for its own sake. An intention is, only while its work is in hand."""
-        if self.kinds[index] is Kind.INTENTION:
+        if self.kinds[index] is MoveKind.INTENTION:
             return len(self.moves) - index <= 3 * _IN_HAND
-        return self.kinds[index] not in (Kind.LIST, Kind.NOTICE)
+        return self.kinds[index] not in (MoveKind.LIST, MoveKind.NOTICE)
 
     def with_needs(self, index: int) -> set[int]:
         """A move, and the others without which it would mislead."""
         wanted = {index, *self.needs.get(index, ())}
         for other in list(wanted):
             # A chain of questions and answers could lead through a whole history, so only a withdrawal is followed.
-            wanted.update([later for later in self.needs.get(other, ()) if self.kinds[later] is Kind.WITHDRAWAL])
+            wanted.update([later for later in self.needs.get(other, ()) if self.kinds[later] is MoveKind.WITHDRAWAL])
         return wanted
 
 
@@ -157,8 +157,8 @@ def _answers(move: Move, previous: Move) -> bool:
     if isinstance(move, Exchange) and isinstance(previous, Exchange):
         return move.chooses
     offer = previous.reply if isinstance(previous, Exchange) else previous
-    is_users = move.kind is Kind.REQUEST or isinstance(move, Exchange)
-    return is_users and isinstance(offer, Speech) and offer.kind is Kind.REPLY and bool(offer.first)
+    is_users = move.kind is MoveKind.REQUEST or isinstance(move, Exchange)
+    return is_users and isinstance(offer, Speech) and offer.kind is MoveKind.REPLY and bool(offer.first)
 
 
 def story_of(units: Sequence[Unit], *, shed: Sequence[Unit], read_only: Mapping[str, bool]) -> Story:
@@ -195,7 +195,7 @@ def _read(unit: Unit, following: Unit | None, read_only: Mapping[str, bool]) -> 
     if following and following.is_output:
         text, results = _with_output(text, results, following.messages[0])
 
-    actions = [action_of(result, unit.position, read_only=read_only.get(result.call.name)) for result in results]
+    actions = [tool_use_of(result, unit.position, read_only=read_only.get(result.call.name)) for result in results]
     if text.strip() and actions:
         explains_change = any(action.kind in _CHANGES for action in actions)
         yield remark_of(replies[0], text, explains_change=explains_change)
@@ -208,7 +208,7 @@ def _read(unit: Unit, following: Unit | None, read_only: Mapping[str, bool]) -> 
             continue
         report = delivered_report(message.text)
         if report:
-            yield action_of(Result("", report, call=Call("", "subagent", "")), unit.position, read_only=False)
+            yield tool_use_of(Result("", report, call=Call("", "subagent", "")), unit.position, read_only=False)
         request = request_of(message)
         if request:
             yield request
@@ -227,5 +227,5 @@ def _with_output(text: str, results: list[Result], output: Message) -> tuple[str
     if tagged:
         arguments = json.dumps(dict(_TAGGED_ARGUMENT.findall(tagged[2])))
         return text[: tagged.start()], [Result("", returned, call=Call("", tagged[1], arguments))]
-    words, _, action = text.strip().rpartition("Action:")
+    words, _, action = text.strip().rpartition("ToolUse:")
     return words or text, [Result("", returned, call=Call("", "action", action if words else ""))]

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
-from assembler.history.work_log.actions import Action, Change, ToDo, ToDos
 from assembler.history.work_log.exchanges import Exchange
-from assembler.history.work_log.moves import Kind
+from assembler.history.work_log.moves import MoveKind
 from assembler.history.work_log.quotes import clipped
 from assembler.history.work_log.story import Story
+from assembler.history.work_log.tool_uses import Change, ToDo, ToDos, ToolUse
 from assembler.select.ranking import lexical_rank
 from assembler.values.text import Count
 
@@ -49,7 +49,7 @@ def work_log(story: Story, max_tokens: int, count: Count, *, framed: Callable[[s
 
 def _ages(story: Story, focus: str) -> list[float]:
     ages = list(story.ages)
-    first = next((index for index, kind in enumerate(story.kinds) if kind is Kind.REQUEST), None)
+    first = next((index for index, kind in enumerate(story.kinds) if kind is MoveKind.REQUEST), None)
     if first is not None:
         ages[first] = -_BRIEF if first == 0 else 0
     if focus:
@@ -65,13 +65,13 @@ def _chosen(story: Story, writer: _Writer, ages: Sequence[float]) -> list[dict[i
     queue = [
         (kind.forms[0].rank + ages[index], -index, 0)
         for index, kind in enumerate(kinds)
-        if story.stands_alone(index) and (index not in story.staying or kind is Kind.REQUEST)
+        if story.stands_alone(index) and (index not in story.staying or kind is MoveKind.REQUEST)
     ]
     heapq.heapify(queue)
     room = writer.room
     sizes: dict[int, int] = {}
     picks = []
-    full: set[tuple[Kind, str]] = set()
+    full: set[tuple[MoveKind, str]] = set()
     misfits = 0
     while queue and misfits < _MOST_MISFITS:
         _, negated, level = heapq.heappop(queue)
@@ -108,7 +108,7 @@ class _Writer:
     def __init__(self, story: Story, max_tokens: int, count: Count) -> None:
         self._story = story
         self._count = count
-        actions = list(story.actions.values())
+        actions = list(story.tool_uses.values())
         self._folder = _shared_folder(actions[-_CALLS_SAMPLED:])
         self._in_folder = re.compile(rf"(?<![\w/.]){re.escape(self._folder)}(?:/|(?![\w.@-]))")
         self._opening = f"Paths: {_FOLDER_MARK} is {self._folder}/" if self._folder else ""
@@ -137,7 +137,7 @@ class _Writer:
         for index, move in enumerate(story.moves):
             entry = self._entry(index, sizes[index]) if index in sizes and index <= last_shed else ""
             if not entry:
-                is_users = story.kinds[index] is Kind.REQUEST or isinstance(move, Exchange)
+                is_users = story.kinds[index] is MoveKind.REQUEST or isinstance(move, Exchange)
                 unquoted += is_users and index not in story.staying
                 continue
             if unquoted:
@@ -152,7 +152,7 @@ class _Writer:
     def _entry(self, index: int, size: int) -> str:
         move = self._story.moves[index]
         if index in self._story.staying:
-            return "user: [whole, below]" if self._story.kinds[index] is Kind.REQUEST else ""
+            return "user: [whole, below]" if self._story.kinds[index] is MoveKind.REQUEST else ""
         entry = move.form(size)
         if self._cd and entry.startswith(self._cd):
             entry = f"$ {entry.removeprefix(self._cd)}"
@@ -166,18 +166,18 @@ class _Writer:
     def _earlier_runs(self, index: int, sizes: Mapping[int, int]) -> str:
         """A call never stands for the like ones before it, which may have failed or had effects of their own."""
         move = self._story.moves[index]
-        if not isinstance(move, Action):
+        if not isinstance(move, ToolUse):
             return ""
         series = self._story.series[move.series]
         before = (series[place] for place in reversed(range(bisect_left(series, index))))
         hidden = list(takewhile(lambda earlier: earlier not in sizes, before))
-        failed = sum([self._story.actions[earlier].has_errors for earlier in hidden])
+        failed = sum([self._story.tool_uses[earlier].has_errors for earlier in hidden])
         if not hidden or (move.only_looks and not failed):
             return ""
         failures = f", {failed} with errors" if failed else ""
         return f" [after {len(hidden)} earlier call{'s' * (len(hidden) > 1)}{failures}]"
 
-    def _files(self, actions: Sequence[Action], max_tokens: int) -> str:
+    def _files(self, actions: Sequence[ToolUse], max_tokens: int) -> str:
         paths = list(dict.fromkeys([path for action in reversed(actions) for path in action.paths]))
         named = []
         names = Counter([path.rpartition("/")[2] for path in paths])
@@ -227,7 +227,7 @@ def _unquoted(messages: int) -> str:
     return f"[{messages} user message{'s' * (messages > 1)} left out]"
 
 
-def _shared_folder(actions: Sequence[Action]) -> str:
+def _shared_folder(actions: Sequence[ToolUse]) -> str:
     """The deepest folder that holds most of the paths in some calls, if it is long enough to be worth a name."""
     folders = [folder for action in actions for folder in _FOLDER.findall(action.result.call.arguments[:400])]
     holders: Counter[str] = Counter()

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assembler.caches import cached_property
-from assembler.history.work_log.moves import Kind, Move
+from assembler.history.work_log.moves import Move, MoveKind
 from assembler.history.work_log.outcomes import Outcome, quoted_lines
 from assembler.history.work_log.quotes import GAP, Words, clipped, size_of
 from assembler.history.work_log.shell import Command
@@ -51,13 +51,13 @@ class ToDo(NamedTuple):
     text: str
 
 
-class Action(Move):
+class ToolUse(Move):
     """Any call. Its result is always quoted, since many tools report a failure in plain words."""
 
     paths: tuple[str, ...] = ()  # of the files that it changed
     folders: tuple[str, ...] = ()  # that it moved into
 
-    def __init__(self, kind: Kind, position: int, result: Result, outcome: Outcome) -> None:
+    def __init__(self, kind: MoveKind, position: int, result: Result, outcome: Outcome) -> None:
         self.result = result
         self.outcome = outcome
         self.tool = clipped(result.call.name, _LONGEST_NAME) or "tool"
@@ -71,19 +71,19 @@ class Action(Move):
     @property
     def has_errors(self) -> bool:
         """Whether it failed, or its output reports a failure."""
-        return self.kind is Kind.FAILURE or bool(self.outcome.failure)
+        return self.kind is MoveKind.FAILURE or bool(self.outcome.failure)
 
     @property
     def only_looks(self) -> bool:
         """Whether it is known to have no effects, as a read or a test has none."""
-        return self.kind in (Kind.READ, Kind.LOOKUP) or (
-            self.kind is Kind.RUN and bool(_CHECKS.search(self.repeats[0]))
+        return self.kind in (MoveKind.READ, MoveKind.LOOKUP) or (
+            self.kind is MoveKind.RUN and bool(_CHECKS.search(self.repeats[0]))
         )
 
     @property
     def series(self) -> tuple[str, str]:
         """What the calls have in common that this one must not seem to stand for."""
-        return (self.tool, "") if self.kind is Kind.EFFECT else self.repeats
+        return (self.tool, "") if self.kind is MoveKind.EFFECT else self.repeats
 
     @cached_property
     def searched(self) -> str:
@@ -106,7 +106,9 @@ class Action(Move):
 
     def _write(self, size: int) -> str:
         # What was asked of a subagent, or what the user stopped, matters less than the answer.
-        is_answered = self.kind is Kind.REPORT or (self.kind is Kind.ANSWER and not words_of(self.tool) & ASKING)
+        is_answered = self.kind is MoveKind.REPORT or (
+            self.kind is MoveKind.ANSWER and not words_of(self.tool) & ASKING
+        )
         return f"{self._call(_SHORT_CALL if is_answered else size)} → {self._outcome(size)}"
 
     def _call(self, size: int) -> str:
@@ -114,31 +116,31 @@ class Action(Move):
 
     def _outcome(self, size: int) -> str:
         outcome = self.outcome
-        if self.kind is Kind.READ:
+        if self.kind is MoveKind.READ:
             return outcome.extent()
-        if self.kind is Kind.ANSWER:
+        if self.kind is MoveKind.ANSWER:
             said = _USER_SAID.search(outcome.text)
             if said:
                 verdict = "not done; " if outcome.failure or "reject" in outcome.text[: said.start()] else ""
                 return verdict + clipped(outcome.text[said.start() :], size)
-        if self.kind is Kind.REPORT:
+        if self.kind is MoveKind.REPORT:
             return Words(outcome.text).within(size).replace("\n", "\n >")
-        if self.kind in (Kind.RUN, Kind.FAILURE) and words_of(self.tool) & RUNNING:
+        if self.kind in (MoveKind.RUN, MoveKind.FAILURE) and words_of(self.tool) & RUNNING:
             return outcome.verdict(size)
         return outcome.start(size if outcome.record is not None else min(size, _LONGEST_START))
 
 
-class Run(Action):
+class CommandUse(ToolUse):
     """A shell command."""
 
     def __init__(self, position: int, result: Result, outcome: Outcome, command: Command) -> None:
         super().__init__(_kind_of_command(command, outcome), position, result, outcome)
         self._command = command
         self.folders = command.folders
-        self.like = command.paths[0] if self.kind is Kind.CHANGE and command.paths else command.program
+        self.like = command.paths[0] if self.kind is MoveKind.CHANGE and command.paths else command.program
         # A failure may be that of what ran after the file was written.
         is_written = not outcome.failure or (command.body and command.effect == "runs")
-        if is_written and self.kind is not Kind.ANSWER:
+        if is_written and self.kind is not MoveKind.ANSWER:
             self.paths = tuple(path for path in command.paths if not _SCRATCH.search(path))
 
     @property
@@ -148,36 +150,36 @@ class Run(Action):
 
     def _call(self, size: int) -> str:
         command = self._command
-        text = f"$ {_ends(command.text, 60 + (_SHORT_CALL if self.kind is Kind.READ else size))}"
-        if command.body and (self.kind is Kind.CHANGE or size > self.kind.forms[0].size):
+        text = f"$ {_ends(command.text, 60 + (_SHORT_CALL if self.kind is MoveKind.READ else size))}"
+        if command.body and (self.kind is MoveKind.CHANGE or size > self.kind.forms[0].size):
             text += f" + {_added_lines(command.body.splitlines(), size)}"
         return text
 
     def _outcome(self, size: int) -> str:
         outcome = self.outcome
-        if self.kind is Kind.ANSWER:
+        if self.kind is MoveKind.ANSWER:
             return super()._outcome(size)
-        if self.kind is Kind.READ:
+        if self.kind is MoveKind.READ:
             # What a query printed is a finding, but some of its rows would mislead. A file is never copied in.
             if self.like in ("cat", "nl", "sed", "head", "tail"):
                 return outcome.extent(is_file=True)
             return outcome.start(2 * size) if size_of(outcome.text) <= size else outcome.extent()
-        if self.kind is Kind.OPERATION and not (outcome.failure or outcome.errors):
+        if self.kind is MoveKind.OPERATION and not (outcome.failure or outcome.errors):
             is_record = outcome.text.startswith(("{", "[{"))
             if is_record or "commit" in self._command.text:
                 return outcome.start(size if "commit" in self._command.text else size // 4)
         return outcome.verdict(size)
 
 
-class Change(Action):
+class Change(ToolUse):
     """An edit, a new file or a patch."""
 
     def __init__(
         self, position: int, result: Result, outcome: Outcome, *, paths: Sequence[str], added: str, removed: str
     ) -> None:
         is_scratch = all(map(_SCRATCH.search, paths))
-        kind = Kind.CHANGE if removed else Kind.NEW_FILE
-        super().__init__(Kind.READ if is_scratch else kind, position, result, outcome)
+        kind = MoveKind.CHANGE if removed else MoveKind.NEW_FILE
+        super().__init__(MoveKind.READ if is_scratch else kind, position, result, outcome)
         self._named = [clipped(path, _LONGEST_PATH) for path in paths]
         self._added = added
         self._removed = removed
@@ -199,31 +201,31 @@ class Change(Action):
         names = ", ".join(self._named)
         if self.outcome.is_confirmed:
             return f"{'edited' if self._removed else 'wrote'} {names}: {change}"
-        return f"{self.tool}({names}: {change}) → {self.outcome.start(Kind.FAILURE.forms[0].size)}"
+        return f"{self.tool}({names}: {change}) → {self.outcome.start(MoveKind.FAILURE.forms[0].size)}"
 
 
-class ToDos(Action):
+class ToDos(ToolUse):
     """A call that gives the agent's own list whole, or one item of it."""
 
     def __init__(
         self, position: int, result: Result, outcome: Outcome, items: Mapping[str, ToDo], *, is_whole: bool
     ) -> None:
-        super().__init__(Kind.LIST, position, result, outcome)
+        super().__init__(MoveKind.LIST, position, result, outcome)
         self.items = items
         self.is_whole = is_whole
 
 
-def _kind_of_command(command: Command, outcome: Outcome) -> Kind:
+def _kind_of_command(command: Command, outcome: Outcome) -> MoveKind:
     if command.effect == "reads":
-        return Kind.READ
+        return MoveKind.READ
     if SPEAKS_FOR_THE_USER.match(outcome.text) and _USER_SAID.search(outcome.text):
-        return Kind.ANSWER
+        return MoveKind.ANSWER
     if command.effect == "acts":
-        return Kind.OPERATION
+        return MoveKind.OPERATION
     if command.effect == "edits":
         is_scratch = command.paths and all(map(_SCRATCH.search, command.paths))
-        return Kind.READ if is_scratch and not outcome.failure else Kind.CHANGE
-    return Kind.FAILURE if outcome.failure or outcome.errors else Kind.RUN
+        return MoveKind.READ if is_scratch and not outcome.failure else MoveKind.CHANGE
+    return MoveKind.FAILURE if outcome.failure or outcome.errors else MoveKind.RUN
 
 
 def words_of(name: str) -> set[str]:

@@ -13,7 +13,7 @@ from assembler.values.shed import Cause
 BYTES_A_TOKEN = 8  # of text in JSON: twice what English takes, which allows for escapes
 
 
-class Limit(NamedTuple):
+class MediaLimit(NamedTuple):
     """One limit, and how much of it an attachment takes."""
 
     most: int
@@ -45,31 +45,31 @@ class Limit(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def limits_of(model: Model) -> tuple[Limit, ...]:
+def limits_of(model: Model) -> tuple[MediaLimit, ...]:
     """A model's limits. They are part of a checkpoint's key, so equal models must get the very same ones."""
     return tuple(_limits(model))
 
 
-def _limits(model: Model) -> Iterator[Limit]:
+def _limits(model: Model) -> Iterator[MediaLimit]:
     """Those on one attachment come first, since what they take out also counts towards the rest."""
     if model.max_image_edge:
-        yield Limit(model.max_image_edge, "pixels", "on an image's side", lambda file: file.edge, of_each=True)
+        yield MediaLimit(model.max_image_edge, "pixels", "on an image's side", lambda file: file.edge, of_each=True)
     if model.max_image_bytes:
-        yield Limit(model.max_image_bytes, "bytes", "of base64 in an image", _image_bytes, of_each=True)
+        yield MediaLimit(model.max_image_bytes, "bytes", "of base64 in an image", _image_bytes, of_each=True)
     if model.max_file_pages:
-        yield Limit(model.max_file_pages, "pages", "in a PDF", lambda file: file.pages, of_each=True)
+        yield MediaLimit(model.max_file_pages, "pages", "in a PDF", lambda file: file.pages, of_each=True)
     if model.many_images:
         edge = model.many_images_edge
         where = f"in a request if one is over {edge:,} pixels on a side"
-        yield Limit(model.many_images, "images", where, _images, lifted_without=lambda file: file.edge > edge)
+        yield MediaLimit(model.many_images, "images", where, _images, lifted_without=lambda file: file.edge > edge)
     if model.max_images:
-        yield Limit(model.max_images, "images", "in a request", _images)
+        yield MediaLimit(model.max_images, "images", "in a request", _images)
     if model.max_pages:
-        yield Limit(model.max_pages, "pages", "of PDF in a request", lambda file: file.pages)
+        yield MediaLimit(model.max_pages, "pages", "of PDF in a request", lambda file: file.pages)
     if model.max_file_bytes:
-        yield Limit(model.max_file_bytes, "bytes", "of files in a request", _file_bytes)
+        yield MediaLimit(model.max_file_bytes, "bytes", "of files in a request", _file_bytes)
     if model.max_request_bytes:
-        yield Limit(model.max_request_bytes, "bytes", "in a request", lambda file: file.size, counts_text=True)
+        yield MediaLimit(model.max_request_bytes, "bytes", "in a request", lambda file: file.size, counts_text=True)
 
 
 def _images(attachment: Attachment) -> int:

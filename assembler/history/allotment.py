@@ -26,7 +26,7 @@ _OVERRUN_SHARE = 0.25  # of the allowance; the room beside pins that have passed
 _TALK_HAS_AT_MOST = 0.2  # of its tokens in tool calls and their output
 
 
-class Division(NamedTuple):
+class Allotment(NamedTuple):
     """History's allowance, and the parts of it that are not for messages."""
 
     allowance: int | None  # None when only caps and the budget for results apply
@@ -57,7 +57,7 @@ def with_overrun(allowance: int, pinned_tokens: int) -> int:
     return pinned_tokens + int(allowance * _OVERRUN_SHARE)
 
 
-def divide(
+def allot(
     allowance: int,
     rules: HistoryRules,
     *,
@@ -67,8 +67,8 @@ def divide(
     is_group: bool,
     pinned_tokens: int,
     on_request: bool,
-) -> Division:
-    """The division of what pins leave, for a history that has this share of its tokens in tool use.
+) -> Allotment:
+    """The allotment of what pins leave, for a history that has this share of its tokens in tool use.
 
     Recall needs room only in a dialogue, since the user's first message has nothing before it to recall.
     """
@@ -97,7 +97,7 @@ def divide(
         note = _usable(min(rules.summary, room // 2))
     # Sizes that the spec gives could leave no room for messages, and recall gives way first.
     recall = _usable(min(recall, int(room * _MOST_GIVEN) - note))
-    return Division(allowance, note_tokens=note, recall_tokens=recall, pinned_tokens=pinned_tokens)
+    return Allotment(allowance, note_tokens=note, recall_tokens=recall, pinned_tokens=pinned_tokens)
 
 
 def _usable(tokens: int) -> int:
