@@ -130,11 +130,6 @@ class Words:
         return found
 
     @property
-    def heart(self) -> set[int]:
-        """The sentences without which the others could mislead."""
-        return {index for index, sentence in enumerate(self.sentences) if sentence.need is Need.HEART}
-
-    @property
     def only_announces(self) -> bool:
         """Whether it says nothing but what comes next."""
         return all(sentence.need >= Need.CODE for sentence in self.sentences)
