@@ -27,8 +27,8 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
-    """A file, or a mapping's stand-in for one. The paths that it names are relative to `folder`."""
+class SourceFile:
+    """A file of a spec, or a stand-in for a mapping. The paths that it names are relative to `folder`."""
 
     name: str
     folder: str = ""
@@ -60,12 +60,12 @@ class Node:
     """A value in a spec. The methods that take `keys` follow them down from this node."""
 
     value: Any  # A scalar, a list of nodes, or a dict from text to nodes.
-    source: Source
+    source: SourceFile
     span: Span | None = None
     path: str = ""  # This stands in for the span in a mapping from Python.
     bare: str | None = None  # The spelling of an unquoted scalar.
     key: Node | None = None
-    pruned: bool = False  # A part was reported and removed, so its absence is no news.
+    pruned: bool = False  # A faulty part was reported and removed, so it is not reported again as missing.
 
     @property
     def location(self) -> Location:
@@ -183,7 +183,7 @@ class Node:
         )
 
 
-def from_python(value: Any, source: Source, *, path: str = "", depth: int = 0) -> Node:
+def from_python(value: Any, source: SourceFile, *, path: str = "", depth: int = 0) -> Node:
     """A tree that shares nothing mutable with `value`."""
     if depth > limits.NESTING:
         message = f"The spec is nested more than {limits.NESTING} deep."
