@@ -14,8 +14,8 @@ from assembler.history.note import Note
 from assembler.history.summaries import Run, Store, Summarize, run_async, run_sync
 from assembler.plan import account, overflow
 from assembler.plan.ladder import Plan
-from assembler.plan.limits import limited
-from assembler.plan.planner import Planner
+from assembler.plan.lower_limit import limited
+from assembler.plan.request_planner import Planner
 from assembler.plugins import Rank, Ranker, Reduce, Reducer, Scope
 from assembler.providers.writer import RequestWriter
 from assembler.sources import Content, read_content

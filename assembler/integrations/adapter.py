@@ -13,10 +13,10 @@ from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
 from assembler.integrations.outgoing import Outgoing, outgoing_of
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers.definitions import read_tool, tool_name
 from assembler.providers.wire import dumps
-from assembler.sources.tools import read_tools
+from assembler.sources.catalogue import read_tools
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Wire
 from assembler.values.spec import Spec

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from assembler.caches import per_spec
 from assembler.errors import InputError, Location, SpecError
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers import provider_for
-from assembler.sources.tools import read_tools
+from assembler.sources.catalogue import read_tools
 from assembler.spec import compile_spec
 from assembler.spec.loading.settings import default_reserve
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL

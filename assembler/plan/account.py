@@ -1,4 +1,4 @@
-"""Accounts for a finished plan: what each tier came to, what was shed, and whether any of that is news."""
+"""Accounts for a finished plan: what each tier came to, what was shed, and whether that deserves a warning."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from assembler.plan.ladder import Plan
-from assembler.plan.tiers import tier_tokens
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.shrinking import tier_tokens
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.values.items import TIERS, Item
 from assembler.values.layout import PlannedItem, PlannedMessage
 from assembler.values.messages import Message, Unit
@@ -17,7 +17,7 @@ from assembler.values.tools import Toolset
 
 if TYPE_CHECKING:
     from assembler.sources import Content
-    from assembler.sources.memory import Notes
+    from assembler.sources.memory import MemoryFile
 
 
 class TierUse(NamedTuple):
@@ -47,7 +47,7 @@ class Offer(NamedTuple):
     tools: Toolset
     tool_planner: ToolPlanner
     excluded: Sequence[str]  # the ids of the entries whose `when` was false
-    memories: Sequence[Notes]
+    memories: Sequence[MemoryFile]
     sent: Sequence[PlannedMessage]  # what the request holds of the history
 
     def messages(self) -> list[Message]:
@@ -111,7 +111,7 @@ def shed_records(content: Content, plan: Plan) -> list[Shed]:
 
 
 def is_news(content: Content, plan: Plan) -> bool:
-    """Whether anything was shed that is neither routine nor what history had shed by the last model call."""
+    """Whether this call shed something new. Routine shedding and history's earlier steps do not count."""
     records = [planned.shed for tier in plan.tiers.values() for planned in tier if planned.shed]
     if plan.tools.shed or not all(map(_is_routine, [*content.bound.shed, *records])):
         return True

@@ -9,8 +9,8 @@ from assembler.history.conversations import read_history
 from assembler.history.reading import History
 from assembler.providers.meter import Meter
 from assembler.sources.binding import BoundInputs, bind
+from assembler.sources.catalogue import meter_with_tools, read_tools
 from assembler.sources.memory import Store
-from assembler.sources.tools import meter_with_tools, read_tools
 from assembler.values.spec import Spec
 from assembler.values.tools import Catalogue
 

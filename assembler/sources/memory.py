@@ -55,7 +55,7 @@ if sys.platform != "win32":
     )
 
 
-class Notes(NamedTuple):
+class MemoryFile(NamedTuple):
     """One memory: a file, or a value in the caller's store."""
 
     name: str  # the entry's path with its inputs filled in, which is its key in a store

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from assembler.caches import Cache
+from assembler.caches import Cache, estimate_bytes
 from assembler.errors import AssemblerError, ContextOverflowError, Diagnostic, InputError, NeverFitsError, SpecError
 from assembler.providers.registry import meter_for
 from assembler.sources.templates import TemplateError
@@ -25,6 +26,9 @@ from assembler.spec.loading.snapshot import working_folder
 from assembler.tokens import needs_network
 from assembler.values.items import PROTECTED
 from assembler.values.spec import Spec, SpecSource, ToolRules
+
+_SPEC_OBJECTS = 40
+_ENTRY_OBJECTS = 8
 
 _compiled: Cache[Spec] = Cache()
 
@@ -157,7 +161,25 @@ def current_spec(source: SpecSource) -> Spec:
     if spec is not None and spec.origin is not None and spec.origin.files.unchanged():
         return spec
     report = check_spec(source, warn=False)
-    return _compiled.put(key, report.spec(), size=len(source_json) + report.draft.files.size)
+    spec = report.spec()
+    return _compiled.put(key, spec, _bytes_of(spec, source_json))
+
+
+def with_arguments(spec: Spec, arguments: str) -> Spec:
+    """The spec compiled again with further arguments for the API, which are given as JSON."""
+    # Each call may bring other arguments, so these specs count against the budget and are not kept on the first.
+    key = (weakref.ref(spec), arguments)
+    known = _compiled.get(key)
+    if known is not None:
+        return known
+    compiled = check_spec(spec, {"request": json.loads(arguments)}, warn=False).spec()
+    return _compiled.put(key, compiled, _bytes_of(compiled, arguments))
+
+
+def _bytes_of(spec: Spec, source_json: str) -> int:
+    texts = [entry.value for tier in spec.tiers.values() for entry in tier.entries]
+    tools = repr(spec.tools.definitions)
+    return estimate_bytes(source_json, tools, *texts, objects=_SPEC_OBJECTS + _ENTRY_OBJECTS * len(texts))
 
 
 def _json_value(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Jinja's filters, made to charge the allowance and to print values as the rest of a template does."""
+"""Jinja's filters, made to charge the quota and to print values as the rest of a template does."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any
 from jinja2 import pass_eval_context
 from jinja2.nodes import EvalContext
 
-from assembler.sources.sandbox.allowance import STEP, charge, check_growth, checked, measure
 from assembler.sources.sandbox.printing import format_arguments, ordered, to_json, to_text
+from assembler.sources.sandbox.quota import STEP, charge, check_growth, checked, measure
 
 Filter = Callable[..., Any]
 

@@ -13,7 +13,7 @@ from jinja2 import Undefined
 from jinja2.exceptions import SecurityError
 from jinja2.utils import Cycler, Namespace
 
-from assembler.sources.sandbox.allowance import charge
+from assembler.sources.sandbox.quota import charge
 from assembler.values.text import as_json, as_text
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from assembler.plan.layout import arrange, frame_of, joined
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.ordering import arrange, fixed_parts, joined
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers.writer import RequestWriter
 from assembler.sources import bind
-from assembler.sources.tools import read_tools
+from assembler.sources.catalogue import read_tools
 from assembler.spec.checks.bounds import Placeholder, Segment, placeholders_in
 from assembler.values.items import PROTECTED, SHEDDABLE, Item
 from assembler.values.layout import Layout, PlannedItem
@@ -117,4 +117,4 @@ def _layout(spec: Spec, items: Mapping[str, list[Item]]) -> Layout:
             for item in items[name]
             if item.pinned
         ]
-    return arrange(spec, frame_of(items), pinned)
+    return arrange(spec, fixed_parts(items), pinned)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from assembler.errors import InputError, SpecError
-from assembler.sources.schemas import validator_for
+from assembler.sources.validation import validator_for
 from assembler.spec.loading.nodes import SourceFile
 from assembler.spec.loading.shape import coerce_and_validate
 from assembler.spec.loading.slips import check_ending

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache
-from assembler.sources.schemas import validator_for
+from assembler.sources.validation import validator_for
 from assembler.spec.loading.amounts import SizeReader
 from assembler.spec.loading.entries import InputUses
 from assembler.spec.loading.nodes import Node

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assembler.sources.schemas import validator_for
+from assembler.sources.validation import validator_for
 from assembler.spec.loading.nodes import Node
 from assembler.spec.loading.yaml_tree import unquoted_value
 from assembler.spec.problems import Problems, suggest

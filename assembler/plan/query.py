@@ -53,7 +53,7 @@ def _words(unit: Unit, role: str) -> str:
 
 
 def by_relevance(items: Sequence[Item], query: str, ranker: Ranker | None) -> Sequence[Item]:
-    """Globbed items take one another's places, best first. The others stay where they are."""
+    """Sort the globbed items by relevance, and leave the others where they are."""
     files = [item for item in items if item.globbed]
     if len(files) < 2 or not query:
         return items
