@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
     from assembler.debug.cache.diff import Diff
     from assembler.debug.cache.prompts import Prompt
     from assembler.debug.cache.usage import UsageCheck
-    from assembler.debug.search.find import Found
+    from assembler.debug.find import Found
 
 
 class Source(NamedTuple):
@@ -170,7 +170,7 @@ class Context:
 
     def find(self, text: str) -> Found:
         """Whether a text was sent, which items held it, and why any of them was shed."""
-        from assembler.debug.search.find import find
+        from assembler.debug.find import find
 
         return find(self.to_dict(content=True), text)
 

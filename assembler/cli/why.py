@@ -18,8 +18,8 @@ from assembler.errors import InputError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from assembler.debug.find import Found, Match
     from assembler.debug.logs.reading import Log
-    from assembler.debug.search.find import Found, Match
 
 
 def register(commands: Any) -> None:
@@ -53,7 +53,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _search_log(log: Log, text: str, labels: dict[str, str]) -> dict[int, Found]:
-    from assembler.debug.search.find import CONTENT_REMEDY, find
+    from assembler.debug.find import CONTENT_REMEDY, find
 
     found_by_line = {}
     overflow_lines = []

@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache, footprint
-from assembler.debug.readable import message_text
 from assembler.debug.record import ItemReport
 from assembler.errors import AssemblerError
 from assembler.plan.account import Offer
+from assembler.providers.readable import message_text
 from assembler.providers.registry import meter_for
 from assembler.providers.tools import describe
 from assembler.providers.wire import dumps

@@ -35,6 +35,10 @@ FOUND = [
     ("It is $50.00, not $500.", "$50"),
     ("[12345,678,9]", "12345"),
     (json.dumps("EUR\u00a0500"), "500"),
+    ("Take 1, 500 or 2. 600 will do.", "500 or 2"),
+    ("FAILED: no oven ⏎ in bay 12", "no oven\nin bay 12"),
+    ("bake(baker=Ann Lee, bay=12) → done", '"baker": "Ann Lee", "bay": 12'),
+    ("The rye is in the oven.", "…rye is in…"),
 ]
 
 # A text, and a phrase that is not in it.
@@ -47,7 +51,15 @@ NOT_FOUND = [
     ("It is $50.99.", "$50"),
     ("It is $50,000.", "$50"),
     ("It is 1,500 or 0.500 or 2500.", "500"),
-    # These would not end if two spellings of a character matched the same text.
+    ("bake(bay=125)", "bay=12"),
     ("é" * 80, "é" * 60 + "x"),
     ('\\\\\\"' * 80, '\\"' * 60 + "x"),
+]
+
+# A text, a phrase, and the part of the text that matches.
+SPANS = [
+    ("Refunds  take\n  five DAYS.", "take five days", "take\n  five DAYS"),
+    ("It is $500, not $50.", "$50.", "$50."),
+    ('{"city": "Stra\\u00dfe 4", "n": 1}', "strasse 4", "Stra\\u00dfe 4"),
+    ('{"a": "one\\ntwo \\u00e9cole"}', "école", "\\u00e9cole"),
 ]

@@ -7,11 +7,10 @@ import re
 
 import pytest
 
-from assembler import InputError, assemble
+from assembler import InputError, assemble, handover
 from assembler.cli import main
-from assembler.debug.search.matching import pattern_for
-from assembler.debug.search.phrases import Passage, Phrase
-from tests.debug.spellings import FOUND, NOT_FOUND
+from assembler.debug.matching import Normalised
+from tests.debug.spellings import FOUND, NOT_FOUND, SPANS
 from tests.support import runs
 from tests.support.samples import MODELS, assistant, chat, loop, prose, spec, tool_round, user
 
@@ -59,19 +58,31 @@ def test_another_text_is_not_found_and_a_part_of_a_number_is_called_one(text, ph
     assert bool(found.matches) == found.in_longer_number == (phrase in text)
 
 
-def test_a_phrase_gives_the_answers_of_its_pattern():
-    pieces = [*"asSiIİßé\u0131\u017f\u212a\u03a3 \n\\\"'\u2019:,.05/", "e\u0301", "\\n", "\\u00df", "ss", "000"]
+@pytest.mark.parametrize(("text", "phrase", "spelt"), SPANS)
+def test_a_match_is_quoted_as_the_item_spells_it(text, phrase, spelt):
+    assert assemble(spec(), {"task": text}).find(phrase).matches[0].excerpt[1] == spelt
+
+
+def test_words_are_found_however_often_json_escaped_them():
+    pieces = [*"asSiIİßé\u03a3\n\\\"'\u2019:,.05/=🙂", "e\u0301", "\\n", "ss", "000"]
     chance = random.Random(0)
-    cases = [*FOUND, *NOT_FOUND]
     for _ in range(400):
-        text = "".join(chance.choices(pieces, k=8))
-        start = chance.randrange(5)
-        phrase = text[start : start + 4]
-        spelt = chance.choice([text, text.upper(), json.dumps(text), json.dumps(json.dumps(text))])
-        if phrase.strip():
-            cases.append((spelt, phrase))
-    for text, phrase in cases:
-        assert Phrase(phrase).is_in([Passage(text)]) == bool(pattern_for(phrase).search(text)), (text, phrase)
+        words = ["".join(chance.choices(pieces, k=3)) for _ in range(5)]
+        text = " and ".join(words)
+        phrase = " and ".join(words[1:4])
+        for spelt in (text, json.dumps(text), json.dumps(json.dumps(text))):
+            assert Normalised(spelt).holds(Normalised(phrase)), (spelt, phrase)
+
+
+def test_what_the_work_log_rewrote_is_found_as_it_was_first_written():
+    request = "Do these:\n1. bake\n   - the rye"
+    error = "Error: no oven\nin bay 12"
+    history = [user(request), *tool_round(0, error, arguments={"baker": "Ann Lee", "bay": 12}), user("Well?")]
+    log = Normalised(handover(history, max_tokens=900))
+    for phrase in (request, error, '"baker": "Ann Lee", "bay": 12'):
+        assert phrase not in log.text
+        assert log.holds(Normalised(phrase))
+    assert not log.holds(Normalised("in bay 1"))
 
 
 def test_it_says_when_a_number_is_only_part_of_a_longer_one():

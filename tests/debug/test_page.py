@@ -13,7 +13,7 @@ from assembler.cli import main
 from assembler.debug.page import replay_page
 from assembler.inspect import replay
 from tests.debug.chats import KILN, KILN_QUESTION, SMALL_LOG, long_chat
-from tests.debug.spellings import FOUND, NOT_FOUND
+from tests.debug.spellings import FOUND, NOT_FOUND, SPANS
 from tests.support import runs
 from tests.support.samples import assistant, chat, loop, prose, spec, tool_round, user
 
@@ -141,9 +141,11 @@ def is_visible(locator):
 
 def test_it_matches_as_find_does(page, tmp_path):
     explained(page, tmp_path, spec(), {"task": "Go."})
-    matches = "cases => cases.map(([text, phrase]) => patternFor(phrase).test(text))"
+    matches = "cases => cases.map(([text, phrase]) => new Normalised(text).holds(new Normalised(phrase)))"
     assert page.evaluate(matches, [list(case) for case in FOUND]) == [True] * len(FOUND)
     assert page.evaluate(matches, [list(case) for case in NOT_FOUND]) == [False] * len(NOT_FOUND)
+    marked = "([text, phrase]) => text.slice(...new Normalised(text).span(new Normalised(phrase)))"
+    assert [page.evaluate(marked, list(case)) for case in SPANS] == [spelt for _, _, spelt in SPANS]
 
 
 def test_without_content_it_says_that_it_cannot_know(page, tmp_path):

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from assembler.debug.cache.causes import EXPLANATIONS, Break, cause_of, explanation_of
-from assembler.debug.cache.prefix import PromptCache
+from assembler.debug.cache.prefix import PromptCache, common_length
 from assembler.debug.cache.prompts import Prompt
-from assembler.debug.incremental import common_length
 from assembler.providers.request import Block
 
 _EXCERPT = 48  # This many characters are shown on each side of the difference.

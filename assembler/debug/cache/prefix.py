@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import chain, compress, count
+from operator import ne
 
-from assembler.debug.incremental import IncrementalReader, common_length
 from assembler.providers import Provider, provider_for
 from assembler.providers.meter import Meter
 from assembler.providers.request import Block
 from assembler.providers.wire import listed
 from assembler.tokens import Model
 from assembler.values.messages import Wire
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many elements two sequences begin with in common."""
+    differences = compress(count(), map(ne, first, second))
+    return next(differences, min(len(first), len(second)))
 
 
 def blocks(request: Wire, api: str, meter: Meter, total: int) -> list[Block]:
@@ -28,16 +35,23 @@ class BlockReader:
         self._provider = provider_for(api)
         self._meter = meter
         self._history_key = self._provider.requests.history_key
-        self._reader = IncrementalReader(read_options=self._option_blocks, read_entry=self._entry_blocks)
+        self._options: Wire | None = None
+        self._option_blocks: list[Block] = []
+        self._history: list[Wire] = []
+        self._history_blocks: list[list[Block]] = []  # of each entry
 
     def read(self, request: Wire) -> list[Block]:
         """The blocks of a request. Their sizes leave out the tokens that frame the request as a whole."""
         options = dict(request)
         history = list(listed(options.pop(self._history_key, None)))
-        return self._reader.read(options, history)
-
-    def _option_blocks(self, options: Wire) -> list[Block]:
-        return _before_history(options, self._provider, self._meter)
+        if options != self._options:
+            self._options = options
+            self._option_blocks = _before_history(options, self._provider, self._meter)
+        unchanged = common_length(self._history, history)
+        added = enumerate(history[unchanged:], start=unchanged)
+        self._history_blocks[unchanged:] = [self._entry_blocks(position, entry) for position, entry in added]
+        self._history = history
+        return list(chain(self._option_blocks, *self._history_blocks))
 
     def _entry_blocks(self, position: int, entry: Wire | str) -> list[Block]:
         message = entry if isinstance(entry, dict) else self._meter.user_message(entry)

@@ -1,74 +1,80 @@
-// The pattern that finds a phrase however it is spelt. It follows the rules of matching.py, which explains them.
+// How text is searched. It follows the rules of matching.py, which explains them.
 
-const BACKSLASHES = String.raw`\\{1,16}`;
-const SPACE = String.raw`(?:\s|${BACKSLASHES}(?:[nrtf]|u00a0|u202[89f]))`;
-const JSON_PUNCTUATION = new Set("{}[]:,");
-const ALIKE = ["'\u2018\u2019", '"\u201c\u201d', "-\u2010\u2011\u2013"];
-const NUMBER_START = String.raw`(?:(?<![0-9])(?<![0-9]\.)|(?<=\\u[0-9a-f]{4}))`;
-const NUMBER_END = String.raw`(?![0-9]|\.[0-9]*[1-9])`;
-const NO_THOUSANDS_BEFORE = "(?!(?<=[0-9],)[0-9]{3}(?![0-9]))";
-const NO_THOUSANDS_AFTER = "(?!(?<![0-9]{4}),[0-9]{3}(?![0-9]))";
+const MAX_DEPTH = 3;
+const ESCAPE = /\\(?:u([0-9a-fA-F]{4})|[nrtf]|(["'/\\]))/g;
+const SPACES = /[\s"'`\u2018\u2019\u201c\u201d⏎→…]+/g;
+const NEEDLESS_SPACE = / (?:(?![\p{L}\p{N}_])|(?<![\p{L}\p{N}_.,] )|(?<=[^0-9], )|(?<=, )(?![0-9]{3}))/gu;
+const NUMBER_STARTS_SOONER = /(?<=[0-9]\.?)[0-9]|(?<=[0-9],)[0-9]{3}(?![0-9])/y;
+const NUMBER_GOES_ON = /(?<=[0-9])(?:[0-9]|\.[0-9]*[1-9]|(?<![0-9]{4}),[0-9]{3}(?![0-9]))/y;
 
-// The whole match is a group, so that splitting a text by the pattern keeps the matches.
-function patternFor(typed, { wholeNumbers = true } = {}) {
-  const phrase = typed.trim();
-  const readings = [...new Set([phrase, unescaped(phrase).trim()])].filter(Boolean);
-  let pattern = `(${[...readings.map(phrasePattern), asLiteral(phrase)].join("|")})`;
-  if (wholeNumbers && /^[0-9]/.test(phrase)) pattern = NUMBER_START + NO_THOUSANDS_BEFORE + pattern;
-  if (wholeNumbers && /[0-9]$/.test(phrase)) pattern = pattern + NUMBER_END + NO_THOUSANDS_AFTER;
-  return new RegExp(pattern, "iu");
-}
-
-function unescaped(phrase) {
-  return phrase.replace(/\\(?:u([0-9a-fA-F]{4})|[nrt]|(["'/\\]))/g, (_, code, literal) => (
-    code ? String.fromCharCode(parseInt(code, 16)) : literal ?? " "
-  ));
-}
-
-function phrasePattern(phrase) {
-  const lower = phrase.normalize("NFC").replaceAll("İ", "i").toLowerCase().replaceAll("ß", "ss");
-  const folded = lower.replace(/\\+(?=["'/])/g, "");
-  let pattern = "";
-  let previous = "";
-  let spaced = false;
-  for (const piece of folded.match(/\s+|\\+|ss|./gsu)) {
-    if (!piece.trim()) {
-      spaced = true;
-      continue;
+class Normalised {
+  constructor(text) {
+    this.text = text;
+    this.readings = [normalise(text)];
+    for (let rest = text; this.readings.length <= MAX_DEPTH && rest.search(ESCAPE) >= 0;) {
+      rest = unescaped(rest);
+      this.readings.push(normalise(rest));
     }
-    if (previous && (JSON_PUNCTUATION.has(previous) || JSON_PUNCTUATION.has(piece))) pattern += `${SPACE}*`;
-    else if (spaced) pattern += `${SPACE}+`;
-    pattern += piecePattern(piece);
-    previous = piece;
-    spaced = false;
+    this.isBlank = !this.readings.some(Boolean);
   }
-  return pattern;
-}
 
-function piecePattern(piece) {
-  if (piece === "ss") return `(?:ss|ß|${asEscapes("ß")})`;
-  if (piece === "i") return `(?:[iİ]|${asEscapes("İ")})`;
-  if (/^[a-z0-9]$/.test(piece)) return piece;
-  if (piece.startsWith("\\")) return BACKSLASHES;
-  return `(?:${spellings(piece).join("|")})`;
-}
-
-function spellings(character) {
-  const alike = ALIKE.find((group) => group.includes(character)) ?? character;
-  const found = new Set();
-  for (const form of [...alike].flatMap((each) => [each.normalize("NFC"), each.normalize("NFD")])) {
-    found.add("\"'/".includes(form) ? `(?:${BACKSLASHES})?${asLiteral(form)}` : asLiteral(form));
-    if (form !== form.toUpperCase() && !isAscii(form[0])) found.add(asEscapes(form.toUpperCase()));
-    found.add(asEscapes(form));
+  holds(phrase, wholeNumbers = true) {
+    return this.firstMatch(phrase, wholeNumbers) !== null;
   }
-  return [...found];
+
+  span(phrase, wholeNumbers = true) {
+    const match = this.firstMatch(phrase, wholeNumbers);
+    if (!match) return null;
+    let start = this.originalOffset(match.start, match.depth);
+    const end = this.originalOffset(match.end, match.depth);
+    while (start < end && !normalise(this.text[start])) start += 1;
+    return [start, end];
+  }
+
+  firstMatch(phrase, wholeNumbers) {
+    for (const [depth, reading] of this.readings.entries()) {
+      for (const wanted of phrase.readings.filter(Boolean)) {
+        for (let start = reading.indexOf(wanted); start >= 0; start = reading.indexOf(wanted, start + 1)) {
+          const end = start + wanted.length;
+          const splitsNumber = matchesAt(NUMBER_STARTS_SOONER, reading, start) || matchesAt(NUMBER_GOES_ON, reading, end);
+          if (!(wholeNumbers && splitsNumber)) return { depth, start, end };
+        }
+      }
+    }
+    return null;
+  }
+
+  originalOffset(offset, depth) {
+    const wanted = this.readings[depth].slice(0, offset).trimEnd();
+    const isEnough = (length) => {
+      let start = this.text.slice(0, length);
+      for (let level = 0; level < depth; level += 1) start = unescaped(start);
+      return normalise(start).startsWith(wanted);
+    };
+    let low = 0;
+    let high = offset + 1;
+    while (high < this.text.length && !isEnough(high)) high *= 2;
+    high = Math.min(high, this.text.length);
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if (isEnough(middle)) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
 }
 
-const isAscii = (character) => character.charCodeAt(0) < 128;
-const asLiteral = (text) => [...text].map((character) => `\\u{${character.codePointAt(0).toString(16)}}`).join("");
+function normalise(text) {
+  const lower = text.normalize("NFC").replaceAll("İ", "i").toLowerCase().replaceAll("ß", "ss").replaceAll("ς", "σ");
+  const alike = lower.replace(/[\u2010\u2011\u2013]/g, "-").replaceAll("=", ":");
+  return alike.replace(SPACES, " ").trim().replace(NEEDLESS_SPACE, "");
+}
 
-function asEscapes(text) {
-  const escapes = text.split("").map((unit) => `${BACKSLASHES}u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  if (isAscii(text[0]) && text.length > 1) escapes[0] = asLiteral(text[0]);
-  return escapes.join("");
+function unescaped(text) {
+  return text.replace(ESCAPE, (_, code, literal) => (code ? String.fromCharCode(parseInt(code, 16)) : literal ?? " "));
+}
+
+function matchesAt(pattern, text, offset) {
+  pattern.lastIndex = offset;
+  return pattern.test(text);
 }

@@ -2,18 +2,27 @@
 
 const EXCERPT_CHARACTERS = 60; // on each side of a match
 const MOST_STRETCHES = 4; // of turns, in the answer
+const MOST_MARKS = 100; // in one text
+
+let normalisedTexts = null; // made at the first search
 
 class Search {
   constructor(phrase) {
-    const whole = patternFor(phrase);
-    this.loosePattern = patternFor(phrase, { wholeNumbers: false });
+    normalisedTexts ??= texts.map((text) => new Normalised(text));
+    const loose = normalisedTexts.filter((text) => text.holds(phrase, false));
+    const whole = loose.filter((text) => text.holds(phrase));
+    this.phrase = phrase;
     // The whole number is what was meant if any text has it. If none does, a part was meant, such as of an id.
-    this.isPartial = whole.source !== this.loosePattern.source && !texts.some((text) => whole.test(text));
-    this.pattern = this.isPartial ? this.loosePattern : whole;
+    this.isPartial = !whole.length;
     this.position = 0; // which match was last shown
-    this.holders = new Set(texts.filter((text) => this.pattern.test(text)));
+    this.looseHolders = new Set(loose.map(({ text }) => text));
+    this.holders = this.isPartial ? this.looseHolders : new Set(whole.map(({ text }) => text));
     this.sentItems = items.map((item) => this.holders.has(item.sent));
     this.sentPassages = passages.map((passage) => this.holders.has(passage));
+  }
+
+  spanIn(text) {
+    return new Normalised(text).span(this.phrase, !this.isPartial);
   }
 
   wasSentOn(turn) {
@@ -22,15 +31,14 @@ class Search {
   }
 
   isInLongerNumberOn(turn) {
-    if (this.loosePattern.source === this.pattern.source) return false;
     const offered = [...inRanges(passages, turn.passages), ...itemsOf(turn).map((item) => item.text)];
-    return offered.some((text) => !this.holders.has(text) && this.loosePattern.test(text));
+    return offered.some((text) => !this.holders.has(text) && this.looseHolders.has(text));
   }
 
   // The items that hold the text, or have it in their id.
   itemsOn(turn) {
     const holding = itemsOf(turn).filter((item) => (
-      this.holders.has(item.sent) || this.holders.has(item.text) || this.pattern.test(item.id)
+      this.holders.has(item.sent) || this.holders.has(item.text) || this.spanIn(item.id)
     ));
     if (holding.some((item) => this.holders.has(item.sent))) return holding;
     // It may span two items, or be in a part of the request that is no item, such as a response schema.
@@ -79,20 +87,27 @@ function otherTurns(search) {
 
 function marked(text) {
   if (!state.search) return text;
-  return text.split(state.search.pattern).map((piece, at) => (at % 2 ? h("mark", {}, piece) : piece));
+  const pieces = [];
+  let rest = text;
+  while (pieces.length < MOST_MARKS) {
+    const span = state.search.spanIn(rest);
+    if (!span) break;
+    pieces.push([rest.slice(0, span[0]), h("mark", {}, rest.slice(...span))]);
+    rest = rest.slice(span[1]);
+  }
+  return [...pieces.flat(), rest];
 }
 
 function hitLine(item) {
-  const { pattern, holders } = state.search;
-  const wasSent = holders.has(item.sent);
-  const found = pattern.exec(wasSent ? item.sent : item.text);
-  if (!found) return null;
-  const start = found.index;
-  const end = start + found[0].length;
-  const before = found.input.slice(Math.max(0, start - EXCERPT_CHARACTERS), start);
-  const after = found.input.slice(end, end + EXCERPT_CHARACTERS);
+  const wasSent = state.search.holders.has(item.sent);
+  const text = wasSent ? item.sent : item.text;
+  const span = state.search.spanIn(text);
+  if (!span) return null;
+  const [start, end] = span;
+  const before = text.slice(Math.max(0, start - EXCERPT_CHARACTERS), start);
+  const after = text.slice(end, end + EXCERPT_CHARACTERS);
   const answer = h("b", { class: wasSent ? "good" : "bad" }, wasSent ? "sent " : "not sent ");
-  return h("span", { class: "hit-line soft" }, answer, `…${before}`, h("mark", {}, found[0]), `${after}…`);
+  return h("span", { class: "hit-line soft" }, answer, `…${before}`, h("mark", {}, text.slice(start, end)), `${after}…`);
 }
 
 // Opens the row of a match, and scrolls both the page and the row's text to it.
@@ -118,7 +133,8 @@ function showMatch(move = 0) {
 
 function search(phrase) {
   if ($("#search").value !== phrase) $("#search").value = phrase;
-  state.search = phrase.trim() ? new Search(phrase) : null;
+  const wanted = new Normalised(phrase);
+  state.search = wanted.isBlank ? null : new Search(wanted);
   drawVerdict();
   drawItems();
   showMatch();

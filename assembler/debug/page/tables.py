@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from assembler.debug.readable import TextReader
+from assembler.debug.find import TextReader
 from assembler.debug.record import Record, counting_method, fate, framing, sent_text
 
 

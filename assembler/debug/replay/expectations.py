@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from assembler.debug.replay.shown import Shown
-from assembler.debug.search.find import Found
-from assembler.debug.search.phrases import Passage, Phrase
+from assembler.debug.find import Found
+from assembler.debug.matching import Normalised
+from assembler.debug.replay.loss import Shown
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,24 +29,26 @@ class Watch:
     """Follows the expected texts through a run."""
 
     def __init__(self, texts: Sequence[str], inputs: Mapping[str, Any]) -> None:
-        if not all(isinstance(text, str) and text.strip() for text in texts):
+        if not all(isinstance(text, str) and not Normalised(text).is_blank for text in texts):
             raise InputError("An expected text is empty, or is not text. Give a word or a phrase.")
-        self._phrases = {text: Phrase(text) for text in texts}
+        self._phrases = {text: Normalised(text) for text in texts}
         self._entered: set[str] = set()
         self._lost: dict[str, Expectation] = {}
         self._has_read_spec = False
         if texts:
-            self.notice([Passage(json.dumps(list(inputs.values()), default=str, skipkeys=True))])
+            self.notice([Normalised(json.dumps(list(inputs.values()), default=str, skipkeys=True))])
 
-    def notice(self, offered: Sequence[Passage]) -> None:
+    def notice(self, offered: Sequence[Normalised]) -> None:
         """Take in what has entered the inputs."""
-        self._entered.update(text for text, phrase in self._phrases.items() if phrase.is_in(offered))
+        for text, phrase in self._phrases.items():
+            if any(passage.holds(phrase) for passage in offered):
+                self._entered.add(text)
 
     def check(self, number: int, context: Context, shown: Shown) -> None:
         """Look for each text that has entered in a turn's request."""
         if self._phrases and not self._has_read_spec:
             self._has_read_spec = True
-            self.notice([Passage(item.text) for item in context.items if item.tier != "history"])
+            self.notice([Normalised(item.text) for item in context.items if item.tier != "history"])
         for text in self._entered - self._lost.keys():
             if self._phrases[text] in shown:
                 continue

@@ -10,17 +10,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from assembler.debug.cache.prompts import decoded
-from assembler.debug.readable import wire_texts
-from assembler.debug.replay.shown import Shown
+from assembler.debug.find import TextReader
+from assembler.debug.matching import Normalised
 from assembler.debug.replay.uses import Use, uses_in
-from assembler.debug.search.phrases import Passage, Phrase
 from assembler.providers import detect, provider_for
+from assembler.providers.readable import wire_texts
 from assembler.values.messages import Message, Wire
 
 _DECIMAL = re.compile(r"\d+\.\d+")
+_WORD = re.compile(r"[a-z0-9_]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +34,27 @@ class Loss:
     source: str  # what that message was, such as "the result of read_file"
 
 
+class Shown:
+    """All the text of a replay's latest request: its tools, its system text, its settings and its messages."""
+
+    def __init__(self) -> None:
+        self._reader = TextReader()
+        self._normalised = cache(Normalised)  # Most texts are in many requests.
+        self._texts: list[str] = []
+
+    def follow(self, request: Wire) -> None:
+        """Move on to this request."""
+        self._texts = self._reader.read(request)
+
+    def __contains__(self, phrase: Normalised) -> bool:
+        # What a reply uses is most often near the end.
+        return any(self._normalised(text).holds(phrase) for text in reversed(self._texts))
+
+
 class _Taken(NamedTuple):
     """Something that a reply took from the conversation."""
 
-    phrase: Phrase
+    phrase: Normalised
     is_path: bool
     loss: Loss  # what to report if it is not shown
 
@@ -45,17 +64,17 @@ class _Taken(NamedTuple):
             return True
         text = self.phrase.text
         if _DECIMAL.fullmatch(text):
-            return Phrase(text.rstrip("0").rstrip(".")) in shown
+            return Normalised(text.rstrip("0").rstrip(".")) in shown
         if not self.is_path or "/" not in text:
             return False
         *folders, name = text.split("/")
-        return Phrase(name) in shown and Phrase("/".join(folders[-2:])) in shown
+        return Normalised(name) in shown and Normalised("/".join(folders[-2:])) in shown
 
 
 class Exchange(NamedTuple):
     """What one turn added to the history, and what its reply took from all of it."""
 
-    added: Sequence[Passage]
+    added: Sequence[Normalised]
     taken: Sequence[_Taken]
 
     def losses(self, shown: Shown) -> tuple[Loss, ...]:
@@ -71,7 +90,7 @@ class Conversation:
         provider = next(filter(None, map(detect, history)), provider_for(api))
         self._history = history
         self._messages = [decoded(wire, api=provider.name) or Message("system") for wire in history]
-        self._passages: list[list[Passage]] = []  # of each message so far
+        self._passages: list[list[Normalised]] = []  # of each message so far
         self._places: dict[str, list[int]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}  # by the id of the call
         self._sources: list[str] = []
@@ -89,12 +108,13 @@ class Conversation:
             self._exchanges[length] = Exchange(added, taken=self._reply_at(length))
         return self._exchanges[length]
 
-    def _read_to(self, length: int) -> list[Passage]:
+    def _read_to(self, length: int) -> list[Normalised]:
         added = []
         for index in range(len(self._passages), length):
-            passages = [Passage(text) for text in wire_texts(self._history[index])]
+            passages = [Normalised(text) for text in wire_texts(self._history[index])]
             self._passages.append(passages)
-            for word in {word for passage in passages for word in passage.words()}:
+            readings = [reading for passage in passages for reading in passage.readings]
+            for word in set(_WORD.findall(" ".join(readings))):
                 self._places[word].append(index)
             self._sources.append(self._source(self._messages[index]))
             added += passages
@@ -112,8 +132,9 @@ class Conversation:
     def _taken(self, uses: Iterable[Use]) -> Iterator[_Taken]:
         """The uses that come from the conversation."""
         for use in dict.fromkeys(uses):
-            phrase = Phrase(use.text)
-            candidates = min((self._places.get(word, []) for word in phrase.words), key=len, default=[])
+            phrase = Normalised(use.text)
+            words = _WORD.findall(phrase.readings[0])
+            candidates = min((self._places.get(word, []) for word in words), key=len, default=[])
             first = self._holder(phrase, candidates)
             # What the model first wrote unprompted it can write again, unless it has to match what it made then.
             if first is not None and (use.kind in ("path", "quote") or self._messages[first].role != "assistant"):
@@ -123,8 +144,11 @@ class Conversation:
             else:
                 yield from self._taken(use.within)
 
-    def _holder(self, phrase: Phrase, indexes: Iterable[int]) -> int | None:
-        return next((index for index in indexes if phrase.is_in(self._passages[index])), None)
+    def _holder(self, phrase: Normalised, indexes: Iterable[int]) -> int | None:
+        for index in indexes:
+            if any(passage.holds(phrase) for passage in self._passages[index]):
+                return index
+        return None
 
     def _source(self, message: Message) -> str:
         self._tool_names.update((call.id, call.name) for call in message.calls)

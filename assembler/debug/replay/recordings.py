@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from assembler.errors import InputError
+from assembler.providers.readable import may_be_message
 from assembler.providers.registry import history_keys
 from assembler.providers.transcripts import FORMATS, reader_for
 from assembler.values.messages import Wire
@@ -33,7 +34,7 @@ class Recording:
             history = next((history[key] for key in history_keys() if key in history), None)
         if not isinstance(history, list) or not all(isinstance(wire, dict) for wire in history):
             raise InputError(NOT_A_TRANSCRIPT)
-        if not any(wire.keys() & {"role", "parts", "call_id"} for wire in history):
+        if not any(map(may_be_message, history)):
             raise InputError(NOT_A_TRANSCRIPT)
         return history
 

@@ -7,14 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from assembler.debug.cache.diff import Miss, miss_between
-from assembler.debug.cache.prefix import BlockReader
+from assembler.debug.cache.prefix import BlockReader, common_length
 from assembler.debug.cache.prompts import read_context
-from assembler.debug.incremental import common_length
 from assembler.debug.record import Record
 from assembler.debug.replay.bills import Account, Bill, Preview, billed_content, everything_bills, inputs_with
 from assembler.debug.replay.expectations import Expectation, Watch
-from assembler.debug.replay.loss import Conversation, Loss
-from assembler.debug.replay.shown import Shown
+from assembler.debug.replay.loss import Conversation, Loss, Shown
 from assembler.debug.replay.transcripts import Script
 from assembler.errors import ContextOverflowError, InputError
 from assembler.providers.registry import meter_for

@@ -1,4 +1,4 @@
-"""The text in a message or a request of any API. A key that is not known to be plumbing is taken to hold text."""
+"""The text in a message or a request of any API. Any key that is not known to be metadata is taken to hold text."""
 
 from __future__ import annotations
 
@@ -6,20 +6,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from assembler.debug.incremental import IncrementalReader
-from assembler.providers.registry import history_keys
 from assembler.providers.wire import dumps, read_enclosure
 from assembler.values.messages import Message, Wire
 from assembler.values.tools import DEFER_LOADING
 
-_PLUMBING = frozenset(
+_METADATA = frozenset(
     {
         *("role", "type", "status", "phase", "model", "modelId", "format", "detail", "ttl"),
         *("media_type", "mime_type", "mimeType", "data", "bytes", "blob", "base64"),
         *("signature", "thought_signature", "thoughtSignature", "encrypted_content", "encrypted_index"),
     }
 )
-_PLUMBING_AND_IDS = _PLUMBING | {"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId"}
+_METADATA_AND_IDS = _METADATA | {"id", "call_id", "tool_call_id", "tool_use_id", "toolUseId"}
 
 # An object under one of these is the caller's or the model's own, so its keys and numbers are read too.
 _DATA_KEYS = frozenset({"input", "args", "arguments", "action", "operation", "parameters", "json", "response"})
@@ -32,7 +30,7 @@ _ENCODED = re.compile(r"data:[^,]*;base64,|[A-Za-z0-9+/=_-]{200,}\Z")
 def message_text(message: Message, wire: Any) -> str:
     """A message's parts, and then whatever else `wire` holds, such as citations or what a server's tool found."""
     text = str(message)
-    for piece in _texts(wire, skipped=_PLUMBING_AND_IDS):
+    for piece in _texts(wire, skipped=_METADATA_AND_IDS):
         if piece not in text and not any(piece == result.call.name for result in message.results):
             text = f"{text}\n{piece}".lstrip("\n")
     return text
@@ -42,29 +40,18 @@ def request_texts(request: Wire) -> list[str]:
     """Each text in a request. The model has not read a tool that waits for the provider's search."""
     rest = dict(request)
     texts = [dumps(tool) for tool in rest.pop("tools", ()) if not _is_deferred_function(tool)]
-    texts += _texts(rest, skipped=_PLUMBING)
+    texts += _texts(rest, skipped=_METADATA)
     return texts
 
 
 def wire_texts(wire: Any) -> list[str]:
     """Each text in one entry of a request's history."""
-    return _texts(wire, skipped=_PLUMBING)
+    return _texts(wire, skipped=_METADATA)
 
 
-class TextReader:
-    """Gives `request_texts` for one request after another, and reads only what is new in each."""
-
-    def __init__(self) -> None:
-        self._reader = IncrementalReader(read_options=request_texts, read_entry=lambda _, wire: wire_texts(wire))
-
-    def read(self, request: Wire) -> list[str]:
-        """Each text in a request, with those of its history last."""
-        options = dict(request)
-        history = []
-        for key in history_keys():
-            if isinstance(options.get(key), list):
-                history += options.pop(key)
-        return self._reader.read(options, history)
+def may_be_message(wire: Wire) -> bool:
+    """Whether an object has a key that some API's history entries have."""
+    return not wire.keys().isdisjoint(("role", "parts", "call_id"))
 
 
 def _is_deferred_function(tool: Any) -> bool:

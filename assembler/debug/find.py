@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
-from assembler.debug.readable import request_texts
+from assembler.debug.cache.prefix import common_length
+from assembler.debug.matching import Normalised
 from assembler.debug.record import Record, fate, sent_text
-from assembler.debug.search.matching import pattern_for
 from assembler.errors import InputError
+from assembler.providers.readable import request_texts, wire_texts
+from assembler.providers.registry import history_keys
+from assembler.values.messages import Wire
 
 CONTENT_REMEDY = "Set `log: {path: ..., content: true}` in the spec."
 
 _AROUND = 60  # characters on each side of a match
+
+Excerpt = tuple[str, str, str]  # what precedes the text, the text as the item spells it, and what follows
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +29,7 @@ class Match:
     sent: bool  # whether the text itself was, which it may be in an item that was cut
     action: str  # what became of the item: kept, excluded, or an action of the shed log
     reason: str
-    excerpt: tuple[str, str, str]  # what precedes the text, the text as the item spells it, and what follows
+    excerpt: Excerpt
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +73,15 @@ class Found:
 
 def find(record: Record, text: str) -> Found:
     """Look for a text in a record that holds content, however either of them spells it."""
-    if not isinstance(text, str) or not text.strip():
+    if not isinstance(text, str) or Normalised(text).is_blank:
         raise InputError("There is no text to look for. Give a word or a phrase.")
     if "request" not in record:
         raise InputError(f"This record holds no content, so there is no knowing whether it was sent. {CONTENT_REMEDY}")
-    whole = pattern_for(text)
-    loose = pattern_for(text, whole_numbers=False)
-    matches = _matches(record, whole)
+    phrase = Normalised(text)
+    matches = _matches(record, phrase, whole_numbers=True)
     in_longer_number = False
-    if loose != whole and not any(match.sent for match in matches):
-        partial = _matches(record, loose)
+    if any(map(str.isdigit, text)) and not any(match.sent for match in matches):
+        partial = _matches(record, phrase, whole_numbers=False)
         in_longer_number = bool(partial) and (not matches or any(match.sent for match in partial))
         # The whole number is what was meant if any item has it. If none does, a part was meant, such as of an id.
         matches = matches or partial
@@ -91,44 +94,53 @@ def find(record: Record, text: str) -> Found:
     )
 
 
-def _matches(record: Record, pattern: re.Pattern[str]) -> list[Match]:
-    matches = list(_matches_in_items(record, pattern))
+def _matches(record: Record, phrase: Normalised, *, whole_numbers: bool) -> list[Match]:
+    def excerpt_of(text: str) -> Excerpt | None:
+        span = Normalised(text).span(phrase, whole_numbers=whole_numbers)
+        return _excerpt(text, *span) if span else None
+
+    matches = []
+    for item in record["items"]:
+        in_sent = excerpt_of(sent_text(item))
+        # An item that was sent whole has no `sent` of its own.
+        excerpt = in_sent or (excerpt_of(item.get("text", "")) if "sent" in item else None)
+        if excerpt:
+            action, reason = fate(item, record)
+            sent = in_sent is not None
+            matches.append(Match(item["tier"], item["id"], sent=sent, action=action, reason=reason, excerpt=excerpt))
     if not any(match.sent for match in matches):
         # It may span two items, or be in a part of the request that is no item, such as a response schema.
-        request_match = _match_in_request(record["request"], pattern)
-        if request_match:
-            matches.append(request_match)
+        excerpt = next(filter(None, map(excerpt_of, request_texts(record["request"]))), None)
+        if excerpt:
+            matches.append(Match("request", "request", sent=True, action="kept", reason="", excerpt=excerpt))
     return matches
 
 
-def _matches_in_items(record: Record, pattern: re.Pattern[str]) -> Iterator[Match]:
-    for item in record["items"]:
-        hit = pattern.search(sent_text(item))
-        was_sent = hit is not None
-        if not was_sent:
-            hit = pattern.search(item.get("text", ""))
-        if hit:
-            action, reason = fate(item, record)
-            yield Match(
-                tier=item["tier"], id=item["id"], sent=was_sent, action=action, reason=reason, excerpt=_excerpt(hit)
-            )
-
-
-def _match_in_request(request: Record, pattern: re.Pattern[str]) -> Match | None:
-    for text in request_texts(request):
-        hit = pattern.search(text)
-        if hit:
-            return Match(tier="request", id="request", sent=True, action="kept", reason="", excerpt=_excerpt(hit))
-    return None
-
-
-def _excerpt(hit: re.Match[str]) -> tuple[str, str, str]:
-    text = hit.string
-    start, end = hit.span()
+def _excerpt(text: str, start: int, end: int) -> Excerpt:
     before = text[max(0, start - _AROUND) : start]
     if start > _AROUND:
         before = f"…{before}"
     after = text[end : end + _AROUND]
     if end + _AROUND < len(text):
         after = f"{after}…"
-    return before, hit[0], after
+    return before, text[start:end], after
+
+
+class TextReader:
+    """Gives the texts of one request after another, and reads only the messages that are new in each."""
+
+    def __init__(self) -> None:
+        self._history: list[Wire] = []
+        self._texts: list[list[str]] = []  # of each entry
+
+    def read(self, request: Wire) -> list[str]:
+        """Each text in a request, with those of its history last."""
+        options = dict(request)
+        history = []
+        for key in history_keys():
+            if isinstance(options.get(key), list):
+                history += options.pop(key)
+        unchanged = common_length(self._history, history)
+        self._texts[unchanged:] = map(wire_texts, history[unchanged:])
+        self._history = history
+        return list(chain(request_texts(options), *self._texts))

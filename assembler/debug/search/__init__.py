@@ -1,1 +1,0 @@
-"""Finds a text in what a call sent and in what it left out."""
