@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from assembler import log, tracing
-from assembler.context import Context, Source
+from assembler.context import Context, Invocation
 from assembler.errors import ContextOverflowError, InputError
 from assembler.history.note import Note
 from assembler.history.summaries import Run, Store, Summarize, run_async, run_sync
@@ -130,7 +130,7 @@ class Assembler:
         labels = _checked_labels(labels)
         with tracing.call_span(spec, labels) as span:
             try:
-                context = yield from self._stages(spec, Source(self, inputs, request), labels=labels, loop=loop)
+                context = yield from self._stages(spec, Invocation(self, inputs, request), labels=labels, loop=loop)
             except ContextOverflowError as error:
                 yield from log.overflow(spec, inputs or {}, error, labels, loop=loop)
                 raise
@@ -138,7 +138,7 @@ class Assembler:
                 tracing.describe(span, context)
         return context
 
-    def _stages(self, spec: Spec, source: Source, *, labels: Mapping[str, str | int], loop: object) -> Run[Context]:
+    def _stages(self, spec: Spec, source: Invocation, *, labels: Mapping[str, str | int], loop: object) -> Run[Context]:
         content = read_content(spec, source.inputs, self.memory)
         writer = RequestWriter(spec, content.meter)
         scope = Scope(self._owner, labels=repr(sorted(labels.items())))
@@ -181,7 +181,7 @@ def _context(
     planner: Planner,
     writer: RequestWriter,
     *,
-    source: Source,
+    source: Invocation,
     labels: Mapping[str, str | int],
 ) -> Context:
     """A request that fits, with the account of what it holds and what it shed."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from assembler.answers.calls import answer
+from assembler.answers import calls
 from assembler.caches import cached_property
 from assembler.debug import record
 from assembler.debug.record import ItemReport
@@ -16,31 +16,38 @@ from assembler.plan.limits import limit_after
 from assembler.providers import provider_for
 from assembler.providers.meter import Meter
 from assembler.providers.registry import meter_for, read_usage
+from assembler.providers.request import Block
 from assembler.providers.wire import dumps
-from assembler.sources import memory
 from assembler.values.layout import GeneratedTurn, Layout
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
-from assembler.values.text import SEPARATOR, as_text
+from assembler.values.text import SEPARATOR
 
 if TYPE_CHECKING:  # most calls are never inspected, so these load at first use
-    from assembler.assembly import Assembler, Inputs
     from assembler.debug.cache.diff import Diff
     from assembler.debug.cache.prompts import Prompt
     from assembler.debug.cache.usage import UsageCheck
     from assembler.debug.find import Found
 
 
-class Source(NamedTuple):
+class _Assembler(Protocol):
+    """What a context needs of the assembler that made it."""
+
+    def assemble(self, inputs: Any, *, request: Any, labels: Any, limit: int) -> Context: ...
+
+    async def assemble_async(self, inputs: Any, *, request: Any, labels: Any, limit: int) -> Context: ...
+
+
+class Invocation(NamedTuple):
     """The call that made a context, so that it can be made again."""
 
-    assembler: Assembler | None = None
-    inputs: Inputs = None
+    assembler: _Assembler | None = None
+    inputs: Mapping[str, Any] | None = None
     request: Mapping[str, Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plug-ins and stores belong to one process, and must not keep a context from being sent to another.
-        return Source, ()
+        return Invocation, ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +68,7 @@ class Context:
     spec: Spec
     layout: Layout
     _offer: Offer
-    _source: Source
+    _source: Invocation
     labels: Mapping[str, str | int]
     """The caller's ids for this call, which go on its log line, its logging record and its span."""
     _margin: int = 0  # the tokens that were kept free for the parts that are estimated
@@ -108,7 +115,7 @@ class Context:
 
     def answer(self, name: str, arguments: Mapping[str, Any] | str) -> str | None:
         """The result of the model's call to any tool that the library offers, or None if the tool is the caller's."""
-        return answer(self, self._offer, name, arguments)
+        return calls.answer(self.spec, self._offer, self.shed, name=name, arguments=arguments)
 
     def search_tools(self, query: str, limit: int = 10) -> list[str]:
         """The names of the best tools in the catalogue for a query, whether or not they were sent."""
@@ -124,20 +131,11 @@ class Context:
 
     def remember(self, key: str, value: str) -> str:
         """Add a note to the memory file, or replace the one with this key. Gives the answer to the tool call."""
-        self._notes().write(as_text(key), as_text(value))
-        return "[The note was saved.]"
+        return calls.remember(self._offer, key, value)
 
     def forget(self, key: str) -> str:
         """Remove the note with this key from memory. Gives the answer to the tool call."""
-        if self._notes().write(as_text(key), None):
-            return "[The note was forgotten.]"
-        return "[No note has that key, so nothing changed.]"
-
-    def _notes(self) -> memory.Notes:
-        memories = self._offer.memories
-        if len(memories) != 1:
-            raise InputError(f"This context has {len(memories)} memory files. `remember` needs one `memory` entry.")
-        return memories[0]
+        return calls.forget(self._offer, key)
 
     def refit(self, error: BaseException) -> Context:
         """A smaller context, after a server said that this one was too long. Any other error is raised again.
@@ -164,7 +162,7 @@ class Context:
             raise error
         return limit_after(refusal, self.spec, tokens=self.tokens + self._margin)
 
-    def _assembler(self) -> Assembler:
+    def _assembler(self) -> _Assembler:
         if self._source.assembler is None:
             raise InputError("A context that was pickled or copied cannot be refitted. Call `refit` on the original.")
         return self._source.assembler
@@ -212,9 +210,22 @@ class Context:
     def prompt(self) -> Prompt:
         """The request as the provider's cache sees it."""
         from assembler.debug.cache.prefix import blocks
-        from assembler.debug.cache.prompts import read_context
 
-        return read_context(self, blocks(self.request, self.spec.api, self._meter, self.tokens))
+        return self._prompt_of(blocks(self.request, self.spec.api, self._meter, self.tokens))
+
+    def _prompt_of(self, blocks: Sequence[Block]) -> Prompt:
+        from assembler.debug.cache.prompts import Prompt
+
+        return Prompt(
+            request=self.request,
+            api=self.spec.api,
+            model=self.spec.model,
+            tokens=self.tokens,
+            blocks=blocks,
+            step=self.step,
+            generated=[turn for turn in self.layout.turns if isinstance(turn, GeneratedTurn)],
+            shed=self.shed,
+        )
 
     def __repr__(self) -> str:
         return f"<Context {self.spec.name!r}: {self.tokens:,} of {self.limit:,} tokens, {len(self.shed)} shed>"

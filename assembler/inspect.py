@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from assembler.assembly import Assembler
-from assembler.context import Context
 from assembler.debug.logs.stats import stats
-from assembler.debug.replay.replayer import Progress, Replay, Replayer
-from assembler.debug.replay.transcripts import read_transcript
-from assembler.values.spec import Spec, SpecSource
+from assembler.replay.replayer import Progress, Replay, Replayer
+from assembler.replay.script import read_transcript
+from assembler.values.spec import SpecSource
 
 __all__ = ["replay", "stats"]
 
@@ -33,13 +32,4 @@ def replay(
     """
     assembler = Assembler.of(spec)
     script = read_transcript(assembler.compiled(), transcript, inputs or {})
-    return replayer(assembler, expect=expect).run(script, name=name or script.spec.name, progress=progress)
-
-
-def replayer(assembler: Assembler, *, expect: str | Iterable[str] = ()) -> Replayer:
-    """What replays any variant of an assembler's spec, with its plug-ins."""
-
-    def preview(variant: Spec, inputs: Mapping[str, Any]) -> Context:
-        return assembler._variant(spec=variant).preview(inputs)
-
-    return Replayer(preview, expect=[expect] if isinstance(expect, str) else list(expect))
+    return Replayer(assembler, expect=expect).run(script, name=name or script.spec.name, progress=progress)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from assembler.context import Context
 from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
 from assembler.history.summaries import Run
@@ -17,9 +18,6 @@ from assembler.history.summaries.flights import Wait
 from assembler.providers.registry import meter_for
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
-
-if TYPE_CHECKING:
-    from assembler.context import Context
 
 logger = logging.getLogger("assembler")
 

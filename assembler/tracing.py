@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from assembler import log
+from assembler.context import Context
 from assembler.values.spec import Spec
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
-
-    from assembler.context import Context
 
 
 @contextmanager

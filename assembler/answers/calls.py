@@ -2,56 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
 
 from assembler.errors import InputError
 from assembler.plan.account import Offer
 from assembler.select.sentences import sentences
+from assembler.sources.memory import Notes
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.plain import parsed
+from assembler.values.shed import Shed
+from assembler.values.spec import Spec
+from assembler.values.text import as_text
 
-if TYPE_CHECKING:
-    from assembler.context import Context
-
-Arguments = Mapping[str, Any]
-
-
-class _Tool(NamedTuple):
-    required: tuple[str, ...]
-    answer: Callable[[Context, Offer, Arguments], str]
+_REQUIRED = {FETCH_TOOL: ("id",), REMEMBER_TOOL: ("key", "value"), SEARCH_TOOL: ("query",)}
 
 
-def answer(context: Context, offer: Offer, name: str, arguments: object) -> str | None:
+def answer(spec: Spec, offer: Offer, shed: Sequence[Shed], *, name: str, arguments: object) -> str | None:
     """The result of a call, or None if the tool is not one that this context offered."""
     is_search = name == SEARCH_TOOL and offer.tool_planner.spec.tools.search
     if not (is_search or name in offer.tool_planner.catalogue.own):
         return None
-    tool = _TOOLS[name]
+    required = _REQUIRED[name]
     given = parsed(arguments) if isinstance(arguments, str) else arguments
-    needs = " and ".join(f"`{key}`" for key in tool.required)
+    needs = " and ".join(f"`{key}`" for key in required)
     if not isinstance(given, Mapping):
         return f"[Nothing was done: the arguments were not a JSON object. Call {name} again with {needs}.]"
-    if any(given.get(key) is None for key in tool.required):
+    if any(given.get(key) is None for key in required):
         return f"[Nothing was done: {name} needs {needs}. Call it again.]"
-    return tool.answer(context, offer, given)
+    if name == SEARCH_TOOL:
+        return _search(offer, given["query"])
+    if name == REMEMBER_TOOL:
+        return _write_note(offer, given["key"], given["value"])
+
+    from assembler.answers.fetching import fetch
+
+    page = given.get("page", 1)
+    return fetch(spec, offer, shed, id=given["id"], page=page, query=given.get("query"), range=given.get("range"))
 
 
-def _fetch(context: Context, offer: Offer, given: Arguments) -> str:
-    return context.fetch(given["id"], page=given.get("page", 1), query=given.get("query"), range=given.get("range"))
+def remember(offer: Offer, key: object, value: object) -> str:
+    """Save a note, and say so to the model."""
+    _notes(offer).write(as_text(key), as_text(value))
+    return "[The note was saved.]"
 
 
-def _remember(context: Context, offer: Offer, given: Arguments) -> str:
+def forget(offer: Offer, key: object) -> str:
+    """Remove a note, and tell the model whether there was one."""
+    if _notes(offer).write(as_text(key), None):
+        return "[The note was forgotten.]"
+    return "[No note has that key, so nothing changed.]"
+
+
+def _notes(offer: Offer) -> Notes:
+    if len(offer.memories) != 1:
+        raise InputError(f"This context has {len(offer.memories)} memory files. `remember` needs one `memory` entry.")
+    return offer.memories[0]
+
+
+def _write_note(offer: Offer, key: object, value: object) -> str:
     try:
-        if isinstance(given["value"], str) and not given["value"].strip():
-            return context.forget(given["key"])
-        return context.remember(given["key"], given["value"])
+        if isinstance(value, str) and not value.strip():
+            return forget(offer, key)
+        return remember(offer, key, value)
     except InputError as error:
         return f"[The note was not saved: {error}]"
 
 
-def _search(context: Context, offer: Offer, given: Arguments) -> str:
-    query = given["query"]
+def _search(offer: Offer, query: object) -> str:
     if not isinstance(query, str):
         return f"[Nothing was done: `query` must be text. Call {SEARCH_TOOL} again.]"
     planner = offer.tool_planner
@@ -65,10 +82,3 @@ def _search(context: Context, offer: Offer, given: Arguments) -> str:
     descriptions = {function.name: function.description or "" for function in planner.catalogue.functions}
     lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in names]
     return "\n".join(["[These tools are now loaded. If one is gone later, search for it again.]", *lines])
-
-
-_TOOLS = {
-    FETCH_TOOL: _Tool(required=("id",), answer=_fetch),
-    REMEMBER_TOOL: _Tool(required=("key", "value"), answer=_remember),
-    SEARCH_TOOL: _Tool(required=("query",), answer=_search),
-}

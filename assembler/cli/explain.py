@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_call, add_command
 from assembler.cli.calls import named_log, preview
-from assembler.cli.drawing import (
+from assembler.cli.files import write_page
+from assembler.cli.terminal import (
     MAX_ROWS,
     action_label,
     budget_label,
+    console,
     counted,
+    print_json,
     say,
     show,
     table,
@@ -22,8 +25,6 @@ from assembler.cli.drawing import (
     tier_colour,
     window_bar,
 )
-from assembler.cli.files import write_page
-from assembler.cli.terminal import console, print_json
 from assembler.errors import InputError
 
 if TYPE_CHECKING:

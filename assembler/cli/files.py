@@ -14,7 +14,7 @@ from assembler.errors import InputError
 
 if TYPE_CHECKING:
     from assembler.debug.logs.reading import Log
-    from assembler.debug.replay.recordings import Recording
+    from assembler.replay.recordings import Recording
 
 TRANSCRIPT_HELP = "a transcript of Claude Code, Codex or pi, or messages as JSON or YAML; - for standard input"
 
@@ -46,7 +46,7 @@ def read_text(path: str) -> str:
 
 def read_recording(path: str) -> Recording:
     """The conversation in a file, or on standard input if the path is a dash."""
-    from assembler.debug.replay.recordings import parse_recording
+    from assembler.replay.recordings import parse_recording
 
     return parse_recording(_read_bytes(path), name=display_name(path))
 

@@ -8,14 +8,13 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.drawing import COLOURS, counted, say, show, table, window_bar
-from assembler.cli.terminal import console
+from assembler.cli.terminal import COLOURS, console, counted, say, show, table, window_bar
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.table import Table
 
-    from assembler.debug.replay.replayer import Replay, Turn
+    from assembler.replay.replayer import Replay, Turn
     from assembler.values.shed import Shed
 
 _MAX_QUIET_TURNS = 4  # A longer run of turns on which nothing happened is shown by its ends.

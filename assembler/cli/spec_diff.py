@@ -9,14 +9,13 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.calls import spec_of
-from assembler.cli.drawing import say, show, table
 from assembler.cli.inputs import inputs_of
-from assembler.cli.terminal import console, plain, print_json
+from assembler.cli.terminal import console, plain, print_json, say, show, table
 from assembler.errors import AssemblerError
 
 if TYPE_CHECKING:
+    from assembler.cli.changes import Change, Changes
     from assembler.context import Context
-    from assembler.debug.changes import Change, Changes
     from assembler.values.spec import Spec
 
 _LINE_STYLES = {"-": "red", "+": "green", "@": "dim"}
@@ -24,7 +23,7 @@ _LINE_STYLES = {"-": "red", "+": "green", "@": "dim"}
 
 def compare_specs(args: argparse.Namespace) -> int:
     """Print what changes from the arguments' first spec to their second."""
-    from assembler.debug.changes import changes
+    from assembler.cli.changes import changes
 
     old = spec_of(args.earlier, args.overrides)
     new = spec_of(args.later, args.overrides)

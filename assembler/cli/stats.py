@@ -6,8 +6,18 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_command, add_labels, labels_of
-from assembler.cli.drawing import Piece, action_label, budget_label, counted, say, show, table, tier_bar, tier_colour
-from assembler.cli.terminal import print_json
+from assembler.cli.terminal import (
+    Piece,
+    action_label,
+    budget_label,
+    counted,
+    print_json,
+    say,
+    show,
+    table,
+    tier_bar,
+    tier_colour,
+)
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

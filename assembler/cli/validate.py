@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.cli import diagnostics
 from assembler.cli.diagnostics import one_line
-from assembler.cli.drawing import counted
-from assembler.cli.terminal import print_json
+from assembler.cli.terminal import counted, print_json
 
 if TYPE_CHECKING:
     from assembler.errors import Diagnostic

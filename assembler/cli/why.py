@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import Misuse, add_call, add_command, add_labels, labels_of
 from assembler.cli.calls import named_log, preview
-from assembler.cli.drawing import MAX_ROWS, action_label, counted, say, show, tier_colour
-from assembler.cli.terminal import print_json
+from assembler.cli.terminal import MAX_ROWS, action_label, counted, print_json, say, show, tier_colour
 from assembler.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from assembler.cli import main
-from assembler.debug.replay.recordings import recording_of
+from assembler.replay.recordings import recording_of
 
 TASK = "Make the invoice totals round to cents."
 FAILURE = "FAILED tests/test_totals.py::test_cents - AssertionError: 1.005 != 1.01"

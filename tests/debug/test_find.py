@@ -77,7 +77,8 @@ def test_words_are_found_however_often_json_escaped_them():
 def test_what_the_work_log_rewrote_is_found_as_it_was_first_written():
     request = "Do these:\n1. bake\n   - the rye"
     error = "Error: no oven\nin bay 12"
-    history = [user(request), *tool_round(0, error, arguments={"baker": "Ann Lee", "bay": 12}), user("Well?")]
+    lookup = tool_round(0, "Error: unknown", arguments={"baker": "Ann Lee", "bay": 12})
+    history = [user(request), *lookup, *tool_round(1, error, arguments={"command": "bake"}), user("Well?")]
     log = Normalised(handover(history, max_tokens=900))
     for phrase in (request, error, '"baker": "Ann Lee", "bay": 12'):
         assert phrase not in log.text

@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from assembler import ContextOverflowError, InputError, assemble, assemble_async, caches
 from assembler.cli import main
-from assembler.debug.logs.blocks import pack
+from assembler.debug.logs.packing import pack
 from assembler.debug.logs.reading import Log
 from assembler.inspect import stats
 from tests.support.samples import prose, spec

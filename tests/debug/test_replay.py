@@ -8,8 +8,8 @@ from assembler import Assembler, InputError, compile_spec
 from assembler.cli import main
 from assembler.debug.cache.diff import diff
 from assembler.debug.cache.prompts import read_record
-from assembler.debug.replay.bills import Account, endless
 from assembler.inspect import replay
+from assembler.replay.bills import Biller, endless
 from tests.debug.chats import KILN, KILN_QUESTION, long_chat
 from tests.debug.spellings import FOUND, NOT_FOUND
 from tests.support import runs
@@ -91,11 +91,11 @@ def test_models_with_different_prices_do_not_tie_and_an_unknown_price_is_said(ru
 def directly_billed(done, inputs, history):
     """Each turn's bill for sending everything, from the whole request."""
     whole = endless(done.spec)
-    account = Account(whole)
+    biller = Biller(whole)
     bills = []
     for turn in done.turns:
         context = Assembler(whole).preview({**inputs, "messages": history[: turn.messages]})
-        bills.append(account.bill(context.request, context.prompt.blocks, context.tokens))
+        bills.append(biller.bill(context.request, context.prompt.blocks, context.tokens))
     return bills
 
 
@@ -435,7 +435,7 @@ def test_the_report_fits_80_columns_and_users_text_stays_text(run, monkeypatch):
     assert "total = [bold red]x[/]" in shown and not set("\x1b\x07\u202e") & set(shown)
 
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.setattr("assembler.cli.drawing._FILE_WIDTH", 80)
+    monkeypatch.setattr("assembler.cli.terminal._FILE_WIDTH", 80)
     narrow = run(history, *flags, code=1)
     assert max(map(len, narrow.splitlines())) <= 80
     for words in ("What each step took out", "Why the cache missed", "no longer shown", "last in message 1"):

@@ -8,8 +8,8 @@ import pytest
 
 from assembler import InputError
 from assembler.cli import main
-from assembler.debug.replay.recordings import recording_of
 from assembler.inspect import replay
+from assembler.replay.recordings import recording_of
 from tests.support import runs
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

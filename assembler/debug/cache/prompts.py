@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from assembler.debug.cache.prefix import blocks
 from assembler.debug.record import Record, sent_text
@@ -18,9 +18,6 @@ from assembler.values.layout import HISTORY_PARTS, GeneratedTurn
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
 from assembler.values.shed import Shed
-
-if TYPE_CHECKING:
-    from assembler.context import Context
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,20 +76,6 @@ def read_record(record: Record) -> Prompt:
     # A version 1 log may be older than the records' codes, which no comparison needs.
     shed = [Shed(*(entry.get(name, "") for name in Shed._fields)) for entry in record.get("shed", ())]
     return replace(prompt, step=record.get("step"), generated=generated, shed=shed)
-
-
-def read_context(context: Context, row: Sequence[Block]) -> Prompt:
-    """The request of a context, given its blocks."""
-    return Prompt(
-        request=context.request,
-        api=context.spec.api,
-        model=context.spec.model,
-        tokens=context.tokens,
-        blocks=row,
-        step=context.step,
-        generated=[turn for turn in context.layout.turns if isinstance(turn, GeneratedTurn)],
-        shed=context.shed,
-    )
 
 
 def decoded(wire: Any, *, api: str) -> Message | None:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import IO, NamedTuple
 
 from assembler.caches import Cache
-from assembler.debug.logs.blocks import pack
+from assembler.debug.logs.packing import pack
 from assembler.debug.record import Record
 
 _LOCK_SECONDS = 10

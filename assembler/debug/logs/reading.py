@@ -10,8 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
-from assembler.debug.logs.blocks import PACKED_VERSION, Block, unpack
-from assembler.debug.logs.migration import migrate
+from assembler.debug.logs.packing import PACKED_VERSION, LogBlock, unpack
 from assembler.debug.record import Record
 from assembler.errors import InputError
 
@@ -42,6 +41,18 @@ _REQUEST = _ANY_CALL | {
     "items": [{"tier": str, "id": str, **_SIZES, **_ITEM_DETAILS}],
 }
 
+# The first release told overflows apart by these words alone. They are stored data now, so they never change.
+_SCOPES = {
+    "Protected content": "request",
+    "The tool list": "tools",
+    "The system tier": "system",
+    "The task tier": "task",
+    "The skills tier": "skills",
+    "The retrieved tier": "retrieved",
+    "The history tier": "history",
+    "The background tier": "background",
+}
+
 
 class _MissingBlock(Exception):
     """A line names a block that no line so far has held."""
@@ -54,15 +65,15 @@ class _Blocks:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.execute("CREATE TABLE blocks (name TEXT PRIMARY KEY, entries TEXT)")
 
-    def add(self, blocks: Mapping[str, Block]) -> None:
+    def add(self, blocks: Mapping[str, LogBlock]) -> None:
         rows = [(name, json.dumps(block)) for name, block in blocks.items()]
         self._database.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?)", rows)
 
-    def get(self, name: str) -> Block:
+    def get(self, name: str) -> LogBlock:
         row = self._database.execute("SELECT entries FROM blocks WHERE name = ?", [name]).fetchone()
         if row is None:
             raise _MissingBlock
-        block: Block = json.loads(row[0])
+        block: LogBlock = json.loads(row[0])
         return block
 
     def close(self) -> None:
@@ -147,8 +158,20 @@ class Log:
                 return None  # The line is JSON, but not of the shape that is written.
         if not _is_well_formed(record):
             return None
-        migrate(record)
+        _migrate(record)
         return record
+
+
+def _migrate(record: Record) -> None:
+    """Fill in the keys that the first release did not write. A code that was never recorded stays empty."""
+    if "overflow" in record:
+        overflow = record["overflow"]
+        # The only other wording was "The input 'name'".
+        overflow.setdefault("scope", _SCOPES.get(overflow["what"], "input"))
+        return
+    for shed in record["shed"]:
+        shed.setdefault("code", "")
+        shed.setdefault("refers_to", "")
 
 
 def _parse(line: bytes) -> Any:

@@ -29,7 +29,7 @@ def stats(path: str | os.PathLike[str], *, labels: Mapping[str, str | int] | Non
     return {"specs": summaries, "skipped": log.skipped}
 
 
-class _Loss(NamedTuple):
+class _ShedKind(NamedTuple):
     """A kind of shedding that can be counted over calls."""
 
     tier: str
@@ -83,8 +83,8 @@ class _Tally:
         self.period: list[str] = []
         self.tokens: list[int] = []
         self.tiers: dict[str, _TierTally] = defaultdict(_TierTally)
-        self.calls_by_loss: Counter[_Loss] = Counter()
-        self.tokens_by_loss: Counter[_Loss] = Counter()
+        self.calls_by_loss: Counter[_ShedKind] = Counter()
+        self.tokens_by_loss: Counter[_ShedKind] = Counter()
         self.overflows: dict[_Bound, list[Record]] = defaultdict(list)
         self.adviser = Adviser()
 
@@ -133,11 +133,11 @@ class _Tally:
         }
 
 
-def _losses(record: Record) -> Counter[_Loss]:
+def _losses(record: Record) -> Counter[_ShedKind]:
     """The tokens that one call lost. A position means nothing from call to call, so ids are counted without it."""
-    losses: Counter[_Loss] = Counter()
+    losses: Counter[_ShedKind] = Counter()
     for shed in record["shed"]:
-        loss = _Loss(shed["tier"], _POSITION.sub("[*]", shed["id"]), shed["action"])
+        loss = _ShedKind(shed["tier"], _POSITION.sub("[*]", shed["id"]), shed["action"])
         losses[loss] += shed["tokens_before"] - shed["tokens_after"]
     return losses
 

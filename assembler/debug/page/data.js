@@ -1,4 +1,4 @@
-// The data that tables.py stores, and what the reader has chosen of it.
+// The data that __init__.py stores, and what the reader has chosen of it.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { runs, texts } = data;

@@ -7,11 +7,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from assembler.debug.cache.prompts import decoded
-from assembler.debug.replay.recordings import NOT_A_TRANSCRIPT, recording_of
 from assembler.errors import InputError
 from assembler.history.conversations import Prefix
 from assembler.providers import PROVIDERS, detect
 from assembler.providers.registry import history_keys, tools_in
+from assembler.replay.recordings import NOT_A_TRANSCRIPT, recording_of
 from assembler.values.messages import Media, Message, Wire
 from assembler.values.plain import plain
 from assembler.values.spec import Spec
@@ -28,9 +28,14 @@ class Script(NamedTuple):
     notes: list[str]  # how the recording was fitted to the spec
     identity: object  # stands for this very history
 
-    def prefix(self, length: int) -> list[Wire]:
-        """The history of the call that had this many messages."""
-        return Prefix(self.history[:length], recording=self.identity)
+    def inputs_at(self, length: int) -> dict[str, Any]:
+        """The inputs of the call that had this many messages."""
+        return self.inputs_with(Prefix(self.history[:length], recording=self.identity))
+
+    def inputs_with(self, history: list[Wire]) -> dict[str, Any]:
+        """The inputs of a call that has this history."""
+        assert self.spec.history
+        return {**self.inputs, self.spec.history.input: history}
 
 
 class _Entry(NamedTuple):

@@ -7,22 +7,18 @@ requests in a row differ only near their ends, so each turn assembles an abridge
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
 
+from assembler.assembly import Assembler
+from assembler.context import Context
 from assembler.debug.cache.prefix import BlockReader, PromptCache
-from assembler.debug.replay.transcripts import Script
 from assembler.providers.registry import meter_for
 from assembler.providers.request import Block
+from assembler.replay.script import Script
 from assembler.values.layout import GeneratedTurn
 from assembler.values.messages import Wire
 from assembler.values.spec import Budget, HistoryRules, Spec
-
-if TYPE_CHECKING:
-    from assembler.context import Context
-
-Preview = Callable[[Spec, Mapping[str, Any]], "Context"]  # assembles a spec's inputs, and logs nothing
 
 _ENDLESS = 10**9
 _UNBILLED = ("name", "reserve_output", "log", "log_content", "warnings", "origin")
@@ -40,8 +36,8 @@ class Bill:
     dollars: float | None = None  # None if the model's price is unknown
 
 
-class Account:
-    """What one spec's requests would be billed, one after another."""
+class Biller:
+    """Bills one spec's requests, one after another."""
 
     def __init__(self, spec: Spec) -> None:
         self.holds_last = False
@@ -58,12 +54,6 @@ class Account:
         price = self._model.input_price_at(tokens)
         dollars = None if price is None else round(cost * price / 1e6, 8)
         return Bill(tokens=tokens, cached=read, cost=round(cost, 1), dollars=dollars)
-
-
-def inputs_with(script: Script, history: Sequence[Wire]) -> dict[str, Any]:
-    """The inputs of a call that has this history."""
-    assert script.spec.history
-    return {**script.inputs, script.spec.history.input: history}
 
 
 def endless(spec: Spec) -> Spec:
@@ -87,12 +77,12 @@ def billed_content(spec: Spec) -> list[object]:
 
 
 def everything_bills(
-    script: Script, preview: Preview, lengths: Sequence[int], *, user_messages: Sequence[int]
+    script: Script, assembler: Assembler, lengths: Sequence[int], *, user_messages: Sequence[int]
 ) -> list[Bill]:
     """The bill for sending everything, at each of these lengths of history. The user speaks at `user_messages`."""
     if not lengths:
         return []
-    sender = _Sender(script, preview, lengths)
+    sender = _Sender(script, assembler, lengths)
     user_turns = sorted({bisect_right(lengths, index) for index in user_messages})
     bills = sender.bills(lambda turn: _turns_that_matter(turn, user_turns))
     whole = sender.assemble(range(len(lengths)))
@@ -106,7 +96,7 @@ def _turns_that_matter(turn: int, user_turns: Sequence[int]) -> list[int]:
     """The turns whose new messages decide how a request differs from the one before.
 
     The opening decides where the task goes, and the user's latest message where documents go. When the user speaks,
-    the documents move and reasoning lapses, so all since the user's previous message matters.
+    the documents move and old reasoning is no longer billed, so all since the user's previous message matters.
     """
     start = max(0, turn - 2) // _STRIDE * _STRIDE
     earlier = bisect_left(user_turns, turn)
@@ -119,43 +109,43 @@ def _turns_that_matter(turn: int, user_turns: Sequence[int]) -> list[int]:
 class _Sender:
     """Assembles and bills requests with nothing shed, from the messages that chosen turns added."""
 
-    def __init__(self, script: Script, preview: Preview, lengths: Sequence[int]) -> None:
+    def __init__(self, script: Script, assembler: Assembler, lengths: Sequence[int]) -> None:
         self._script = script
-        self._preview = preview
         self._spec = endless(script.spec)
+        self._assembler = assembler._variant(spec=self._spec)
         self._reader = BlockReader(self._spec.api, meter_for(self._spec.api, self._spec.model, self._spec.tokenizer))
         self._added = [script.history[start:end] for start, end in zip([0, *lengths], lengths, strict=False)]
 
     def assemble(self, turns: Sequence[int]) -> Context:
         history = [message for turn in turns for message in self._added[turn]]
-        return self._preview(self._spec, inputs_with(self._script, history))
+        return self._assembler.preview(self._script.inputs_with(history))
 
     def bills(self, choose: Callable[[int], list[int]]) -> list[Bill]:
         """Each turn's bill. `choose` gives the turns to assemble for it, which end with it and the two before."""
         bills: list[Bill] = []
-        account = Account(self._spec)
+        biller = Biller(self._spec)
         left_out = 0
         previous: list[int] = []
         for turn in range(len(self._added)):
             turns = choose(turn)
             if turns[:-1] != previous:
                 # A hit comes from one of the last two requests, so the cache is filled with them, abridged alike.
-                account = Account(self._spec)
+                biller = Biller(self._spec)
                 for back in (2, 1):
                     before = self.assemble(turns[:-back])
                     left_out = bills[-back].tokens - before.tokens
-                    self._bill(account, before, left_out)
-            bills.append(self._bill(account, self.assemble(turns), left_out))
+                    self._bill(biller, before, left_out)
+            bills.append(self._bill(biller, self.assemble(turns), left_out))
             previous = turns
         return bills
 
-    def _bill(self, account: Account, context: Context, left_out: int) -> Bill:
+    def _bill(self, biller: Biller, context: Context, left_out: int) -> Bill:
         """The first block of the history stands for the tokens that were left out."""
         row = list(self._reader.read(context.request))
         if left_out:
             first = _history_start(context, row)
             row[first] = row[first].with_tokens(row[first].tokens + left_out)
-        return account.bill(context.request, row, context.tokens + left_out)
+        return biller.bill(context.request, row, context.tokens + left_out)
 
 
 def _history_start(context: Context, row: Sequence[Block]) -> int:

@@ -19,7 +19,7 @@ _LISTS = ("shed", "items")
 _MAX_PLAIN_ENTRIES = 64
 _MEAN_BLOCK_ENTRIES = 8
 
-Block = list[Record | str]  # A text is the name of another block, and stands for its entries.
+LogBlock = list[Record | str]  # A text is the name of another block, and stands for its entries.
 
 
 def pack(record: Record, is_stored: Callable[[str], bool]) -> Record:
@@ -38,7 +38,7 @@ def pack(record: Record, is_stored: Callable[[str], bool]) -> Record:
     return line
 
 
-def unpack(line: Record, stored: Callable[[str], Block]) -> Record:
+def unpack(line: Record, stored: Callable[[str], LogBlock]) -> Record:
     """The record that a line was packed from."""
     record = {**line, "version": VERSION}
     del record["blocks"]
@@ -66,7 +66,7 @@ def _with_distances(items: list[Record]) -> Iterator[Record]:
             yield item
 
 
-def _split(entries: Block) -> Iterator[tuple[str, Block]]:
+def _split(entries: LogBlock) -> Iterator[tuple[str, LogBlock]]:
     """Each block, after its name. All but the last have at least two entries, so the list of names is shorter."""
     start = 0
     texts = []
@@ -80,7 +80,7 @@ def _split(entries: Block) -> Iterator[tuple[str, Block]]:
             texts = []
 
 
-def _entries(block: Block, stored: Callable[[str], Block]) -> Iterator[Any]:
+def _entries(block: LogBlock, stored: Callable[[str], LogBlock]) -> Iterator[Any]:
     for entry in block:
         if isinstance(entry, str):
             yield from _entries(stored(entry), stored)

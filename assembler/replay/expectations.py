@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from assembler.context import Context
 from assembler.debug.find import Found
 from assembler.debug.matching import Normalised
-from assembler.debug.replay.loss import Shown
 from assembler.errors import InputError
-
-if TYPE_CHECKING:
-    from assembler.context import Context
+from assembler.replay.loss import Shown
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,9 +16,9 @@ from typing import NamedTuple
 from assembler.debug.cache.prompts import decoded
 from assembler.debug.find import TextReader
 from assembler.debug.matching import Normalised
-from assembler.debug.replay.uses import Use, uses_in
 from assembler.providers import detect, provider_for
 from assembler.providers.readable import wire_texts
+from assembler.replay.uses import Use, uses_in
 from assembler.values.messages import Message, Wire
 
 _DECIMAL = re.compile(r"\d+\.\d+")
@@ -71,7 +71,7 @@ class _Taken(NamedTuple):
         return Normalised(name) in shown and Normalised("/".join(folders[-2:])) in shown
 
 
-class Exchange(NamedTuple):
+class TurnUses(NamedTuple):
     """What one turn added to the history, and what its reply took from all of it."""
 
     added: Sequence[Normalised]
@@ -82,7 +82,7 @@ class Exchange(NamedTuple):
         return tuple(taken.loss for taken in self.taken if not taken.is_in(shown))
 
 
-class Conversation:
+class HistoryIndex:
     """A recorded history, with an index of where each word stands. It is read once, for any number of specs."""
 
     def __init__(self, history: Sequence[Wire], *, api: str) -> None:
@@ -94,19 +94,19 @@ class Conversation:
         self._places: dict[str, list[int]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}  # by the id of the call
         self._sources: list[str] = []
-        self._exchanges: dict[int, Exchange] = {}
+        self._turns: dict[int, TurnUses] = {}
 
     @property
     def user_messages(self) -> list[int]:
         """The indexes of the messages in which the user speaks."""
         return [index for index, message in enumerate(self._messages) if message.role == "user"]
 
-    def exchange(self, length: int) -> Exchange:
+    def turn(self, length: int) -> TurnUses:
         """The turn whose history has this length. Turns must first be asked for in order."""
-        if length not in self._exchanges:
+        if length not in self._turns:
             added = self._read_to(length)
-            self._exchanges[length] = Exchange(added, taken=self._reply_at(length))
-        return self._exchanges[length]
+            self._turns[length] = TurnUses(added, taken=self._reply_at(length))
+        return self._turns[length]
 
     def _read_to(self, length: int) -> list[Normalised]:
         added = []

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from assembler.assembly import Assembler
+from assembler.context import Context
 from assembler.debug.cache.diff import Miss, miss_between
 from assembler.debug.cache.prefix import BlockReader, common_length
-from assembler.debug.cache.prompts import read_context
 from assembler.debug.record import Record
-from assembler.debug.replay.bills import Account, Bill, Preview, billed_content, everything_bills, inputs_with
-from assembler.debug.replay.expectations import Expectation, Watch
-from assembler.debug.replay.loss import Conversation, Loss, Shown
-from assembler.debug.replay.transcripts import Script
 from assembler.errors import ContextOverflowError, InputError
 from assembler.providers.registry import meter_for
 from assembler.providers.request import Block
+from assembler.replay.bills import Bill, Biller, billed_content, everything_bills
+from assembler.replay.expectations import Expectation, Watch
+from assembler.replay.loss import HistoryIndex, Loss, Shown
+from assembler.replay.script import Script
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
-
-if TYPE_CHECKING:
-    from assembler.context import Context
 
 Progress = Callable[[int, int], None]  # takes the number of turns done, and of all turns
 
@@ -69,7 +67,7 @@ class Replay:
     turns: tuple[Turn, ...]
     expectations: tuple[Expectation, ...]
     _script: Script
-    _preview: Preview
+    _assembler: Assembler
 
     @property
     def spec(self) -> Spec:
@@ -124,7 +122,7 @@ class Replay:
         if not 1 <= number <= len(self.turns):
             raise InputError(f"There is no turn {number}. Choose one from 1 to {len(self.turns)}.")
         turn = self.turns[number - 1]
-        return self._preview(self.spec, inputs_with(self._script, self._script.prefix(turn.messages)))
+        return self._assembler.preview(self._script.inputs_at(turn.messages))
 
     def records(self, progress: Progress | None = None) -> Iterator[Record | None]:
         """Each turn's `to_dict(content=True)`, one at a time, or None where it overflowed."""
@@ -158,21 +156,23 @@ class Replay:
 class Replayer:
     """Replays scripts. The variants of a spec share the reading of the history, and the bill for sending all of it."""
 
-    def __init__(self, preview: Preview, *, expect: Sequence[str] = ()) -> None:
-        self._preview = preview
-        self._expect = expect
-        self._conversations: list[tuple[object, Conversation]] = []
+    def __init__(self, assembler: Assembler, *, expect: str | Iterable[str] = ()) -> None:
+        """The assembler gives the plug-ins, and each script its own spec."""
+        self._assembler = assembler
+        self._expect = [expect] if isinstance(expect, str) else list(expect)
+        self._indexes: list[tuple[object, HistoryIndex]] = []
         self._bills: list[tuple[object, list[Bill]]] = []
 
     def run(self, script: Script, *, name: str, progress: Progress | None = None) -> Replay:
         """Assemble and bill each call of a script, and see what its request no longer shows."""
-        conversation = _reused(
-            self._conversations,
+        index = _reused(
+            self._indexes,
             key=(script.history, script.turns, script.spec.api),
-            make=lambda: Conversation(script.history, api=script.spec.api),
+            make=lambda: HistoryIndex(script.history, api=script.spec.api),
         )
         watch = Watch(self._expect, script.inputs)
-        player = _Player(script, self._preview, conversation=conversation, watch=watch)
+        assembler = self._assembler._variant(spec=script.spec)
+        player = _Player(script, assembler, index=index, watch=watch)
         turns = []
         for number, messages in enumerate(script.turns, start=1):
             turns.append(player.play(number, messages))
@@ -183,12 +183,12 @@ class Replayer:
         billed = [turn.messages for turn in turns if not turn.overflow]
         bills = _reused(
             self._bills,
-            key=(conversation, script.inputs, billed, billed_content(script.spec)),
-            make=lambda: everything_bills(script, self._preview, billed, user_messages=conversation.user_messages),
+            key=(index, script.inputs, billed, billed_content(script.spec)),
+            make=lambda: everything_bills(script, assembler, billed, user_messages=index.user_messages),
         )
         everything = dict(zip(billed, bills, strict=True))
         turns = [replace(turn, everything=everything.get(turn.messages, Bill())) for turn in turns]
-        return Replay(name=name, turns=tuple(turns), expectations=expectations, _script=script, _preview=self._preview)
+        return Replay(name=name, turns=tuple(turns), expectations=expectations, _script=script, _assembler=assembler)
 
 
 def _reused(known: list[tuple[object, _T]], *, key: object, make: Callable[[], _T]) -> _T:
@@ -218,14 +218,14 @@ class _Request(NamedTuple):
 class _Player:
     """Plays turns in order, and remembers enough of the last request to tell what is new in the next."""
 
-    def __init__(self, script: Script, preview: Preview, *, conversation: Conversation, watch: Watch) -> None:
+    def __init__(self, script: Script, assembler: Assembler, *, index: HistoryIndex, watch: Watch) -> None:
         spec = script.spec
-        self._conversation = conversation
+        self._index = index
         self._watch = watch
         self._script = script
-        self._preview = preview
+        self._assembler = assembler
         self._reader = BlockReader(spec.api, meter_for(spec.api, spec.model, spec.tokenizer))
-        self._account = Account(spec)
+        self._biller = Biller(spec)
         self._shown = Shown()
         self._last: _Request | None = None
         self._steps = 0
@@ -233,25 +233,25 @@ class _Player:
     def play(self, number: int, messages: int) -> Turn:
         spec = self._script.spec
         try:
-            context = self._preview(spec, inputs_with(self._script, self._script.prefix(messages)))
+            context = self._assembler.preview(self._script.inputs_at(messages))
         except ContextOverflowError as error:
-            self._watch.notice(self._conversation.exchange(messages).added)
+            self._watch.notice(self._index.turn(messages).added)
             self._watch.overflowed(number)
             return Turn(number=number, messages=messages, step=self._steps, overflow=str(error))
 
         row = self._reader.read(context.request)
         self._shown.follow(context.request)
-        exchange = self._conversation.exchange(messages)
-        self._watch.notice(exchange.added)
+        uses = self._index.turn(messages)
+        self._watch.notice(uses.added)
         self._watch.check(number, context, self._shown)
 
         newly_shed = self._newly_shed(context)
         stepped = self._has_stepped(context, newly_shed)
         if stepped:
             self._steps += 1
-        bill = self._account.bill(context.request, row, context.tokens)
+        bill = self._biller.bill(context.request, row, context.tokens)
         miss = self._miss(context, row)
-        self._last = _Request(context, row, was_cached=self._account.holds_last)
+        self._last = _Request(context, row, was_cached=self._biller.holds_last)
         return Turn(
             number=number,
             messages=messages,
@@ -262,8 +262,8 @@ class _Player:
             step_reason=context.step_reason if stepped else "",
             shed=newly_shed,
             miss=miss,
-            used=len(exchange.taken),
-            lost=exchange.losses(self._shown),
+            used=len(uses.taken),
+            lost=uses.losses(self._shown),
         )
 
     def _newly_shed(self, context: Context) -> tuple[Shed, ...]:
@@ -286,7 +286,7 @@ class _Player:
         unchanged = common_length(last.row, row)
         if all(old.key == new.key for old, new in zip(last.row[unchanged:], row[unchanged:], strict=False)):
             return None
-        miss = miss_between(read_context(last.context, last.row), read_context(context, row))
+        miss = miss_between(last.context._prompt_of(last.row), context._prompt_of(row))
         if miss is None or miss.causes == ("state",):
             return None  # State is placed last so that it can change on every turn.
         return miss
