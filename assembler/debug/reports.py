@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from assembler.caches import Cache, footprint
 from assembler.debug.record import ItemReport
 from assembler.errors import AssemblerError
 from assembler.plan.account import Offer
@@ -28,17 +27,6 @@ _ORDER = ("tools", *TIERS)
 _CHOSEN_CODES = ("cited", "top-k", "min-score", "duplicate")  # These are not for want of room.
 
 _Records = dict[tuple[str, str], list[Shed]]  # by the tier and the id of their item
-
-
-class _Known(NamedTuple):
-    """A message's report, with all that it was made from."""
-
-    facts: tuple[object, ...]
-    report: ItemReport
-    size: int  # in bytes
-
-
-_conversations: Cache[dict[str, _Known]] = Cache()
 
 
 def item_reports(
@@ -115,11 +103,11 @@ def _excluded(spec: Spec, offer: Offer, inputs: Mapping[str, Any]) -> Iterator[I
     for name, tier in spec.tiers.items():
         for entry in tier.entries:
             if entry.id in offer.excluded:
-                text = _makings(entry, inputs)
+                text = _source_text(entry, inputs)
                 yield ItemReport(name, entry.id, text=text, sent="", tokens_before=0, tokens=0, excluded=True)
 
 
-def _makings(entry: Entry, inputs: Mapping[str, Any]) -> str:
+def _source_text(entry: Entry, inputs: Mapping[str, Any]) -> str:
     """What an entry would have been made of. Nothing is rendered and no file is read, as its condition forbids that."""
     texts = [entry.description]
     if entry.source in ("text", "file", "skill", "template"):
@@ -145,32 +133,21 @@ def _generated(layout: Layout, count: Count) -> Iterator[ItemReport]:
 def _messages(
     spec: Spec, offer: Offer, layout: Layout, *, records: _Records, unconverted: Mapping[str, Any]
 ) -> list[ItemReport]:
-    """A log or a replay asks on every turn, so only the messages whose fate has changed are read again."""
-    messages = offer.messages()
-    if not messages:
-        return []
-    # What is remembered holds the first message, so no other object can come to have its id.
-    key = id(messages[0])
-    known = _conversations.take(key) or {}
+    """A log or a replay asks on every turn, so a unit keeps each message's report until its fate changes."""
     writer = RequestWriter(spec)
     kept = {turn.message.id: turn for turn in layout.turns if isinstance(turn, PlannedMessage)}
     reports = []
-    size = 0
-    for message in messages:
-        planned = kept.get(message.id)
-        shed = records.pop(("history", message.id), [])
-        original = unconverted.get(message.id)
-        facts = (message, planned, shed, original)
-        entry = known.get(message.id)
-        if entry is None or entry.facts != facts:
-            report = _message(writer, message, planned, original=original)._replace(shed=tuple(shed))
-            entry = _Known(facts, report, size=footprint(facts, report))
-            known[message.id] = entry
-        reports.append(entry.report)
-        size += entry.size
-    # After a shorter history, it would hold more than `size` counts.
-    if len(known) == len(messages):
-        _conversations.put(key, known, size)
+    for unit in offer.units:
+        for message in unit.messages:
+            planned = kept.get(message.id)
+            shed = records.pop(("history", message.id), [])
+            original = unconverted.get(message.id)
+            facts = (message, planned, shed, original)
+            known_facts, report = unit.reports.get(message.id, (None, None))
+            if known_facts != facts:
+                report = _message(writer, message, planned, original=original)._replace(shed=tuple(shed))
+                unit.reports[message.id] = facts, report
+            reports.append(report)
     return reports
 
 

@@ -306,6 +306,7 @@ def _joined(first: Unit, second: Unit) -> Unit:
         pinned=first.pinned or second.pinned,
         compact=second.compact or first.compact,
         moves={},
+        reports={},
         has_attachments=first.has_attachments or second.has_attachments,
     )
 
@@ -319,5 +320,6 @@ def _unit_of(message: Message) -> Unit:
         pinned=message.pinned,
         compact=message.compact,
         moves={},
+        reports={},
         has_attachments=bool(message.attachments),
     )

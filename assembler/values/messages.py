@@ -255,6 +255,7 @@ class Unit(NamedTuple):
     has_user: bool  # it holds a message in the user's role
     pinned: bool
     moves: dict[Any, Any]  # what the work log has made of it, so that each move is written once
+    reports: dict[str, Any]  # the latest report on each message, by its id, for logs and searches
     has_attachments: bool = False
     compact: bool | str = False
     is_output: bool = False  # it is a tool's output, which the agent's client sent back in the user's role
