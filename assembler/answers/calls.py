@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from assembler.errors import InputError
 from assembler.plan.account import Offer
 from assembler.select.sentences import sentences
-from assembler.sources.memory import Notes
+from assembler.sources.memory import MemoryFile
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
 from assembler.values.plain import parsed
 from assembler.values.shed import Shed
@@ -53,7 +53,7 @@ def forget(offer: Offer, key: object) -> str:
     return "[No note has that key, so nothing changed.]"
 
 
-def _notes(offer: Offer) -> Notes:
+def _notes(offer: Offer) -> MemoryFile:
     if len(offer.memories) != 1:
         raise InputError(f"This context has {len(offer.memories)} memory files. `remember` needs one `memory` entry.")
     return offer.memories[0]

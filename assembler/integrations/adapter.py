@@ -14,11 +14,11 @@ from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
 from assembler.integrations.outgoing import Outgoing, retrace
 from assembler.integrations.transcript import FrameworkHistory, Transcript, transcribe
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers import provider_for
 from assembler.providers.definitions import read_tool, tool_name
 from assembler.providers.wire import dumps
-from assembler.sources.tools import read_tools
+from assembler.sources.catalogue import read_tools
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Message, Text, Wire
 from assembler.values.spec import Spec

@@ -1,4 +1,7 @@
-"""The order of a request. Priority has decided what survives; order is for the cache, with what changes least first."""
+"""The order of a request, and where its cache markers go.
+
+Priority has decided what survives. Order is for the cache, with what changes least first.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from assembler.plan.marks import cache_marks, has_results, latest
 from assembler.values.framing import tagged
 from assembler.values.items import Item
 from assembler.values.layout import EXAMPLES_END, GeneratedTurn, Layout, PlannedItem, PlannedMessage, Turn
@@ -19,7 +21,7 @@ _GAP = GeneratedTurn("opening", "[Some messages were left out here.]")
 _STATE_NOTE = "[The application supplies this with each request. The user did not write it, and it needs no reply.]"
 
 
-class Frame(NamedTuple):
+class FixedParts(NamedTuple):
     """The parts of a request that are the same in every plan."""
 
     system: str
@@ -34,9 +36,9 @@ def joined(items: Sequence[Item]) -> str:
     return SEPARATOR.join([item.whole for item in items])
 
 
-def frame_of(items: Mapping[str, Sequence[Item]]) -> Frame:
+def fixed_parts(items: Mapping[str, Sequence[Item]]) -> FixedParts:
     """The texts of the protected tiers."""
-    return Frame(
+    return FixedParts(
         system=joined([item for item in items["system"] if not item.last]),
         task=joined([item for item in items["task"] if not item.last]),
         state=joined([item for item in (*items["system"], *items["task"]) if item.last]),
@@ -44,7 +46,7 @@ def frame_of(items: Mapping[str, Sequence[Item]]) -> Frame:
 
 
 def framed_state(text: str) -> str:
-    """State takes a user's turn, so it says that it is not the user's."""
+    """State is sent in the user's role, so a note says that the user did not write it."""
     return tagged("current_state", f"{_STATE_NOTE}\n{text}")
 
 
@@ -63,7 +65,7 @@ def task_is_last(spec: Spec, units: Sequence[Unit]) -> bool:
 
 def arrange(
     spec: Spec,
-    frame: Frame,
+    fixed: FixedParts,
     tiers: Mapping[str, Sequence[PlannedItem]],
     *,
     history: Sequence[PlannedMessage] = (),
@@ -84,13 +86,13 @@ def arrange(
 
     recall = _turn("recall", [recalled or ""])
     documents = _documents_turn(tiers["retrieved"])
-    state = _state(frame, tiers)
+    state = _state(fixed, tiers)
     # A reply that the model is to continue must stay at the end.
     ends_with_reply = bool(conversation) and conversation[-1].message.role == "assistant"
     state_position: Literal["last"] | None = None if ends_with_reply else "last"
     for served, position in ((recall, None), (documents, spec.tiers["retrieved"].position), (state, state_position)):
         if served:
-            place = _place(position, frame, body, history)
+            place = _place(position, fixed, body, history)
             if place == "first":
                 head += served
             elif place == "last":
@@ -98,16 +100,16 @@ def arrange(
             else:
                 body[place:place] = served
 
-    task = _turn("task", [frame.task])
-    if frame.task_is_last:
+    task = _turn("task", [fixed.task])
+    if fixed.task_is_last:
         tail += task
     else:
         head += task
-    if not head and not frame.compacted and _opens_with_reply(body):
+    if not head and not fixed.compacted and _opens_with_reply(body):
         # Providers want the user to speak first.
         head.append(_START)
 
-    turns = (*frame.compacted, *instructions, *head, *body, *tail)
+    turns = (*fixed.compacted, *instructions, *head, *body, *tail)
     changing = [turns.index(turn) for turn in (*recall, *documents, *tail)]
     changing = [index for index in changing if turns[index] not in state]
     if recalled is not None and not changing and latest(turns, "user") > 0:
@@ -121,7 +123,7 @@ def arrange(
         history_start=min(end, len(turns) - len(body) - len(tail)),
         first_changing=min([index for index in changing if index < end], default=None),
     )
-    return Layout(SEPARATOR.join(filter(None, [frame.system, *authored])), turns, marks)
+    return Layout(SEPARATOR.join(filter(None, [fixed.system, *authored])), turns, marks)
 
 
 def _references(tiers: Mapping[str, Sequence[PlannedItem]]) -> tuple[list[str], list[str]]:
@@ -150,9 +152,9 @@ def _examples(tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Turn]:
     return [*turns, EXAMPLES_END] if turns else []
 
 
-def _state(frame: Frame, tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Turn]:
+def _state(fixed: FixedParts, tiers: Mapping[str, Sequence[PlannedItem]]) -> list[Turn]:
     """One turn for all the entries that say `position: last`."""
-    texts = [frame.state]
+    texts = [fixed.state]
     for name in ("skills", "background"):
         in_order = sorted(tiers[name], key=lambda planned: planned.item.order)
         texts += [planned.text for planned in in_order if planned.item.last]
@@ -180,13 +182,16 @@ def _split_leading_instructions(history: Sequence[PlannedMessage]) -> tuple[Sequ
 
 
 def _place(
-    position: Literal["first", "last"] | None, frame: Frame, body: Sequence[Turn], history: Sequence[PlannedMessage]
+    position: Literal["first", "last"] | None,
+    fixed: FixedParts,
+    body: Sequence[Turn],
+    history: Sequence[PlannedMessage],
 ) -> Literal["first", "last"] | int:
     """Where documents go: before the history, after it, or by default beside the request that they serve."""
     ends_paused = bool(history) and history[-1].message.paused
     if position == "first" or (position == "last" and not ends_paused):
         return position
-    if frame.task_is_last and frame.task:
+    if fixed.task_is_last and fixed.task:
         return "last"
     request = latest(body, "user")
     if request < 0:
@@ -214,3 +219,53 @@ def _were_apart(first: Message, second: Message) -> bool:
         return False
     only_reasons = first.reasoning is not None and not first.text
     return not (first.calls or first.paused or only_reasons)
+
+
+def cache_marks(
+    spec: Spec, turns: Sequence[Turn], *, history_start: int, first_changing: int | None
+) -> tuple[int, ...]:
+    """The turns at whose end a later request may find the cache, most useful first.
+
+    `first_changing` is the first turn that the next request may not repeat, such as the documents.
+    """
+    if spec.history is None:
+        # There is no next turn, so only what other calls share is worth writing to the cache.
+        return tuple(index for index, turn in enumerate(turns) if _is_reference(turn))
+
+    # A server looks back only so far from a marker, so the place that the previous request marked is marked again.
+    end = len(turns) - 1
+    if first_changing is None:
+        previous_end = latest(turns, "assistant") - 1
+        marks = [end, history_start - 1, previous_end]
+    else:
+        marks = [first_changing - 1]
+        # The next request of a tool loop repeats the documents too.
+        documents_stay = isinstance(turns[end], PlannedMessage) or first_changing < history_start
+        if documents_stay and _may_call_tools(spec, turns[end]):
+            marks.append(end)
+        previous_end = latest(turns[:first_changing], "user") - 1
+        marks += [previous_end, min(history_start, first_changing) - 1]
+    return tuple(mark for mark in marks if mark >= 0)
+
+
+def latest(turns: Sequence[Turn], role: str) -> int:
+    """The index of the latest history message with this role, or -1."""
+    for index in reversed(range(len(turns))):
+        turn = turns[index]
+        if isinstance(turn, PlannedMessage) and turn.message.role == role:
+            return index
+    return -1
+
+
+def has_results(turn: Turn) -> bool:
+    """Whether a turn answers tool calls."""
+    return isinstance(turn, PlannedMessage) and bool(turn.message.results)
+
+
+def _is_reference(turn: Turn) -> bool:
+    return isinstance(turn, GeneratedTurn) and turn.part == "reference"
+
+
+def _may_call_tools(spec: Spec, last: Turn) -> bool:
+    rules = spec.tools
+    return bool(rules.input or rules.definitions or rules.fetch or rules.remember) or has_results(last)

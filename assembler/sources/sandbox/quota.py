@@ -20,23 +20,23 @@ _MAX_FORMAT_WIDTH = 10_000
 
 
 @dataclass(slots=True)
-class _Allowance:
+class _Quota:
     remaining: int
 
 
-_allowance: ContextVar[_Allowance] = ContextVar("allowance")
+_quota: ContextVar[_Quota] = ContextVar("quota")
 
 
 def renew() -> None:
-    """Give this thread or task a full allowance."""
-    _allowance.set(_Allowance(limits.TEMPLATE_STEPS * STEP))
+    """Give this thread or task a full quota."""
+    _quota.set(_Quota(limits.TEMPLATE_STEPS * STEP))
 
 
 def charge(characters: int) -> None:
-    """Spend from the allowance, and stop the render when it runs out."""
-    allowance = _allowance.get()
-    allowance.remaining -= characters
-    if allowance.remaining < 0:
+    """Spend from the quota, and stop the render when it runs out."""
+    quota = _quota.get()
+    quota.remaining -= characters
+    if quota.remaining < 0:
         raise SecurityError(f"it takes more than {limits.TEMPLATE_STEPS:,} steps")
 
 

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from assembler.caches import per_spec
 from assembler.history.editing import Editor
-from assembler.history.limits import limits_of
 from assembler.history.media import MediaBudget
+from assembler.history.media_limits import limits_of
 from assembler.history.planner import HistoryPlanner
-from assembler.plan import overflow, skills
+from assembler.plan import loaded_skills, overflow
 from assembler.plan.allowance import steady_state_tokens, steady_task_tokens
 from assembler.plan.compaction import compacted_turns
 from assembler.plan.ladder import Ladder, Plan, Protected
-from assembler.plan.layout import Frame, arrange, frame_of, framed_state, joined, task_is_last
-from assembler.plan.ranking import by_relevance, default_query
-from assembler.plan.tiers import TierShrinker, planned_whole
-from assembler.plan.tools.planner import ToolPlanner
+from assembler.plan.ordering import FixedParts, arrange, fixed_parts, framed_state, joined, task_is_last
+from assembler.plan.query import by_relevance, default_query
+from assembler.plan.shrinking import TierShrinker, planned_whole
+from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.plugins import Ranker, Reducer
 from assembler.providers import provider_for
 from assembler.providers.writer import RequestWriter
@@ -50,7 +51,7 @@ class Planner:
         self.compaction_cuts: tuple[Shed, ...] = ()
         """The records of results that were capped in the unit that holds the server's compaction."""
         editor = self._editor(reducer)
-        self._frame = self._read_frame(editor)
+        self._fixed = self._read_fixed_parts(editor)
         self.protected_tokens = {name: self._count(joined(content.bound.items[name])) for name in PROTECTED}
         self.history = self._history_planner(editor) if editor and content.history.units else None
         self._query = self._read_query()
@@ -64,18 +65,18 @@ class Planner:
             ceiling = spec.tiers[name].budget.ceiling
             if ceiling is not None and tokens > ceiling:
                 raise overflow.of_tier(spec, self._content.bound, self._count, tier=name, tokens=tokens)
-        loaded = skills.loaded(self._tiers, (*self._content.history.settled, *self._content.history.units))
+        loaded = loaded_skills.loaded(self._tiers, (*self._content.history.settled, *self._content.history.units))
         return self._plans(loaded, promoted=[])
 
     def _plans(self, loaded: Sequence[str], *, promoted: Sequence[str]) -> Iterator[Plan]:
-        """Planning starts again whenever history proves to have lost a loaded skill, which its tier then takes over."""
+        """If a plan sheds the message that loaded a skill, planning starts again with that skill whole in its tier."""
         shrinker = self._shrinker
         room = self._spec.trigger - self.protected_tokens["system"]
-        tiers = skills.promote(self._tiers, promoted, self._count)
+        tiers = loaded_skills.promote(self._tiers, promoted, self._count)
         ladder = Ladder(
             spec=self._spec,
             protected=self._protected(),
-            tiers=skills.without_oversized(self._spec, tiers, shrinker, room=room),
+            tiers=loaded_skills.without_oversized(self._spec, tiers, shrinker, room=room),
             shrinker=shrinker,
             history=self.history,
             unbilled_tokens=self._content.history.lapsed,
@@ -84,20 +85,20 @@ class Planner:
             if not loaded:
                 yield plan
                 continue
-            in_history = skills.in_history(plan.history.messages)
+            in_history = loaded_skills.in_history(plan.history.messages)
             lost = [skill for skill in loaded if skill in promoted or skill not in in_history]
             if len(lost) > len(promoted):
                 yield from self._plans(loaded, promoted=lost)
                 return
-            yield plan._replace(tiers=skills.without_repeats(plan.tiers, in_history, shrinker))
+            yield plan._replace(tiers=loaded_skills.without_repeats(plan.tiers, in_history, shrinker))
 
     def layout(self, plan: Plan, note: str) -> Layout:
         """A plan in its final order, with the note that stands for its shed history."""
         recalled = None
         if self.history:
-            task = self._frame.task if self._frame.task_is_last else ""
+            task = self._fixed.task if self._fixed.task_is_last else ""
             recalled = self.history.recalled(plan.history, note=note, task=task, ranker=self._ranker)
-        return arrange(self._spec, self._frame, plan.tiers, history=plan.history.messages, note=note, recalled=recalled)
+        return arrange(self._spec, self._fixed, plan.tiers, history=plan.history.messages, note=note, recalled=recalled)
 
     def save_checkpoints(self) -> None:
         """Let the next turn carry on from where this one's folds stopped."""
@@ -107,12 +108,12 @@ class Planner:
             self._content.history.save_checkpoints(checkpoints, size)
 
     def _protected(self) -> Iterator[Protected]:
-        """What is protected, with each version of the tools that is within their ceiling."""
+        """The tokens of protected content, once for each toolset that fits the tools' ceiling."""
         spec = self._spec
         ceiling = spec.tools.ceiling
-        task_tokens = self._count(self._frame.task)
-        steady_task = steady_task_tokens(spec, task_tokens, self._count) if self._frame.task_is_last else task_tokens
-        state_tokens = self._count(self._frame.state)
+        task_tokens = self._count(self._fixed.task)
+        steady_task = steady_task_tokens(spec, task_tokens, self._count) if self._fixed.task_is_last else task_tokens
+        state_tokens = self._count(self._fixed.state)
         steady_state = steady_state_tokens(spec, state_tokens + self._skills_state_tokens(), self._count)
         history = self._content.history
         defers = self.tools.defers
@@ -121,7 +122,7 @@ class Planner:
             (*history.settled, *history.units) if defers else (), first_request=first_request
         ):
             if ceiling is None or tools.tokens <= ceiling:
-                others = self._framing_tokens(tools) + self._count(self._frame.system)
+                others = self._framing_tokens(tools) + self._count(self._fixed.system)
                 # Loading a tool must not move history's steps, so tools that are searched count at their budget.
                 unloaded = max(0, self.tools.budget - tools.tokens) if defers else 0
                 yield Protected(
@@ -141,15 +142,15 @@ class Planner:
         """What the conversation opened with, which stays the same from turn to turn."""
         history = self._content.history
         opening = next((unit for unit in (*history.settled, *history.units) if unit.role != "system"), None)
-        texts = [] if self._frame.task_is_last and opening else [self._frame.task]
+        texts = [] if self._fixed.task_is_last and opening else [self._fixed.task]
         if opening and opening.role == "user":
             texts.append(opening.messages[0].text)
         return "\n".join(texts)
 
     def _framing_tokens(self, tools: Toolset) -> int:
         """The tools, and all that the provider and our own turns add to the tiers' texts."""
-        if self._frame.compacted:
-            _, tokens = self._writer.request(Layout(".", tuple(self._frame.compacted)), tools)
+        if self._fixed.compacted:
+            _, tokens = self._writer.request(Layout(".", tuple(self._fixed.compacted)), tools)
         else:
             tokens = _empty_request_tokens(self._spec, tools)
         turns = 1  # for the task
@@ -172,7 +173,7 @@ class Planner:
             return None
         return Editor(spec.history, spec.tools.fetch, count=self._count, measure=self._writer.measure, reducer=reducer)
 
-    def _read_frame(self, editor: Editor | None) -> Frame:
+    def _read_fixed_parts(self, editor: Editor | None) -> FixedParts:
         items = self._content.bound.items
         history = self._content.history
         compacted: list[Turn] = []
@@ -181,9 +182,9 @@ class Planner:
             compaction = editor.edit(editor.plan(history.settled[-1]))
             self.compaction_cuts = compaction.shed
             compacted = compacted_turns(history.settled[:-1], compaction.messages, later=history.units)
-        frame = frame_of(items)
-        is_last = bool(frame.task) and task_is_last(self._spec, history.settled + history.units)
-        return frame._replace(task_is_last=is_last, compacted=compacted)
+        fixed = fixed_parts(items)
+        is_last = bool(fixed.task) and task_is_last(self._spec, history.settled + history.units)
+        return fixed._replace(task_is_last=is_last, compacted=compacted)
 
     def _history_planner(self, editor: Editor) -> HistoryPlanner:
         spec = self._spec
@@ -206,7 +207,7 @@ class Planner:
             return in_history
         tier = self._spec.tiers["system"]
         items = [item.text for item in self._content.bound.items["system"]]
-        texts = [self._frame.system, *items, *tier.constraints, *tier.invariants]
+        texts = [self._fixed.system, *items, *tier.constraints, *tier.invariants]
         return in_history & {text.strip() for text in texts}
 
     def _read_query(self) -> str:
@@ -216,7 +217,7 @@ class Planner:
             return ""
         if self._content.bound.query is not None:
             return self._content.bound.query
-        return default_query(self._content.history.units, self._frame.task)
+        return default_query(self._content.history.units, self._fixed.task)
 
     def _whole_tier(self, name: str) -> list[PlannedItem]:
         if not self._content.bound.items[name]:
@@ -224,7 +225,7 @@ class Planner:
         query = ""
         if name == "retrieved":
             query = self._query
-        elif name == "skills" and not self._frame.task_is_last:
+        elif name == "skills" and not self._fixed.task_is_last:
             # Skills are in the cached prefix, so only a request that stays the same may choose among them.
             query = self._first_request()
         items = by_relevance(self._content.bound.items[name], query, self._ranker)
@@ -243,8 +244,12 @@ def _turn_tokens(spec: Spec) -> int:
     return writer.meter.message(writer.codec.say(_LEAST_TURN.text))
 
 
-@per_spec
 def _empty_request_tokens(spec: Spec, tools: Toolset) -> int:
     """What a request costs with these tools, next to no system text, and no turns."""
-    _, tokens = RequestWriter(spec).request(Layout(".", (_LEAST_TURN,)), tools)
-    return tokens - _turn_tokens(spec)
+
+    def count() -> int:
+        _, tokens = RequestWriter(spec).request(Layout(".", (_LEAST_TURN,)), tools)
+        return tokens - _turn_tokens(spec)
+
+    # A spec may outlive many toolsets, so it must not keep them alive.
+    return spec.derived.get(weakref.ref(tools), count)
