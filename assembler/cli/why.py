@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import Misuse, add_call, add_command, add_labels, labels_of
 from assembler.cli.calls import named_log, preview
-from assembler.cli.drawing import MAX_ROWS, action_label, counted, say, show, tier_colour
-from assembler.cli.terminal import print_json
+from assembler.cli.terminal import MAX_ROWS, action_label, counted, print_json, say, show, tier_colour
 from assembler.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from assembler.debug.find import Found, Match
     from assembler.debug.logs.reading import Log
-    from assembler.debug.search.find import Found, Match
 
 
 def register(commands: Any) -> None:
@@ -53,7 +52,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _search_log(log: Log, text: str, labels: dict[str, str]) -> dict[int, Found]:
-    from assembler.debug.search.find import CONTENT_REMEDY, find
+    from assembler.debug.find import CONTENT_REMEDY, find
 
     found_by_line = {}
     overflow_lines = []
