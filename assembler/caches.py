@@ -12,14 +12,12 @@ What follows from a spec or a catalogue alone is not in a cache. Its owner keeps
 from __future__ import annotations
 
 import functools
-import gc
 import os
 import sys
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from operator import itemgetter
 from threading import RLock
-from types import ModuleType
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from cachetools import LRUCache
@@ -101,9 +99,6 @@ class Cache(Generic[V]):
         with _lock:
             value: V | None = self._pool.take((self, key))
         return value
-
-
-LatestCache = Cache
 
 
 class NumberCache:
@@ -194,32 +189,6 @@ def per_spec(function: F) -> F:
         return spec.derived.get((function, arguments), lambda: function(spec, *arguments))
 
     return cast(F, remembered)
-
-
-def footprint(*values: object) -> int:
-    """The bytes that some values keep alive. Modules, classes and other callables are the program's, and are free."""
-    size = 0
-    seen: set[int] = set()
-    level = list(values)
-    # It goes a level at a time, so that each built-in is called once for many values.
-    while level:
-        unseen = []
-        keys: list[object] = []
-        for value in level:
-            identity = id(value)
-            if identity in seen:
-                continue
-            seen.add(identity)
-            if type(value) is str:
-                size += value.__sizeof__()
-            elif not callable(value) and not isinstance(value, ModuleType):
-                unseen.append(value)
-                if isinstance(value, dict):
-                    # The collector does not report keys that are strings.
-                    keys += value
-        size += sum(map(sys.getsizeof, unseen))
-        level = gc.get_referents(*unseen) + keys
-    return size
 
 
 class _Pool:
