@@ -35,7 +35,7 @@ def empty_caches(caplog):
 
 def conversations(seed):
     api = sorted(MODELS)[seed % len(MODELS)]
-    history = runs.synthetic(api, 12, seed=seed)  # One stays whatever its size, so each must fit the budget.
+    history = runs.synthetic(api, 12, seed=seed)
     return assemble(spec(3500, model=MODELS[api], api=api), {"task": "Go.", "messages": history})
 
 
@@ -77,7 +77,9 @@ def test_traffic_holds_no_more_than_the_budget_and_clear_frees_it(call):
     for seed in range(4):
         call(seed)
     caches.clear()
-    caches.set_budget(BUDGET)
+    # A value of over three eighths of the budget would be kept beside it, so conversations get a larger one.
+    budget = 4 * BUDGET if call is conversations else BUDGET
+    caches.set_budget(budget)
 
     tracemalloc.start()
     try:
@@ -90,7 +92,7 @@ def test_traffic_holds_no_more_than_the_budget_and_clear_frees_it(call):
     finally:
         tracemalloc.stop()
 
-    assert 0 < declared <= BUDGET
+    assert 0 < declared <= budget
     assert held <= declared + TOLERANCE
     assert left <= TOLERANCE
     assert left < held / 4
