@@ -7,7 +7,7 @@ from collections.abc import Mapping, MutableMapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from assembler import log, tracing
+from assembler import shed_log, tracing
 from assembler.context import Context, Invocation
 from assembler.errors import ContextOverflowError, InputError
 from assembler.history.note import Note
@@ -120,7 +120,7 @@ class Assembler:
 
     def preview(self, inputs: Inputs = None, *, labels: Labels = None) -> Context:
         """A context that is only looked at: no summariser is called, and nothing is logged."""
-        with log.muted():
+        with shed_log.muted():
             return self._variant(summarize=None).assemble(inputs, labels=labels)
 
     def _run(
@@ -132,7 +132,7 @@ class Assembler:
             try:
                 context = yield from self._stages(spec, Invocation(self, inputs, request), labels=labels, loop=loop)
             except ContextOverflowError as error:
-                yield from log.overflow(spec, inputs or {}, error, labels, loop=loop)
+                yield from shed_log.overflow(spec, inputs or {}, error, labels, loop=loop)
                 raise
             if span:
                 tracing.describe(span, context)
@@ -150,7 +150,7 @@ class Assembler:
 
         context = _context(fitted, content, planner, writer, source=source, labels=labels)
         is_news = fitted.note.is_news or account.is_news(content, fitted.plan)
-        yield from log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
+        yield from shed_log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
         return context
 
     def _fit(

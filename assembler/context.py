@@ -155,7 +155,7 @@ class Context:
         )
 
     def _limit_after(self, error: BaseException) -> int:
-        from assembler.providers.refusals import read_refusal
+        from assembler.providers.too_long import read_refusal
 
         refusal = read_refusal(error)
         if refusal is None:

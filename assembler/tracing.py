@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from assembler import log
+from assembler import shed_log
 from assembler.context import Context
 from assembler.values.spec import Spec
 
@@ -21,7 +21,7 @@ def call_span(spec: Spec, labels: Mapping[str, Any]) -> Iterator[Span | None]:
     """The span of a call, or None if nothing would record it."""
     # A program that traces has imported this to set its provider, so no other program pays for the import.
     trace = sys.modules.get("opentelemetry.trace")
-    if trace is None or log.is_muted():
+    if trace is None or shed_log.is_muted():
         yield None
         return
     span = trace.get_tracer("assembler").start_span("assemble")

@@ -19,7 +19,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]{1000,}=*")
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class Difference:
     """One named value in each call. It is None in a call that lacks it."""
 
     name: str
@@ -32,9 +32,9 @@ class Changes:
     """What differs between two calls. The tools and the text are the lines of unified diffs."""
 
     same_request: bool
-    settings: list[Change]
-    sizes: list[Change]
-    shed: list[Change]
+    settings: list[Difference]
+    sizes: list[Difference]
+    shed: list[Difference]
     tools: list[str]
     text: list[str]
 
@@ -51,8 +51,8 @@ def changes(before: Context, after: Context) -> Changes:
     )
 
 
-def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Change]:
-    pairs = [Change(name, before.get(name), after.get(name)) for name in {**before, **after}]
+def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Difference]:
+    pairs = [Difference(name, before.get(name), after.get(name)) for name in {**before, **after}]
     return [pair for pair in pairs if pair.before != pair.after]
 
 
@@ -93,7 +93,7 @@ def _sizes(context: Context) -> dict[str, int]:
     return {**sizes, "total": context.tokens}
 
 
-def _changed_fates(before: Context, after: Context) -> list[Change]:
+def _changed_fates(before: Context, after: Context) -> list[Difference]:
     """The items whose fate differs, among those that either call did not send whole."""
     old, old_shed = _fates(before)
     new, new_shed = _fates(after)

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import Misuse, add_command, add_settings
-from assembler.cli.calls import preview
 from assembler.cli.files import log_of, read
+from assembler.cli.named_call import preview
 from assembler.cli.spec_diff import compare_specs
 from assembler.cli.terminal import print_json, say, show, table
 from assembler.errors import InputError

@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_call, add_command
-from assembler.cli.calls import named_log, preview
 from assembler.cli.files import write_page
+from assembler.cli.named_call import named_log, preview
 from assembler.cli.terminal import (
     MAX_ROWS,
     action_label,

@@ -7,8 +7,8 @@ import sys
 from typing import Any
 
 from assembler.cli.arguments import add_call, add_command
-from assembler.cli.calls import spec_of
 from assembler.cli.inputs import inputs_of
+from assembler.cli.named_call import spec_of
 from assembler.cli.terminal import plain, print_json
 
 

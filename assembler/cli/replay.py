@@ -8,9 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_command, add_settings
-from assembler.cli.calls import changes_of, spec_of
 from assembler.cli.files import TRANSCRIPT_HELP, read_recording, write_page
 from assembler.cli.inputs import inputs_of
+from assembler.cli.named_call import changes_of, spec_of
 from assembler.cli.replay_report import print_report
 from assembler.cli.terminal import print_json, progress, say, show
 

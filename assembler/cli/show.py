@@ -8,7 +8,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import add_command, add_overrides
-from assembler.cli.calls import changes_of
+from assembler.cli.named_call import changes_of
 from assembler.cli.terminal import plain, print_json
 
 if TYPE_CHECKING:

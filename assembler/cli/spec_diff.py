@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.calls import spec_of
 from assembler.cli.inputs import inputs_of
+from assembler.cli.named_call import spec_of
 from assembler.cli.terminal import console, plain, print_json, say, show, table
 from assembler.errors import AssemblerError
 
 if TYPE_CHECKING:
-    from assembler.cli.changes import Change, Changes
+    from assembler.cli.changes import Changes, Difference
     from assembler.context import Context
     from assembler.values.spec import Spec
 
@@ -64,7 +64,7 @@ def _print(found: Changes) -> None:
     _print_lines("text", found.text)
 
 
-def _print_table(title: str, changes: list[Change], *, spell: Callable[[Any], str]) -> None:
+def _print_table(title: str, changes: list[Difference], *, spell: Callable[[Any], str]) -> None:
     if not changes:
         return
     rows = table(title, "A", "B")

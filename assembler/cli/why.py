@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from assembler.cli.arguments import Misuse, add_call, add_command, add_labels, labels_of
-from assembler.cli.calls import named_log, preview
+from assembler.cli.named_call import named_log, preview
 from assembler.cli.terminal import MAX_ROWS, action_label, counted, print_json, say, show, tier_colour
 from assembler.errors import InputError
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from assembler.history.editing import Editor
-from assembler.history.fold import Step
+from assembler.history.stepping import Step
 from assembler.plugins import Ranker
 from assembler.values.framing import tagged
 from assembler.values.items import FETCH_TOOL

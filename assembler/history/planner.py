@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from assembler.history.allotment import MARKER_TOKENS, Allotment
 from assembler.history.editing import Clearing, EditedUnit, Editor, PlannedUnit, highest_cap
-from assembler.history.fold import UNSTARTED, Fold, Policy, fold
-from assembler.history.media import MediaBudget
+from assembler.history.media_step import MediaBudget
 from assembler.history.note import Note, Notes, Question, marker
+from assembler.history.stepping import UNSTARTED, Fold, Policy, fold
 from assembler.history.summaries import Run, Store, Summariser
 from assembler.plugins import Ranker, Scope
 from assembler.providers.writer import RequestWriter

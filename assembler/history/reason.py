@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from assembler.history.fold import Step
 from assembler.history.media_limits import MediaLimit
+from assembler.history.stepping import Step
 from assembler.values.spec import Spec
 
 Bound = Literal["ceiling", "trigger", "limit"]

@@ -1,7 +1,7 @@
 """Recall: the shed exchanges that match the user's question better than anything that the request still shows.
 
-Recalled text is paid for in full, and everything else at a tenth. So nothing comes back for a weak match, and the
-amount grows with the match.
+Recalled text is paid for in full, while the cached prefix costs a tenth. So nothing comes back for a weak match, and
+the amount grows with the match.
 """
 
 from __future__ import annotations

@@ -123,7 +123,7 @@ class Adapter:
             await _awaited(self.on_context(context))
         return FittedCall(context, *outgoing_of(context.layout))
 
-    def recall(
+    def rebuild_context(
         self, values: RunValues, history: Sequence[Any] = _PLACEHOLDER_HISTORY, tools: Sequence[Wire] = ()
     ) -> Context:
         """A context that can answer a tool call in the last reply, when the one behind that reply is gone."""

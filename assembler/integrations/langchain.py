@@ -311,7 +311,7 @@ def _own_tool(adapter: Adapter, definition: Wire) -> BaseTool:
     def answer_afresh(runtime: ToolRuntime, arguments: Wire, values: RunValues) -> str:
         """For a note, and for a call whose arguments were edited after the model made it."""
         tools = [_definition(_undeferred(tool)) for tool in runtime.tools] if name == SEARCH_TOOL else []
-        context = adapter.recall(values, history(runtime.state["messages"]), tools)
+        context = adapter.rebuild_context(values, history(runtime.state["messages"]), tools)
         return answer(context, name, arguments)
 
     def run(runtime: ToolRuntime, **arguments: Any) -> str:

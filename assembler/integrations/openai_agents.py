@@ -127,7 +127,7 @@ class AssemblerFilter:
     async def _answer(self, run: ToolContext[Any], arguments: str) -> str:
         if run.tool_name == REMEMBER_TOOL:
             values = await self._adapter.values_async(run.context, run.agent)
-            return answer(self._adapter.recall(values), run.tool_name, arguments)
+            return answer(self._adapter.rebuild_context(values), run.tool_name, arguments)
         turn = _latest_turn.get()
         is_filtered = run.run_config is not None and run.run_config.call_model_input_filter is not None
         if turn is not None and is_filtered:

@@ -147,7 +147,7 @@ class AssemblerCapability(AbstractCapability[Any]):
         if context is None:  # The run resumed at this call.
             _, messages = _split_system_prompt(ctx.messages)
             tools = [_definition(tool) for tool in ctx.tools.values()] if ctx.tool_name == SEARCH_TOOL else []
-            context = self._adapter.recall(await self._adapter.values_async(ctx), history(messages), tools)
+            context = self._adapter.rebuild_context(await self._adapter.values_async(ctx), history(messages), tools)
         return answer(context, ctx.tool_name or "", arguments)
 
 

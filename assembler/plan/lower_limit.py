@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from assembler.caches import per_spec
 from assembler.errors import InputError
-from assembler.providers.refusals import Refusal
+from assembler.providers.too_long import Refusal
 from assembler.values.spec import Budget, HistoryRules, ReadOnly, Spec
 
 _PROTECTED = ("system", "task")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from assembler.caches import per_spec
 from assembler.history.editing import Editor
-from assembler.history.media import MediaBudget
 from assembler.history.media_limits import limits_of
+from assembler.history.media_step import MediaBudget
 from assembler.history.planner import HistoryPlanner
 from assembler.plan import loaded_skills, overflow
 from assembler.plan.allowance import steady_state_tokens, steady_task_tokens

@@ -157,7 +157,7 @@ class Input:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Origin:
+class SpecOrigin:
     """What a spec was compiled from, so that it can be compiled again with overrides and without the disk."""
 
     root: Node
@@ -188,7 +188,7 @@ class Spec:
     log: str | None = None  # an absolute path
     log_content: bool = False
     warnings: tuple[Diagnostic, ...] = field(default=(), repr=False)
-    origin: Origin | None = field(default=None, repr=False)
+    origin: SpecOrigin | None = field(default=None, repr=False)
     derived: Derived = field(default_factory=Derived, init=False, repr=False)
 
 

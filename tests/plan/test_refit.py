@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from assembler import Assembler, ContextOverflowError, InputError, assemble
-from assembler.providers.refusals import Refusal, read_refusal
+from assembler.providers.too_long import Refusal, read_refusal
 from tests.support.samples import prose
 
 RULE = "Never alter a page."

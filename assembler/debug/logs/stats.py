@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from assembler.debug.logs.advice import Adviser
+from assembler.debug.logs.oversized_tasks import Adviser
 from assembler.debug.logs.reading import Log
 from assembler.debug.record import Record
 

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 from assembler.history.editing import Editor
-from assembler.history.fold import Step
+from assembler.history.stepping import Step
 from assembler.history.summaries.asking import SummaryRequest, Wait, land, take_off
 from assembler.history.summaries.stores import (
     NOTHING,

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from assembler.history.work_log.calls import tool_use_of
+from assembler.history.work_log.call_kinds import tool_use_of
 from assembler.history.work_log.exchanges import Exchange, with_exchanges
 from assembler.history.work_log.moves import Move, MoveKind
 from assembler.history.work_log.speech import Speech, delivered_report, remark_of, reply_of, request_of, users_own_words

@@ -1,4 +1,4 @@
-"""Claude reads tools as JSON, and calls as markup with one element for each argument."""
+"""What Anthropic bills. Claude is shown each tool as JSON, and each call as markup with an element per argument."""
 
 from __future__ import annotations
 

@@ -112,7 +112,7 @@ class AnthropicRequests(ClaudeRequests):
         return {CACHE_MARKER: control}
 
     def mark_cache(self, spec: Spec, wire: Wire) -> bool:
-        """Nearly any block takes a marker, but thinking does not."""
+        """Nearly any block takes a marker, but thinking does not. `plan.ordering.cache_marks` chooses the turns."""
         return add_cache_marker(
             wire, self.cache_marker(spec), takes_cache_marker=lambda block: block["type"] not in _UNMARKABLE
         )

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from assembler.errors import InputError
 from assembler.providers import provider_for
-from assembler.providers.transcripts.lines import ABANDONED, COMPACTION, UNPAIRED, as_blocks, as_mapping, notes_on
+from assembler.providers.transcripts.jsonl import ABANDONED, COMPACTION, UNPAIRED, as_blocks, as_mapping, notes_on
 from assembler.values.messages import Call, Wire
 
 _LOCAL_OUTPUT = ("<local-command-stdout>", "<local-command-stderr>")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from assembler.providers import provider_for
-from assembler.providers.transcripts.lines import ABANDONED, COMPACTION, UNPAIRED, as_blocks, as_mapping, notes_on
+from assembler.providers.transcripts.jsonl import ABANDONED, COMPACTION, UNPAIRED, as_blocks, as_mapping, notes_on
 from assembler.values.messages import Call, Wire
 
 

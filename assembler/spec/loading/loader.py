@@ -18,7 +18,7 @@ from assembler.spec.loading.settings import read_settings
 from assembler.spec.loading.shape import enforce_schema
 from assembler.spec.loading.snapshot import FileSnapshot, absolute, portable, shown, working_folder
 from assembler.spec.problems import Problems, refusal
-from assembler.values.spec import Origin, ReadOnly, Spec, SpecSource
+from assembler.values.spec import ReadOnly, Spec, SpecOrigin, SpecSource
 
 
 @dataclass(slots=True)
@@ -54,24 +54,24 @@ def load_spec(source: SpecSource, /, **overrides: Any) -> Draft:
     return draft
 
 
-def _read_origin(source: SpecSource, resolver: ExtendsResolver, files: FileSnapshot) -> Origin:
+def _read_origin(source: SpecSource, resolver: ExtendsResolver, files: FileSnapshot) -> SpecOrigin:
     if isinstance(source, Spec) and source.origin:
         return replace(source.origin, files=files)
     if isinstance(source, Mapping):
         folder = working_folder()
         root = resolver.resolve(from_python(source, SourceFile("<spec>", folder=folder)))
-        return Origin(root=root, files=files, folder=folder, name="spec")
+        return SpecOrigin(root=root, files=files, folder=folder, name="spec")
     if isinstance(source, str | os.PathLike) and "\n" not in os.fsdecode(source):
         path = absolute(working_folder(), portable(os.fsdecode(source)))
         root = resolver.read(path, named_at=Location(shown(path)))
         folder, file_name = os.path.split(path)
         stem, _ = os.path.splitext(file_name)
-        return Origin(root=root, files=files, folder=folder, name=stem.removesuffix(".context"))
+        return SpecOrigin(root=root, files=files, folder=folder, name=stem.removesuffix(".context"))
     message = f"A spec is a path, a mapping or a compiled Spec, not {source!r:.60}."
     raise refusal("bad-value", Location("<spec>"), message=message, fix="Pass the path of a YAML file.")
 
 
-def _build_spec(root: Node, origin: Origin, problems: Problems) -> Spec:
+def _build_spec(root: Node, origin: SpecOrigin, problems: Problems) -> Spec:
     """Read each part of the spec from `root`, a copy of the origin's tree from which faults are removed."""
     drop_nulls(root)
     own_tokenizer = None

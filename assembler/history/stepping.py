@@ -15,9 +15,9 @@ from assembler.history.allotment import Allotment, allot, with_overrun
 from assembler.history.editing import Editor
 from assembler.history.instructions import Instructions, Withdrawal
 from assembler.history.kept import KeptUnits
-from assembler.history.media import MediaBudget, shed_media
 from assembler.history.media_limits import MediaLimit
-from assembler.history.step import clear_results, results_are_over, step_down, step_down_to
+from assembler.history.media_step import MediaBudget, shed_media
+from assembler.history.step_down import clear_results, results_are_over, step_down, step_down_to
 from assembler.values.messages import Unit
 from assembler.values.shed import Action, Cause, Shed
 

@@ -1,4 +1,4 @@
-"""What goes in one step, which brings a history that has passed its allowance down to well under it.
+"""What leaves in one step, which brings a history that has passed its allowance down to well under it.
 
 The oldest units leave, and a note stands in for them. Those that stay are untouched, with their results and their
 reasoning. A call's arguments are never edited, because a model copies the shape of its own earlier calls.
@@ -16,7 +16,7 @@ from assembler.history.kept import START, KeptUnits, before, following, is_pinne
 from assembler.values.messages import Unit
 from assembler.values.shed import Cause
 
-# A share of the allowance is a share of what pins leave of it. A deep step is what makes steps rare.
+# These shares are of the allowance less the pinned tokens. A deep step is what makes steps rare.
 TURNS_FACTOR = 50  # The turns that stay grow with the square root of the allowance: 11,000 tokens of 50,000.
 TURNS_SHARE = 0.25  # of the allowance, at the most
 STEP_TO = 0.55  # of the allowance, at the most, for those turns and the note together
