@@ -147,9 +147,9 @@ class _WordMatch:
     def passages(self) -> _Match:
         """The passages that match, if one of them does so well, and better than any line that is shown."""
         moves = self._story.moves
-        if self._is_covered and not any(held >= self._needed(index) for index, held in self._held.items()):
-            return _Match()
         ranked = sorted(self._held, key=self._held.__getitem__, reverse=True)
+        if self._is_covered:
+            ranked = [index for index in ranked if self._held[index] >= self._needed(index)]
         shortlist = [index for index in ranked if not isinstance(moves[index], ToolUse)][:_MOST_SPEECHES]
         shortlist += [index for index in ranked if isinstance(moves[index], ToolUse)][:_MOST_RESULTS]
         passages = [_Passage(move, number) for move in shortlist for number in range(len(moves[move].passages))]

@@ -10,6 +10,7 @@ _NAME = (
     r"secret|passw(?:or)?d|passphrase|(?<!old)(?<=\w)pwd|(?<!page_)(?<!page)token|credentials?|cookie|authorization"
     r"|(?:api|access|private|signing|auth|license)[_-]?key|(?-i:(?<!PRIMARY)_KEY|_PASS)"
 )
+_IN_A_NAME = ("secret", "pass", "pwd", "token", "credential", "cookie", "authorization", "key")
 _FIELD = re.compile(rf"(?:{_NAME})$", re.IGNORECASE)
 _NAMED = re.compile(
     rf"(?:{_NAME})(?:[_-]?(?:key|value|base))?"
@@ -38,15 +39,23 @@ _CODE = re.compile(
     r"[$%{(\[*=/~]|[\w.]+[(\[]|(?:self|this|args|config|settings|os|process)\.|(?:None|null|true|false)\b", re.I
 )
 _SHORTEST_IN_PROSE = 6  # characters
+_SHORTEST_KEY = 12  # characters, of one that has no name beside it
 
 
 def redacted(text: str) -> str:
     """A text without the values that look like credentials. Their names stay."""
-    text = _NAMED.sub(_without_value, text)
-    text = _SELF_EVIDENT.sub(HIDDEN, text)
-    text = _AFTER_A_USER.sub(rf"\1{HIDDEN}", text)
-    text = _PRIVATE_KEY.sub(f" {HIDDEN}", text)
-    return _LONG_RUN.sub(_unless_a_name, text)
+    # Nearly every text has none, and a plain search for what a pattern needs is many times faster than the pattern.
+    folded = text.casefold()
+    if any(part in folded for part in _IN_A_NAME):
+        text = _NAMED.sub(_without_value, text)
+    has_a_long_word = max(map(len, text.split()), default=0) >= _SHORTEST_KEY
+    if has_a_long_word:
+        text = _SELF_EVIDENT.sub(HIDDEN, text)
+    if "://" in text or "curl " in text or "mysql" in text:
+        text = _AFTER_A_USER.sub(rf"\1{HIDDEN}", text)
+    if "PRIVATE KEY" in text:
+        text = _PRIVATE_KEY.sub(f" {HIDDEN}", text)
+    return _LONG_RUN.sub(_unless_a_name, text) if has_a_long_word else text
 
 
 def names_a_secret(name: str) -> bool:
