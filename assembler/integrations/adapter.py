@@ -15,7 +15,7 @@ from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tool
 from assembler.integrations.outgoing import Outgoing, outgoing_of
 from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers.definitions import read_tool, tool_name
-from assembler.providers.wire import dumps
+from assembler.providers.wire import dumps, mapping
 from assembler.sources.catalogue import read_tools
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Wire
@@ -29,6 +29,9 @@ OnContext = Callable[[Context], object]
 
 # A request needs something to answer, even when it is built only to save a note.
 _PLACEHOLDER_HISTORY = ({"role": "user", "content": "."},)
+
+# A framework may put a provider's name before one of these.
+_SERVER_STATE = ("previous_response_id", "conversation", "conversation_id", "cached_content", "thread", "threads")
 
 
 class RunValues(NamedTuple):
@@ -166,6 +169,16 @@ def output_limit(spec: Spec, own: int | None) -> int:
     if own:
         return min(own, spec.reserve_output)
     return spec.reserve_output
+
+
+def check_no_server_state(settings: Mapping[str, Any]) -> None:
+    """With such a setting, a framework sends only the end of what we fitted, or leaves out the system text."""
+    for name, value in [*settings.items(), *mapping(settings.get("extra_body")).items()]:
+        if value and name.endswith(_SERVER_STATE):
+            raise InputError(
+                f"With `{name}`, the server holds a part of the prompt, where it cannot be counted or shed. "
+                "Remove that setting, so that the agent sends its whole history."
+            )
 
 
 def answer(context: Context, tool: str, arguments: Mapping[str, Any] | str) -> str:

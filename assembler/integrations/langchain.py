@@ -17,6 +17,7 @@ from assembler.integrations.adapter import (
     PerRun,
     RunValues,
     answer,
+    check_no_server_state,
     output_limit,
 )
 from assembler.integrations.hosting import Host, OutputSettings
@@ -145,6 +146,7 @@ def _undeferred(tool: BaseTool | Wire) -> BaseTool | Wire:
 
 
 def _model_call(request: Request) -> ModelCall:
+    check_no_server_state(vars(request.model) | all_settings(request))
     system = describe(request.system_message or _NO_SYSTEM)
     if system.opaque:
         raise InputError("The agent's system message holds media, and tier 1 is text. Move that to a user message.")

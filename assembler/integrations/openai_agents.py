@@ -14,7 +14,15 @@ from assembler.errors import InputError
 from assembler.history.frameworks import FrameworkHistory
 from assembler.history.summaries import Summarize
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, FittedCall, ModelCall, OnContext, PerRun, answer
+from assembler.integrations.adapter import (
+    Adapter,
+    FittedCall,
+    ModelCall,
+    OnContext,
+    PerRun,
+    answer,
+    check_no_server_state,
+)
 from assembler.integrations.hosting import Host, OutputSettings
 from assembler.integrations.outgoing import with_safe_texts
 from assembler.providers import provider_for
@@ -109,6 +117,7 @@ class AssemblerFilter:
         items: list[Any] = data.model_data.input
         _check_output_limit(agent, imposed)
         _check_history_is_here(items)
+        check_no_server_state(vars(agent.model_settings) | (agent.model_settings.extra_args or {}))
         host = Host(
             responses=not isinstance(agent.model, OpenAIChatCompletionsModel),
             forces_call=agent.model_settings.tool_choice not in (None, "auto", "none"),

@@ -12,7 +12,16 @@ from assembler.assembly import Assembler
 from assembler.context import Context
 from assembler.history.summaries import Summarize
 from assembler.integrations import extra
-from assembler.integrations.adapter import Adapter, FittedCall, ModelCall, OnContext, PerRun, answer, output_limit
+from assembler.integrations.adapter import (
+    Adapter,
+    FittedCall,
+    ModelCall,
+    OnContext,
+    PerRun,
+    answer,
+    check_no_server_state,
+    output_limit,
+)
 from assembler.integrations.hosting import Host, OutputSettings
 from assembler.integrations.outgoing import KeptMessage
 from assembler.providers import provider_for
@@ -171,6 +180,7 @@ def _split_system_prompt(
 def _model_call(
     request: ModelRequestContext, messages: Sequence[m.ModelMessage], instructions: list[m.InstructionPart], *, api: str
 ) -> ModelCall:
+    check_no_server_state(_their_settings(request))
     parameters = request.model_request_parameters
     output_is_tool = parameters.output_mode in ("tool", "auto") and bool(parameters.output_tools)
     always = {"final_output"} if parameters.output_object and not output_is_tool else set()

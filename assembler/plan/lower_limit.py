@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from assembler.caches import per_spec
 from assembler.errors import InputError
+from assembler.providers import provider_for
 from assembler.providers.too_long import Refusal
 from assembler.values.spec import Budget, HistoryRules, ReadOnly, Spec
 
@@ -13,6 +14,7 @@ _PROTECTED = ("system", "task")
 _SMALLEST_CAP = 200  # under this, a cut result is mostly markers
 _BLIND_STEP = 0.75  # of the refused request, when the error gives no size
 _SAFE_SHARE = 0.95  # of the room, since the two counts do not differ by the same ratio in every part
+_EXCESS_FACTOR = 1.25  # our count may be the higher one, and then a token of ours frees less than one of the server's
 _LARGEST_REPLY_SHARE = 0.25  # of a window, for a reply that the server does not insist on having room for
 
 
@@ -38,8 +40,20 @@ def limit_after(refusal: Refusal, spec: Spec, *, tokens: int) -> int:
                 f"The server's window is {refusal.window:,} tokens, and the output limit of {reply:,} fills it. "
                 f"Set `window: {refusal.window}` in the spec, and a lower `reserve_output`."
             )
+    excess = refusal.excess
     if 0 < room < refusal.prompt:
-        return max(1, int(tokens * _SAFE_SHARE * room / refusal.prompt))
+        if not provider_for(spec.api).requests.continues(spec):
+            # Some servers give the size of only the part that they cannot cut.
+            return max(1, int(tokens * _SAFE_SHARE * room / max(refusal.prompt, tokens)))
+        excess = refusal.prompt - room
+        if excess >= tokens:
+            raise InputError(
+                "The history that the server holds fills the window, and cannot be shed from here. "
+                "Pass the whole history, without `previous_response_id` or `conversation`."
+            )
+    if 0 < excess < tokens:
+        left = max(tokens - excess * _EXCESS_FACTOR, (tokens - excess) / 2)
+        return max(1, int(left * _SAFE_SHARE))
     blind = tokens * _BLIND_STEP
     if room:
         blind = min(blind, room * _SAFE_SHARE)

@@ -49,6 +49,7 @@ class RequestFormat(ABC):
     tools_key: ClassVar[str] = "tools"
     extra_body_key: ClassVar[str] = EXTRA_BODY  # the argument for what the SDK has no argument for
     assembled_arguments: ClassVar[Mapping[str, str]]  # the arguments that we write, each with its part of the spec
+    unseen_state: ClassVar[tuple[str, ...]] = ()  # the arguments that we refuse, which put state on the server
     options_key: ClassVar[str | None] = None  # the key under which the SDK nests its further arguments
     forced_call: ClassVar[Mapping[str, Any]] = {}  # the arguments that force a call, if they change what is billed
     answers_system_alone: ClassVar[bool] = False  # a request may hold nothing but system text

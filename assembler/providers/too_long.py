@@ -12,7 +12,8 @@ _TOO_LONG = re.compile(
     r"|exceed\w*[_ ][\w' ]{0,30}(?:context[_ ](?:size|window|length|limit)|model token limit|allowed input)"
     r"|(?:longer|greater) than the (?:model's )?(?:context|maximum model) length|input token count"
     r"|reduce the length of the messages|input tokens exceed|range of input length|`max_new_tokens` must be"
-    r"|context length of only",
+    r"|context length of only|cannot truncate prompt|context size has been exceeded|exceed model maximum"
+    r"|prompt token count of|too many input tokens|prompt exceeds max length",
     re.IGNORECASE,
 )
 # A limit on tokens a minute uses some of the same words, and a shorter request is no remedy for it.
@@ -27,7 +28,7 @@ _PROMPT_SIZES = (
     r"too long: #",
     r"resulted in #",
     r"(?:input token count|input length|input|request|prompt) (?:is |\(length |\()#",
-    r"keep the first # tokens",
+    r"(?:prompt tokens \(|prompt token count of |keep the first |n_keep\W+)#",
     r"requested:? (?:about )?#",
 )
 _OUTPUT_SIZES = (
@@ -39,14 +40,16 @@ _INPUT_LIMITS = (
     r"> # maximum",
     r"(?:tokens allowed \(|supports up to |prompt length is |configured limit of |allowed input length of )#",
     r"should be \[1, #",
+    r"prompt token count of [\d,]+ exceeds the limit of #",
 )
 _WINDOWS = (
     r"n_ctx\W+#",
     r"context limit: [\d, +]+> #",
     r"# maximum context length",
     r"(?:context (?:length|size|window)|model length|token limit):? (?:is |of only |of |\()?#",
-    r"must be <= #",
+    r"(?:must be <= |model maximum \()#",
 )
+_EXCESSES = (r"context length by #",)
 
 
 class Refusal(NamedTuple):
@@ -56,6 +59,7 @@ class Refusal(NamedTuple):
     output: int  # what the server set aside for the reply
     input_limit: int
     window: int  # which the prompt and the reply share
+    excess: int = 0
 
 
 def read_refusal(error: BaseException) -> Refusal | None:
@@ -68,6 +72,7 @@ def read_refusal(error: BaseException) -> Refusal | None:
         output=_first_number(_OUTPUT_SIZES, text),
         input_limit=_first_number(_INPUT_LIMITS, text),
         window=_first_number(_WINDOWS, text),
+        excess=_first_number(_EXCESSES, text),
     )
 
 

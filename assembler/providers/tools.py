@@ -65,7 +65,6 @@ class ToolFormat(ABC):
     refused_at_top: ClassVar[tuple[str, ...]] = ()  # keywords that a schema may have only below its top level
     arrays_need_items: ClassVar[bool] = False
     max_functions: ClassVar[int | None] = None  # in one request
-    max_strict: ClassVar[int | None] = None  # strict functions in one request
 
     @abstractmethod
     def recognises(self, tool: Wire) -> bool:
@@ -95,7 +94,7 @@ class ToolFormat(ABC):
         """Refuse a function that the provider would refuse, and that no repair would leave with its meaning."""
         return
 
-    def check_count(self, functions: Sequence[Function]) -> None:
+    def check_count(self, functions: Sequence[Function], *, max_strict: int) -> None:
         """Refuse more functions than one request may hold."""
         if self.max_functions and len(functions) > self.max_functions:
             raise InputError(
@@ -103,9 +102,9 @@ class ToolFormat(ABC):
                 "Give fewer, or set `tools.search` with a budget that holds fewer."
             )
         strict = [function for function in functions if function.extras.get("strict") and not function.is_deferred]
-        if self.max_strict and len(strict) > self.max_strict:
+        if max_strict and len(strict) > max_strict:
             raise InputError(
-                f"The request has {len(strict)} strict tools, and the API takes {self.max_strict}. "
+                f"The request has {len(strict)} strict tools, and the model takes {max_strict}. "
                 "Turn `strict` off for some."
             )
 

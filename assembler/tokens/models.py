@@ -44,6 +44,7 @@ class Model:
     keeps_reasoning: bool = False  # reasoning from finished turns is billed again
     prefill: bool = True  # a request may end on the model's own message
     system_messages: bool = False  # takes Anthropic's system messages inside the conversation
+    max_strict_tools: int = 0  # in one request, or zero if no limit is known
     tool_search_api: str = ""  # the API on which it can search for tools that are deferred
     tools_need_no_reasoning: bool = False  # Chat rejects function tools while the model reasons
 

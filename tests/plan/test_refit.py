@@ -63,6 +63,11 @@ ERRORS = {
         (300000, 0, 0, 262144),
     ),
     "llama.cpp": ("request (4476 tokens) exceeds the available context size (4096 tokens)", (4476, 0, 0, 4096)),
+    "lm studio": ("Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)", (15028, 0, 0, 7424)),
+    "lm studio, no size": ("Context size has been exceeded.", (0, 0, 0, 0)),
+    "kimi on bedrock": ("prompt tokens (30000) exceed model maximum (16000)", (30000, 0, 0, 16000)),
+    "copilot": ("prompt token count of 30000 exceeds the limit of 16000", (30000, 0, 16000, 0)),
+    "ollama": ("prompt too long; exceeded max context length by 1024 tokens", (0, 0, 0, 0, 1024)),
 }
 
 
@@ -94,6 +99,38 @@ def test_a_server_that_counts_more_than_we_do_takes_the_new_context_and_later_on
     assert RULE in smaller.text
     assert smaller.shed
     assert later.request == smaller.request
+
+
+@pytest.mark.parametrize("ratio", [0.85, 1, 1.2])
+@pytest.mark.parametrize("window", [3000, 8000])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "prompt too long; exceeded max context length by {excess} tokens",
+        "prompt token count of {prompt} exceeds the limit of {window}",
+    ],
+)
+def test_one_refit_is_enough_when_the_error_gives_the_limit_or_the_excess(words, window, ratio):
+    first = assemble(SPEC, INPUTS)
+    prompt = int(first.tokens * ratio)
+
+    smaller = first.refit(RuntimeError(words.format(prompt=prompt, window=window, excess=prompt - window)))
+
+    assert window / 3 < smaller.limit * ratio <= window
+
+
+def test_a_size_of_only_a_part_of_the_prompt_does_not_raise_the_limit_over_the_window():
+    error = RuntimeError("Cannot truncate prompt with n_keep (4200) >= n_ctx (4096)")
+
+    assert assemble(SPEC, INPUTS).refit(error).limit <= 4096 - SPEC["reserve_output"]
+
+
+def test_all_of_the_excess_comes_from_what_we_send_when_the_server_holds_the_rest():
+    first = assemble(SPEC | {"api": "openai-responses"}, INPUTS, request={"previous_response_id": "resp_1"})
+
+    assert first.refit(RuntimeError("prompt is too long: 104000 tokens > 100000 maximum")).limit <= first.tokens - 4000
+    with pytest.raises(InputError, match="the server holds"):
+        first.refit(RuntimeError("prompt is too long: 150000 tokens > 100000 maximum"))
 
 
 def test_with_no_size_each_refit_takes_a_step_down():

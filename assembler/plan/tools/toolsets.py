@@ -189,7 +189,7 @@ class ToolPlanner(NamedTuple):
     def _check_count(self, functions: Sequence[Function]) -> None:
         # An unknown model is on another server, whose limits are its own.
         if self.spec.model.known:
-            provider_for(self.spec.api).tools.check_count(functions)
+            provider_for(self.spec.api).tools.check_count(functions, max_strict=self.spec.model.max_strict_tools)
 
     def _check_names(self) -> None:
         names = self.catalogue.sizes.keys()

@@ -39,6 +39,7 @@ _TOKENS_AN_HOUR = 128_000  # the SDK's idea of how fast a model writes
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _ON_DEMAND_COMPACTION_BETA = "compact-2026-09-04"
 _TOOL_CHANGES_BETA = "mid-conversation-tool-changes-2026-07-01"
+_INLINE_TOOLS_BETA = "inline-tools-2026-09-15"
 _EDIT_BETAS = {"clear": "context-management-2025-06-27", "compact": "compact-2026-01-12"}
 _SYSTEM_SETTING_BETAS = {
     "clear_at": "mid-conversation-system-clear-at-2026-08-21",
@@ -74,6 +75,7 @@ class AnthropicRequests(ClaudeRequests):
         "tools": "tools",
         "max_tokens": "reserve_output",
     }
+    unseen_state = ("thread",)
     forced_call: ClassVar[Mapping[str, Any]] = {"tool_choice": {"type": "any"}}  # it has a longer preamble
 
     def response_schema(self, model: Any) -> Wire:
@@ -158,6 +160,8 @@ class AnthropicRequests(ClaudeRequests):
         betas = re.findall(r"[\w.-]+", given_betas)
         betas.extend(_option_betas(thinking, extra_body))
         betas.extend(_message_betas(opaque))
+        if _INLINE_TOOLS_BETA in betas:  # It covers every change of tools.
+            betas = [beta for beta in betas if beta != _TOOL_CHANGES_BETA]
         if betas:
             headers["anthropic-beta"] = ",".join(dict.fromkeys(betas))
 
@@ -228,7 +232,9 @@ def _message_betas(opaque: Sequence[Wire]) -> Iterator[str]:
             if wire.get(setting):
                 yield beta
         for block in blocks_of_type(wire, "compaction", "tool_addition", "tool_removal"):
-            if block["type"] != "compaction":
+            if mapping(block.get("tool")).get("type") == "tool_definition":
+                yield _INLINE_TOOLS_BETA
+            elif block["type"] != "compaction":
                 yield _TOOL_CHANGES_BETA
             elif block.get("signature"):
                 yield _ON_DEMAND_COMPACTION_BETA
@@ -241,7 +247,6 @@ class AnthropicTools(ToolFormat):
 
     strict_allows_optional = True
     refused_at_top = ("allOf", "anyOf", "oneOf")
-    max_strict = 20
     search = NativeSearch(
         tool={"name": "tool_search_tool_bm25", "type": "tool_search_tool_bm25_20251119"},
         max_tools=10_000,

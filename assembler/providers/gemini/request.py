@@ -31,6 +31,7 @@ class GeminiRequests(RequestFormat):
         "max_output_tokens": "reserve_output",
         "maxOutputTokens": "reserve_output",
     }
+    unseen_state = ("cached_content", "cachedContent")  # The API also refuses system text and tools beside it.
     options_key = "config"
 
     def response_schema(self, model: Any) -> Wire:

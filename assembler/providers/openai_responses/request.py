@@ -13,7 +13,7 @@ from assembler.providers.openai_chat.request import (
     OpenAITools,
     strict_schema,
 )
-from assembler.providers.request import Block, Body, add_cache_marker
+from assembler.providers.request import Block, Body, add_cache_marker, sent_body
 from assembler.providers.tools import NativeSearch, ToolFormat, Unpacked, declaration_of
 from assembler.values.messages import Message, Wire
 from assembler.values.spec import Spec
@@ -66,7 +66,8 @@ class ResponsesRequests(OpenAIRequests):
 
     def continues(self, spec: Spec) -> bool:
         """The server holds the conversation if the request names it, or names its last response."""
-        return bool(spec.request.get("previous_response_id") or spec.request.get("conversation"))
+        body = sent_body(spec.request)
+        return bool(body.get("previous_response_id") or body.get("conversation"))
 
     def mark_cache(self, spec: Spec, wire: Wire) -> bool:
         """Only input takes a marker, and nothing that the model wrote."""

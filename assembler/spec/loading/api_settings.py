@@ -33,6 +33,10 @@ def read_request(root: Node, api: str, problems: Problems) -> dict[str, Any]:
         if part:
             message = f"`request` cannot set `{key}`, which is assembled from the rest of the spec."
             problems.add("reserved-request-key", node.heading, message=message, fix=_FIXES[part])
+        elif key in requests.unseen_state and node.value is not None:
+            message = f"With `{key}`, the server holds a part of the prompt, where it cannot be counted or shed."
+            fix = "Remove it, and pass all of the content as inputs. The provider caches a prefix that repeats."
+            problems.add("bad-value", node.heading, message=message, fix=fix)
     return {key: node.data() for key, node in arguments.items() if not assembled_from(key)}
 
 

@@ -8,7 +8,7 @@ from .thinking import THINKING, blocks, drops_blocks, edited, unbound
 
 VERSION = "2026-10-21"
 RETIRED_KEYS = words("temperature top_p top_k")  # refused from VERSION on
-BETA_KEYS = words("compaction context_management fallbacks mcp_servers output_format")
+BETA_KEYS = words("compaction context_management fallbacks mcp_servers output_format thread")
 KEYS = words(
     "model max_tokens messages system tools tool_choice thinking cache_control container diagnostics inference_geo "
     "metadata output_config service_tier speed stop_sequences stream"
@@ -29,6 +29,7 @@ ROLE_OF = {"tool_use": "assistant", "tool_result": "user", "document": "user"} |
 UNMARKABLE = THINKING | {"fallback", "mcp_tool_listing"}
 EDITING, BINDING = "context-management-2025-06-27", "thinking-binding-controls-2026-08-01"
 THRESHOLD, ON_DEMAND = "compact-2026-01-12", "compact-2026-09-04"
+INLINE_TOOLS, THREADS = "inline-tools-2026-09-15", "message-threads-2026-08-12"
 
 
 def messages(body, headers):
@@ -112,8 +113,9 @@ def _tools(body):
             if tool["input_schema"].get("type") != "object":
                 yield f"tools.{i}.input_schema.type: must be 'object'"
             yield from _schema(f"tools.{i}.input_schema", tool["input_schema"])
-    if sum(bool(tool.get("strict")) and not tool.get("defer_loading") for tool in tools) > 20:
-        yield "tools: at most 20 may be strict"
+    most_strict = 256 if re.search("(opus|sonnet)-5-6", body["model"]) else 20
+    if sum(bool(tool.get("strict")) and not tool.get("defer_loading") for tool in tools) > most_strict:
+        yield f"tools: at most {most_strict} may be strict"
     choice, model = body.get("tool_choice") or {}, body["model"]
     if choice.get("type") == "tool" and choice["name"] not in [tool.get("name") for tool in tools]:
         yield "tool_choice: names a tool that is not declared"
@@ -284,6 +286,10 @@ def _betas(body):
         yield ON_DEMAND
     if (body.get("thinking") or {}).get("block_binding"):
         yield BINDING
+    if body.get("thread"):
+        yield THREADS
     for _, _, block in _content(body):
+        if block["type"] == "tool_addition" and block["tool"]["type"] == "tool_definition":
+            yield INLINE_TOOLS
         if block["type"] == "compaction":
             yield ON_DEMAND if block.get("signature") else THRESHOLD

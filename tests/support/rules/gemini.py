@@ -21,6 +21,8 @@ def generate_content(body, headers):
     body = _fields(body)
     yield from keys("body", body, KEYS, "contents")
     yield from _tools(_listed(body.get("tools")))
+    if "cachedContent" in body and body.keys() & words("systemInstruction tools toolConfig"):
+        yield "cachedContent: exclusive with systemInstruction, tools and toolConfig"
     if "systemInstruction" in body:
         yield from _content("systemInstruction", body["systemInstruction"])
     contents = _listed(body["contents"])
