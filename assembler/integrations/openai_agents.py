@@ -55,6 +55,7 @@ with extra("openai-agents"):
 __all__ = ["AssemblerFilter"]
 
 _ITEMS = provider_for("openai-responses").codec
+_CHAT_LIMIT = "max_completion_tokens"
 
 
 class _FilteredTurn(NamedTuple):
@@ -99,16 +100,24 @@ class AssemblerFilter:
             for name, tool in self._adapter.tools.items()
         ]
 
-    def run_config(self, **options: Any) -> RunConfig:
-        """A RunConfig with this filter and the spec's output limit, which a filter alone cannot set."""
+    def run_config(self, agent: Agent[Any] | None = None, **options: Any) -> RunConfig:
+        """A RunConfig with this filter and the spec's output limit, which a filter alone cannot set.
+
+        Pass the `agent` if it uses Chat Completions, where the limit has another name.
+        """
+        spec = self._adapter.assembler.compiled()
         config = RunConfig(call_model_input_filter=self, **options)
         settings = config.model_settings or ModelSettings()
-        if settings.max_tokens:
-            config.call_model_input_filter = partial(self, chosen=settings.max_tokens)
-        else:
-            limit = self._adapter.assembler.compiled().reserve_output
+        chosen = _limit_in(settings)
+        limit = chosen or spec.reserve_output
+        model = config.model or (agent and agent.model)
+        if isinstance(model, OpenAIChatCompletionsModel) and spec.model.known:
+            # The SDK uses the newer name only at OpenAI's own address, and only if there is no `extra_body`.
+            arguments = (settings.extra_args or {}) | {_CHAT_LIMIT: limit}
+            config.model_settings = replace(settings, max_tokens=None, extra_args=arguments)
+        elif not chosen:
             config.model_settings = replace(settings, max_tokens=limit)
-            config.call_model_input_filter = partial(self, imposed=limit)
+        config.call_model_input_filter = partial(self, imposed=0 if chosen else limit, chosen=chosen)
         return config
 
     async def __call__(self, data: CallModelData[Any], imposed: int = 0, chosen: int = 0) -> ModelInputData:
@@ -121,7 +130,7 @@ class AssemblerFilter:
         host = Host(
             responses=not isinstance(agent.model, OpenAIChatCompletionsModel),
             forces_call=agent.model_settings.tool_choice not in (None, "auto", "none"),
-            output=OutputSettings(limit=chosen or agent.model_settings.max_tokens or 0),
+            output=OutputSettings(limit=chosen or _limit_in(agent.model_settings)),
         )
         call = ModelCall(
             history=FrameworkHistory(items, states=list(items), describe=_describe_at, codec=_ITEMS),
@@ -149,9 +158,13 @@ class AssemblerFilter:
         return self, get_current_trace(), agent, context
 
 
+def _limit_in(settings: ModelSettings) -> int:
+    return settings.max_tokens or (settings.extra_args or {}).get(_CHAT_LIMIT) or 0
+
+
 def _check_output_limit(agent: Agent[Any], imposed: int) -> None:
     """A run's setting outranks an agent's, so ours must not differ from it."""
-    own = agent.model_settings.max_tokens
+    own = _limit_in(agent.model_settings)
     if own and imposed and own != imposed:
         raise InputError(
             f"run_config() would change the output limit of {agent.name!r} from {own:,} to the spec's {imposed:,}. "

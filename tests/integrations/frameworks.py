@@ -254,7 +254,7 @@ class OpenAIAgents:
     def play(record, model, adapter, *, tools, prompt, question, mode, more):
         tools = [agents.function_tool(tool) if callable(tool) else tool for tool in tools] + adapter.tools
         agent = agents.Agent("archivist", instructions=prompt, model=model, tools=tools, **more)
-        options = {"run_config": adapter.run_config(), "max_turns": 200}
+        options = {"run_config": adapter.run_config(agent), "max_turns": 200}
 
         async def streamed():
             result = agents.Runner.run_streamed(agent, question, **options)

@@ -116,7 +116,8 @@ def test_one_refit_is_enough_when_the_error_gives_the_limit_or_the_excess(words,
 
     smaller = first.refit(RuntimeError(words.format(prompt=prompt, window=window, excess=prompt - window)))
 
-    assert window / 3 < smaller.limit * ratio <= window
+    assert smaller.limit * ratio <= window
+    assert ratio > 1 or smaller.limit > window / 3  # An excess alone cannot show that a server counts more.
 
 
 def test_a_size_of_only_a_part_of_the_prompt_does_not_raise_the_limit_over_the_window():
