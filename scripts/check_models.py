@@ -1,21 +1,26 @@
-"""Lists where the model table disagrees with litellm's and genai-prices'. It exits with 1 if it does.
+"""Lists where the model table disagrees with the SDKs, litellm and genai-prices. It exits with 1 if it does.
 
-Run it in the benchmarks' environment, after upgrading both. It reads the data that they ship, and uses no network.
+Run it in the benchmarks' environment, after upgrading them. It reads the data that they ship, and uses no network.
 A window under theirs is not reported, since the table keeps the lower figure where sources differ.
 A price is checked against genai-prices, which dates its changes, and against litellm unless that has an earlier price.
 """
 
 import datetime
+import inspect
 import json
+import re
 import sys
 import tomllib
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from anthropic.resources.messages.messages import DEPRECATED_MODELS
+from anthropic.types import Model as ClaudeModel
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
+from openai.types.shared import ResponsesModel, chat_model
 
 from assembler.tokens import models
 from assembler.tokens.models import find_model, retirement, table_date
@@ -30,7 +35,37 @@ def litellm_table() -> dict[str, Any]:
     return dict(json.loads(file.read_text(encoding="utf-8")))
 
 
+def listed_names(alias: Any) -> set[str]:
+    """The names in a type that is made of unions and literals."""
+    if isinstance(alias, str):
+        return {alias}
+    return {name for member in get_args(alias) for name in listed_names(member)}
+
+
+def sdk_retirements() -> dict[str, datetime.date]:
+    """Anthropic's SDK has a mapping, and OpenAI's has a list in a docstring."""
+    dates = {}
+    for name, day in DEPRECATED_MODELS.items():
+        dates[name] = datetime.datetime.strptime(re.sub(r"(?<=\d)[a-z]+", "", day), "%B %d, %Y").date()
+    for entry in inspect.getsource(chat_model).split("\n- ")[1:]:
+        if day_found := re.search(r"date:\s+([\d-]+)", entry):
+            dates |= dict.fromkeys(re.findall(r'"([\w.-]+)"', entry), datetime.date.fromisoformat(day_found[1]))
+    return dates
+
+
+def against_sdks() -> Iterator[str]:
+    responses_only = listed_names(ResponsesModel) - listed_names(chat_model.ChatModel)
+    for api, names in ("openai-responses", responses_only), ("anthropic", listed_names(ClaudeModel)):
+        for name in sorted(names):
+            if find_model(name).api != api:
+                yield f"{name}: defaults to {find_model(name).api}, and its SDK lists it only for {api}"
+    for name, day in sdk_retirements().items():
+        if retirement(name) != day:
+            yield f"{name}: retires on {retirement(name)}, and its SDK has {day}"
+
+
 def against_litellm() -> Iterator[str]:
+    settled = sdk_retirements()  # A maker's own date outranks litellm's.
     for key, theirs in litellm_table().items():
         model = find_model(key.rpartition("/")[2])
         is_chat = theirs.get("mode") in ("chat", "responses")
@@ -42,7 +77,7 @@ def against_litellm() -> Iterator[str]:
         if model.output_limit and model.output_limit > theirs.get("max_output_tokens", model.output_limit):
             yield f"{key}: output of {model.output_limit:,}, and litellm has {theirs['max_output_tokens']:,}"
         retires = theirs.get("deprecation_date")
-        if model.known and retires and retires != str(retirement(model.name)):
+        if model.known and retires and model.name not in settled and retires != str(retirement(model.name)):
             yield f"{key}: retires on {retirement(model.name)}, and litellm has {retires}"
 
 
@@ -93,6 +128,6 @@ def litellm_price(entry: dict[str, Any] | None, tokens: int) -> float | None:
 
 
 if __name__ == "__main__":
-    differences = [*against_litellm(), *against_genai_prices(), *price_differences()]
-    print("\n".join(differences) or "The table agrees with both.")
+    differences = [*against_sdks(), *against_litellm(), *against_genai_prices(), *price_differences()]
+    print("\n".join(differences) or "The table agrees with them all.")
     sys.exit(bool(differences))

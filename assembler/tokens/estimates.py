@@ -24,6 +24,9 @@ from assembler.tokens.vocabularies import Count, embedded
 MARGINS = {"claude-3-estimate": 0.12, "claude-4.7-estimate": 0.15, "gemini-estimate": 0.12, "estimate": 0.2}
 # The same, when a spec counts one of these models with some other model's tokenizer. It covers English and code.
 FOREIGN_MARGINS = {"claude-3-estimate": 0.3, "claude-4.7-estimate": 0.45, "gemini-estimate": 0.3}
+# An unknown model may have few words of other scripts, as the base encoding has. So such text counts as at least this
+# share of its tokens there, and the margin covers the rest.
+_LEAST_SHARES = {"estimate": 0.85}
 
 # A run of text in other scripts, with the spaces that follow it.
 _NOT_LATIN = re.compile("([^\0-\u036f\u1e00-\u1eff][^\0-\x1f!-\u036f\u1e00-\u1eff]*)")
@@ -68,6 +71,7 @@ def estimator(name: str) -> Count:
     base = embedded(weights["base"])
     token_weight = weights["token"]
     script_weights = weights["scripts"]
+    least_share = _LEAST_SHARES.get(name, 0)
     shape_weights = [(shape.encode(), weight) for shape, weight in weights["shapes"].items()]
 
     def estimate(text: str) -> int:
@@ -84,7 +88,7 @@ def estimator(name: str) -> Count:
         if other:
             for script, amount in by_script(other, base).items():
                 per_byte, per_token = script_weights.get(script, script_weights["other"])
-                tokens += per_byte * amount.size + per_token * amount.tokens
+                tokens += max(per_byte * amount.size + per_token * amount.tokens, least_share * amount.tokens)
         return max(round(tokens), 1)
 
     return estimate

@@ -57,6 +57,7 @@ class Model:
     image_budget: int = 1536
     image_rate: float = 1.0
     patch: int = 32
+    file_detail: str = "low"  # at which Responses draws the pages of a PDF, unless the file asks for another
 
     # The provider refuses a request that passes one of these. Zero means that none is known. Bytes are of base64.
     max_request_bytes: int = 0

@@ -17,6 +17,9 @@ def spec_for(model, **keys):
         ("moonshotai/Kimi-K2.5", 262_144),
         ("mistral-medium-latest", 256_000),
         ("grok-4.7", 500_000),
+        ("us.amazon.nova-pro-v1:0", 300_000),
+        ("amazon.nova-micro-v1:0", 128_000),
+        ("global.amazon.nova-2-lite-v1:0", 1_000_000),
         ("openai/gpt-oss-120b", 131_072),
     ],
 )
