@@ -10,6 +10,7 @@ import io
 import json
 import logging
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ _MOST_WORK = 10_000_000
 _SETUP_WORK = 300  # for each page, form and font
 _UNPACKING = 50  # bytes that are decompressed for the work of parsing one
 
+_PICTURE = re.compile(rb"/Subtype\s*/Image")  # This heads a stream, so it is never compressed.
 _QUIET = logging.NullHandler()  # keeps pypdf's remarks on a user's file off the terminal
 
 _MOST_NAMED = 4
@@ -48,6 +50,7 @@ class DocumentSize(NamedTuple):
 
     pages: int
     text_tokens: int
+    scans: int = 0  # the pages with no text, in a file that holds pictures
 
 
 _UNSEEN_DOCUMENT = DocumentSize(pages=UNSEEN_PAGES, text_tokens=UNSEEN_PAGES * UNSEEN_PAGE_TEXT)
@@ -172,7 +175,8 @@ def _measure_pdf(file: bytes, count: Counter) -> DocumentSize:
     read = [tokens for tokens in pages if tokens is not None]
     # Too low a guess would overflow the window, so a page that was not read counts as the fullest.
     fullest = max([_FULL_PAGE_TEXT, *read])
-    return DocumentSize(pages=len(pages), text_tokens=sum(read) + fullest * (len(pages) - len(read)))
+    text_tokens = sum(read) + fullest * (len(pages) - len(read))
+    return DocumentSize(len(pages), text_tokens, scans=read.count(0) if _PICTURE.search(file) else 0)
 
 
 class _TooMuchWorkError(Exception):

@@ -226,7 +226,7 @@ class Meter(ABC):
             return self._estimate(tokens)
         return tokens
 
-    def _pdf(self, data: Any) -> float:
+    def _pdf(self, data: Any, detail: Any = None) -> float:
         size = media.document(data, self.count)
         return self._estimate(size.pages * self.fees["page"] + size.text_tokens)
 

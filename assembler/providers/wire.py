@@ -218,6 +218,12 @@ def url_of(media: Media) -> str:
     return media.url
 
 
+def inline_file(media: Media) -> Wire:
+    """A file's data as both of OpenAI's APIs take it. They refuse one that has no name."""
+    extension = "txt" if is_text(media.mime) else media.mime.rpartition("/")[2]
+    return {"file_data": url_of(media), "filename": media.name or f"document.{extension}"}
+
+
 def arguments_object(arguments: str) -> Wire:
     """A call's arguments for an API that takes only a JSON object. Anything else is wrapped in one."""
     value = parsed(arguments)

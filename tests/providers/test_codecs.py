@@ -34,6 +34,8 @@ def test_a_user_turn_keeps_its_text_and_media_in_order(api):
     turn = Message("user", (Text("Compare"), IMAGE, Text("with"), PAPER))
     if api == "bedrock":  # Converse requires a name of every document.
         assert round_trip(api, turn).parts == (*turn.parts[:-1], PAPER._replace(name="document"))
+    elif api.startswith("openai"):  # So does OpenAI, of one that is sent as data.
+        assert round_trip(api, turn).parts == (*turn.parts[:-1], PAPER._replace(name="document.pdf"))
     else:
         assert round_trip(api, turn) == turn
 

@@ -69,4 +69,4 @@ def test_one_page_that_is_too_large_leaves_the_others_to_be_read():
 @pytest.mark.parametrize(("words", "guess"), [(10, 3000), (5000, 5000)])
 def test_a_page_that_was_not_read_counts_as_a_full_page_or_as_the_fullest(words, guess):
     file = pdf([b"BT /F 9 Tf (" + b"lime " * words + b") Tj ET", padding(3_000_000)])
-    assert document(file, count) == (2, words + guess)
+    assert document(file, count) == (2, words + guess, 0)

@@ -339,7 +339,8 @@ def _decode_media(key: str, source: Any) -> Media | Opaque:
     if key in _INLINE_DATA and isinstance(source, dict):
         data = source.get("data")
         if not isinstance(data, bytes):
-            data = optional_field(source, "data")
+            # The SDK saves bytes in URL-safe base64, which other APIs refuse.
+            data = optional_field(source, "data").replace("-", "+").replace("_", "/")
         return Media(mime=mime, data=data, name=name)
     return Opaque(key)
 

@@ -26,6 +26,7 @@ from assembler.providers.wire import (
     field,
     has_block,
     in_base64,
+    inline_file,
     listed,
     mapping,
     media_at,
@@ -246,9 +247,9 @@ def _encode_media(media: Media) -> Wire:
     if media.mime.startswith("audio/") and media.data:
         audio = {"data": media.data, "format": media.mime.removeprefix("audio/")}
         return {"type": "input_audio", "input_audio": audio}
-    file = {"file_id": media.url}
     if media.data:
-        file = {"file_data": url_of(media)}
+        return {"type": "file", "file": inline_file(media)}
+    file = {"file_id": media.url}
     if media.name:
         file["filename"] = media.name
     return {"type": "file", "file": file}

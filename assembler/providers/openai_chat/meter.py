@@ -108,15 +108,15 @@ class OpenAIMeter(Meter):
                     return self._image(image.get("url"), detail=image.get("detail"))
                 return self._image(part.get("image_url"), detail=part.get("detail"))
             case "file" | "input_file":
-                return self._file(mapping(part.get("file", part)).get("file_data"))
+                return self._file(mapping(part.get("file", part)).get("file_data"), detail=part.get("detail"))
             case "input_audio":
                 return self._estimate(media.recording(mapping(part.get("input_audio")).get("data")))
         return self._unknown(part)
 
-    def _file(self, data: Any) -> float:
+    def _file(self, data: Any, *, detail: Any) -> float:
         if isinstance(data, str) and is_text(data[:200].removeprefix("data:")) and data.startswith("data:"):
             return media.text(data, self.count)
-        return self._pdf(data)
+        return self._pdf(data, detail)
 
 
 def leading_system(history: list[Wire]) -> Wire | None:

@@ -19,6 +19,7 @@ from assembler.providers.wire import (
     field,
     has_block,
     in_base64,
+    inline_file,
     media_at,
     optional_field,
     url_of,
@@ -326,11 +327,9 @@ def _encode_media(media: Media) -> Wire:
     media = in_base64(media)
     if media.mime.startswith("image/"):
         return {"type": "input_image", "image_url": url_of(media)}
-    block = {"type": "input_file"}
     if media.data:
-        block["file_data"] = url_of(media)
-    else:
-        block["file_url"] = media.url
+        return {"type": "input_file"} | inline_file(media)
+    block = {"type": "input_file", "file_url": media.url}
     if media.name:
         block["filename"] = media.name
     return block

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
+from assembler.providers import media
 from assembler.providers.meter import Usage, lookup
 from assembler.providers.openai_chat.meter import OpenAIMeter, inclusive_usage, leading_system
 from assembler.providers.openai_responses.request import ResponsesRequests
 from assembler.providers.wire import listed, mapping
 from assembler.values.messages import Wire
 from assembler.values.tools import DEFER_LOADING
+
+_DRAWN_PAGE = 1000  # No bill shows a scan or high detail on Responses. Chat bills about this for a page's image.
 
 
 class ResponsesMeter(OpenAIMeter):
@@ -49,6 +53,14 @@ class ResponsesMeter(OpenAIMeter):
             case "tool_search_output":
                 return self.fees["result"] + super()._tools(listed(item.get("tools")))
         return self.fees["message"] + self._unknown(item)
+
+    def _pdf(self, data: Any, detail: Any = None) -> float:
+        """The fee for a page was fitted to pages of text at low detail, which cost little beyond that text."""
+        size = media.document(data, self.count)
+        if detail in (None, "auto"):
+            detail = self.model.file_detail
+        drawn = size.scans if detail == "low" else size.pages
+        return self._estimate(drawn * _DRAWN_PAGE + (size.pages - drawn) * self.fees["page"] + size.text_tokens)
 
     def _tools(self, tools: list[Wire]) -> float:
         return super()._tools([_before_search(mapping(tool)) for tool in tools])

@@ -40,9 +40,10 @@ def limits(api, body):
             "bytes": (size, 50 * MB),
             "images": (len(images), 500),
             "bytes in an image": (largest, 20 * MB),
-            "bytes of PDF": (sum(len(data) for kind, data in files if kind == "pdf"), 32 * MB),
-            "pages": (sum(pages), 100),
+            "bytes of PDF": (sum(len(data) for kind, data in files if kind == "pdf"), 50 * MB),
         }
+    if api != "gemini" and any("-" in data or "_" in data for _, data in files if ":" not in data):
+        yield "body: a file is not in standard base64"
     for what, (found, most) in bounds.items():
         if found > most:
             yield f"body: {found} {what}, over the limit of {most}"
@@ -65,7 +66,7 @@ def _files(value):
 
 def _data(value):
     if isinstance(value, str):
-        return value.rpartition(",")[2]
+        return value.rpartition(",")[2] if value.startswith("data:") else value
     if isinstance(value, dict):
         for key in ("source", "image_url", "url", "data", "file_data"):
             if key in value:

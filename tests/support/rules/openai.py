@@ -34,6 +34,9 @@ ITEMS = {
     "function_call": (words("call_id name arguments namespace caller async"), "call_id name arguments", "fc"),
     "function_call_output": (words("call_id output name namespace caller"), "call_id output", "fc"),
 }
+RESPONSES_ONLY = re.compile(
+    r"(gpt|o\d)-(.+-)?(pro|codex|deep-research|cyber|daybreak|rosalind|law|healthcare)\b|computer-use-preview"
+)
 CALLS = words(
     "function_call custom_tool_call computer_call shell_call local_shell_call apply_patch_call clock_call "
     "video_metadata_call video_read_call program"
@@ -78,6 +81,8 @@ def _chat(body):
     yield from tool_names([tool[tool["type"]]["name"] for tool in tools])
     yield from _no_deferral(tools)
     yield from _schemas([tool["function"] for tool in tools if tool["type"] == "function"])
+    if RESPONSES_ONLY.match(model):
+        yield "model: only supported in v1/responses"
     if len(tools) > 128:
         yield "tools: at most 128"
     yield from _chat_reasoning(model, tools, body.get("reasoning_effort"))
@@ -154,6 +159,11 @@ def _chat_message(path, message, model):
             yield from _call(f"{path}.tool_calls.{j}.function", call["function"])
 
 
+def _file(path, file):
+    if file.get("file_data") and not file.get("filename"):
+        yield f"{path}.filename: required with file_data"
+
+
 def _parts(path, content, kinds, model):
     if not isinstance(content, str | list):
         yield f"{path}: must be a string or an array of parts"
@@ -170,6 +180,7 @@ def _parts(path, content, kinds, model):
             )
         elif kind == "file":
             yield from keys(f"{path}.{j}.file", part["file"], {"file_data", "file_id", "filename"})
+        yield from _file(f"{path}.{j}", part.get("file", part))
         if part.get("prompt_cache_breakpoint") and (version(model) < (5, 6) or kind in ("output_text", "refusal")):
             yield f"{path}.{j}: prompt_cache_breakpoint needs an input part, and GPT-5.6 or later"
 
