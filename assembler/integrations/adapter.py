@@ -31,7 +31,7 @@ OnContext = Callable[[Context], object]
 _PLACEHOLDER_HISTORY = ({"role": "user", "content": "."},)
 
 # A framework may put a provider's name before one of these.
-_SERVER_STATE = ("previous_response_id", "conversation", "conversation_id", "cached_content", "thread", "threads")
+_SERVER_STATE = ("previous_response_id", "conversation", "conversation_id", "cached_content", "thread")
 
 
 class RunValues(NamedTuple):
@@ -174,7 +174,7 @@ def output_limit(spec: Spec, own: int | None) -> int:
 def check_no_server_state(settings: Mapping[str, Any]) -> None:
     """With such a setting, a framework sends only the end of what we fitted, or leaves out the system text."""
     for name, value in [*settings.items(), *mapping(settings.get("extra_body")).items()]:
-        if value and name.endswith(_SERVER_STATE):
+        if name.endswith(_SERVER_STATE) and value:
             raise InputError(
                 f"With `{name}`, the server holds a part of the prompt, where it cannot be counted or shed. "
                 "Remove that setting, so that the agent sends its whole history."
