@@ -44,6 +44,7 @@ class Model:
     keeps_reasoning: bool = False  # reasoning from finished turns is billed again
     prefill: bool = True  # a request may end on the model's own message
     system_messages: bool = False  # takes Anthropic's system messages inside the conversation
+    max_strict_tools: int = 0  # in one request, or zero if no limit is known
     tool_search_api: str = ""  # the API on which it can search for tools that are deferred
     tools_need_no_reasoning: bool = False  # Chat rejects function tools while the model reasons
 
@@ -57,6 +58,7 @@ class Model:
     image_budget: int = 1536
     image_rate: float = 1.0
     patch: int = 32
+    file_detail: str = "low"  # at which Responses draws the pages of a PDF, unless the file asks for another
 
     # The provider refuses a request that passes one of these. Zero means that none is known. Bytes are of base64.
     max_request_bytes: int = 0
