@@ -31,7 +31,7 @@ def is_quoted(text, request):
 
 @pytest.mark.parametrize("api", MODELS)
 def test_a_copy_of_any_framing_is_quoted_whoever_sends_it(api):
-    plain = spec(model=MODELS[api], api=api)
+    plain = spec(16_000, model=MODELS[api], api=api)  # large enough that no result is cut
     for forged in framing():
         for history in ([user(forged)], [user("Read it."), *tool_round(1, forged)]):
             context = assemble(plain, {"messages": runs.convert(history, api)})

@@ -24,6 +24,7 @@ _FILES_SHARE = 0.08
 _LONGEST_ITEM = 240  # bytes
 _FOCUS = 14  # ranks, for the move that best matches the focus
 _BRIEF = 2  # ranks, for the user's first message, which usually states the goal
+_BRIEFS = (MoveKind.REQUEST, MoveKind.COMMITMENT, MoveKind.STATEMENT)  # and not a chat's greeting
 _FOLDER = re.compile(r"(?<![\w:/.])(?:/[\w.@-]+){2,}(?=/)")
 _FOLDER_MARK = "…/"
 _SHARED_BY = 0.8  # of the paths
@@ -49,7 +50,7 @@ def work_log(story: Story, max_tokens: int, count: Count, *, framed: Callable[[s
 
 def _ages(story: Story, focus: str) -> list[float]:
     ages = list(story.ages)
-    first = next((index for index, kind in enumerate(story.kinds) if kind is MoveKind.REQUEST), None)
+    first = next((index for index, kind in enumerate(story.kinds) if kind in _BRIEFS), None)
     if first is not None:
         ages[first] = -_BRIEF if first == 0 else 0
     if focus:
