@@ -64,6 +64,8 @@ def _limits(model: Model) -> Iterator[MediaLimit]:
         yield MediaLimit(model.many_images, "images", where, _images, lifted_without=lambda file: file.edge > edge)
     if model.max_images:
         yield MediaLimit(model.max_images, "images", "in a request", _images)
+    if model.max_documents:
+        yield MediaLimit(model.max_documents, "documents", "in a request", lambda file: int(not file.is_image))
     if model.max_pages:
         yield MediaLimit(model.max_pages, "pages", "of PDF in a request", lambda file: file.pages)
     if model.max_file_bytes:

@@ -214,7 +214,7 @@ class Grouper:
             if pattern is not None:
                 if given.id in self._used_ids or not pattern.fullmatch(given.id):
                     seed = f"{given.id} {message.position} {slot}".encode()
-                    call = given._replace(id=f"call_{hashlib.sha256(seed).hexdigest()[:16]}")
+                    call = given._replace(id=self._codec.new_call_id(hashlib.sha256(seed).hexdigest()))
                     reason = "the API refuses a reused or malformed call id, so the call and its result got a new one"
                     self.record_repair(message.id, reason, message.tokens)
                 self._used_ids.add(call.id)

@@ -14,6 +14,7 @@ from assembler.values.messages import Call, Cut, Edit, Media, Message, Result, W
 from assembler.values.plain import parsed
 
 NO_RESULT = "[No result was recorded: the run was interrupted before this call finished.]"
+FAILED = "[The call failed.]"
 
 # A message with one of these keys is written for Chat Completions, so the other codecs turn it down.
 REASONING_KEYS = ("reasoning_content", "reasoning")  # these are not OpenAI's, but common among compatible servers
@@ -44,12 +45,12 @@ class Codec(ABC):
     """One API's messages. Edits change a wire message in place, and name a call or a result by its slot in it."""
 
     api: ClassVar[str]  # the name of its provider
-    call_id: ClassVar[re.Pattern[str] | None] = None  # if set, ids must also be unique in a request
+    call_id: re.Pattern[str] | None = None  # if set, ids must also be unique in a request
     groups_results: ClassVar[bool] = False  # one turn holds all the results of a round, and neighbours form one turn
     pairs_by_order: ClassVar[bool] = False  # a result that names no call answers the first one that waits
     splits_replies: ClassVar[bool] = False  # one reply is several entries
     names_speakers: ClassVar[bool] = False  # a message has a field for its author's name
-    flags_failures: ClassVar[bool] = False  # a result has a field that tells the model of a failure
+    flags_failures: bool = False  # a result has a field that tells the model of a failure
     media_types: ClassVar[str] = r"image/(?:png|jpeg|gif|webp|\*)|application/pdf"
 
     @property
@@ -149,6 +150,10 @@ class Codec(ABC):
     def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """Replace the text of one result."""
         result["content"] = with_text(result.get("content"), text, text_type="text", keep_media=keep_media)
+
+    def new_call_id(self, digest: str) -> str:
+        """An id that suits the `call_id` rule, made from a hash."""
+        return f"call_{digest[:16]}"
 
     def set_ids(self, wire: Wire, message: Message) -> None:
         """Give the calls and results the ids that `message` holds. Only an API with a `call_id` rule needs this."""

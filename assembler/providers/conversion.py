@@ -7,14 +7,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assembler.providers.codec import Codec
+from assembler.providers.codec import FAILED, Codec
 from assembler.providers.wire import ANY_IMAGE
 from assembler.values.messages import Call, Enclosure, Media, Message, Opaque, Part, Reasoning, Result, Text, Wire
 
 _LONGEST_ID = 40  # Chat's limit. An API with a rule on an id's characters has its own repair.
 _PUBLIC_ADDRESS = re.compile(r"https?://(?!generativelanguage\.googleapis\.com)")
 _RUNS_ON = tuple(" \n.,;:!?)")  # how a piece of text starts when it continues the one before
-_FAILED = "[The call failed.]"
 
 
 class Converted(NamedTuple):
@@ -90,20 +89,20 @@ class _Converter:
             self.lost.append(part)
         if isinstance(part, Reasoning) or part == Opaque("reasoning") or self._role in ("system", "tool"):
             return []
-        return [Text(_marker(part))]
+        return [Text(loss_marker(part))]
 
     def result(self, result: Result) -> Result:
         call = self._take_call(result)
         lines = [result.text]
         if result.failed and not self._codec.flags_failures:
-            lines.insert(0, _FAILED)
+            lines.insert(0, FAILED)
         media = []
         for part in result.media:
             if isinstance(part, Media) and self._codec.has_media_results and self._takes(part):
                 media.append(part)
             else:
                 self.lost.append(part)
-                lines.append(_marker(part))
+                lines.append(loss_marker(part))
         failed = result.failed and self._codec.flags_failures
         return Result(call.id, "\n".join(filter(None, lines)), media=tuple(media), failed=failed, call=call)
 
@@ -147,7 +146,8 @@ def describe_loss(part: Part) -> str:
     return "reasoning"
 
 
-def _marker(part: Media | Opaque) -> str:
+def loss_marker(part: Media | Opaque) -> str:
+    """What the model is told in place of a part that it cannot be sent."""
     label = part.name or getattr(part, "url", "")
     named = f" ({label})" if label else ""
     return f"[Here was {describe_loss(part)}{named}, which cannot be sent to this model.]"

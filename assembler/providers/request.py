@@ -74,6 +74,10 @@ class RequestFormat(ABC):
         """Whether a system message may stand between these two."""
         return spec.model.known
 
+    def apart_from_results(self, model: Model, wire: Wire, *, before: Wire, reply: Wire) -> list[Wire]:
+        """A message, with `reply` ahead of whatever in it the model refuses directly after a tool's result."""
+        return [wire]
+
     def continues(self, spec: Spec) -> bool:
         """Whether the request continues a conversation that the server holds."""
         return False

@@ -21,6 +21,7 @@ from assembler.values.text import SEPARATOR
 from assembler.values.tools import Toolset
 
 _GENERATED = Message("user")  # stands for any turn that the library writes
+_RESULTS_READ = "[The tool results were received.]"
 
 T = TypeVar("T")
 Content = str | Sequence[Any]
@@ -61,6 +62,8 @@ class RequestWriter:
         if self.format.roles_alternate:
             # The markers are already in place, so each stays at the end of its own turn.
             draft.join_neighbours()
+        if self.spec.model.after_results is not None:
+            draft.separate_results()
 
         system = SEPARATOR.join(filter(None, [*draft.system_texts, tools.notice]))
         body = Body(system=system, messages=draft.wires, tools=tools.wire, opaque=draft.opaque)
@@ -145,6 +148,17 @@ class _WireMessages:
             if self.wires[index - 1]["role"] == self.wires[index]["role"]:
                 self.wires[index - 1 : index + 1] = [_merged(self.wires[index - 1], self.wires[index])]
                 self.tokens[index - 1 : index + 1] = [None]
+
+    def separate_results(self) -> None:
+        """Put a short reply between results and what the model refuses directly after them."""
+        writer = self._writer
+        for index in reversed(range(1, len(self.wires))):
+            before, wire = self.wires[index - 1 : index + 1]
+            reply = writer.codec.reply(_RESULTS_READ)
+            wires = writer.format.apart_from_results(writer.spec.model, wire, before=before, reply=reply)
+            if len(wires) > 1:
+                self.wires[index : index + 1] = wires
+                self.tokens[index : index + 1] = [None] * len(wires)
 
     def _add_generated(self, turn: GeneratedTurn) -> None:
         codec = self._writer.codec

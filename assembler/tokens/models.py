@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,17 @@ class Model:
     tool_search_api: str = ""  # the API on which it can search for tools that are deferred
     tools_need_no_reasoning: bool = False  # Chat rejects function tools while the model reasons
 
+    # These depend on the platform. Kinds of block are separated by spaces.
+    call_id: str = ""  # the pattern that Chat's call ids must match, if there is one
+    signs_calls: bool = False  # on Chat, a reply's first call needs a thought signature
+    after_results: str | None = None  # the only kinds that may follow a result before the model replies
+    in_results: str = ""  # the kinds of media that a result may hold on Converse
+    result_status: bool = False  # Converse takes a result's `status`
+    takes_reasoning: str = "signed"  # what Converse takes back: "none", "signed" or "any"
+    server_tools: bool = False  # Converse runs tools for it
+    cache_points: bool = False
+    cache_point_ttl: bool = False
+
     framing: str = "open"  # the prompt format, and after a slash its variant, in its API's fees.json
     tool_preamble: int = 0  # Anthropic's published cost of having tools, and of having to call one
     forced_preamble: int = 0
@@ -62,6 +73,7 @@ class Model:
     # The provider refuses a request that passes one of these. Zero means that none is known. Bytes are of base64.
     max_request_bytes: int = 0
     max_images: int = 0
+    max_documents: int = 0
     many_images: int = 0  # with more than this many, none may have a side over `many_images_edge`
     many_images_edge: int = 0
     max_image_edge: int = 0
@@ -97,6 +109,14 @@ def find_model(name: str) -> Model:
             fields = _fields(entry["rules"], name=base_name[match.start() :], version=version)
             return Model(name, family=family, version=version, **fields, **_prices(name))
     return Model(name)
+
+
+def served_on(model: Model, api: str) -> Model:
+    """The model with the rules of the platform that its name and this API point to."""
+    rules = [rule for rule in _table()["platforms"] if rule.get("on", api) == api]
+    fields = _fields(rules, name=model.name.lower(), version=model.version)
+    fields.pop("on", None)
+    return replace(model, **fields | {"known": model.known})
 
 
 def retirement(name: str) -> datetime.date | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from assembler.providers.anthropic.codec import (
@@ -14,7 +15,8 @@ from assembler.providers.anthropic.codec import (
     checked_role,
     role_of,
 )
-from assembler.providers.codec import Codec
+from assembler.providers.codec import FAILED, Codec
+from assembler.providers.conversion import loss_marker
 from assembler.providers.tools import ToolFormat
 from assembler.providers.wire import (
     Malformed,
@@ -48,6 +50,9 @@ from assembler.values.messages import (
 
 CACHE_POINT = "cachePoint"
 REASONING = "reasoningContent"
+TOOL_CHANGES = {"toolAddition": "now available", "toolRemoval": "no longer available"}
+MEDIA = ("image", "document", "video", "audio")
+_NO_OUTPUT = "[The tool gave no output.]"
 DOCUMENT_TYPES = {
     "pdf": "application/pdf",
     "txt": "text/plain",
@@ -61,9 +66,11 @@ DOCUMENT_TYPES = {
 }
 _DOCUMENT_FORMATS = {mime: name for name, mime in DOCUMENT_TYPES.items()}
 _NAME_WORD = re.compile(r"[a-zA-Z0-9()\[\]-]+")  # A document's name may hold these, with single spaces between them.
+_SERVER_TOOL = Opaque("server_tool_use")
 _LONGEST_NAME = 190  # This leaves room for a number that makes it unique.
 
 
+@dataclass(frozen=True)
 class BedrockCodec(BlockCodec):
     """Its blocks have no `type`."""
 
@@ -73,15 +80,21 @@ class BedrockCodec(BlockCodec):
     result_id_key = "toolUseId"
     media_types = r"image/(?:png|jpeg|gif|webp)|application/pdf"
 
+    model: Model | None = None  # None if the messages are only read
+    flags_failures: bool = True
+
+    @property
+    def has_media_results(self) -> bool:
+        """Which kinds the model takes is left to `repair_calls`."""
+        return self.model is None or bool(self.model.in_results)
+
     def fetches(self, media: Media) -> bool:
         """It reads files only from S3."""
         return False
 
     def for_model(self, model: Model) -> Codec:
-        """Only Claude and Nova take a status or an image in a result."""
-        if model.is_claude or is_nova(model):
-            return self
-        return _PLAIN_RESULTS
+        """Each model takes its own share of Converse's blocks."""
+        return BedrockCodec(model, flags_failures=model.result_status)
 
     def recognises(self, wire: Wire) -> bool:
         """No other API has `content` whose blocks lack a type."""
@@ -96,18 +109,27 @@ class BedrockCodec(BlockCodec):
         for result in bodies(wire, "toolResult"):
             if isinstance(result, dict) and isinstance(result.get("content"), list):
                 had_blank |= _tidy_blocks(result)
-                had_blank |= mend_empty_failure(result)
+                had_blank |= mend_empty_result(result)
         if had_blank:
             return BLANK_TEXT
         return None
+
+    def repair_calls(self, wire: Wire) -> list[str]:
+        """Also take out what only another model accepts, since they all share this format."""
+        reasons = super().repair_calls(wire)
+        if self.model:
+            reasons += _suit_blocks(wire, self.model)
+            for result in self.results_in(wire):
+                reasons += _suit_result(mapping(result), self.model)
+        return reasons
 
     def takes_call_name(self, name: str) -> bool:
         """The API holds an old call to the rule for tools' names."""
         return bool(ToolFormat.name_pattern.fullmatch(name))
 
     def calls_in(self, wire: Wire) -> list[Wire]:
-        """The bodies of its `toolUse` blocks."""
-        return bodies(wire, "toolUse")
+        """The bodies of its `toolUse` blocks, other than those that the server ran."""
+        return [block["toolUse"] for block in blocks_of(wire) if "toolUse" in block and not _server_ran(block, wire)]
 
     def blocks_for(self, parts: Iterable[Part]) -> list[Wire]:
         """Blank text and opaque parts are left out."""
@@ -116,10 +138,10 @@ class BedrockCodec(BlockCodec):
     def decode(self, wire: Wire) -> Message | None:
         """A user message that holds nothing but results has the role `tool`."""
         role = role_of(wire)
-        parts = [decode_block(block) for block in blocks_of(wire)]
+        parts = [_SERVER_TOOL if _server_ran(block, wire) else decode_block(block) for block in blocks_of(wire)]
         if not parts:
             return None
-        return Message(checked_role(role, parts), tuple(parts))
+        return Message(checked_role(role, parts), tuple(parts), pinned=changes_tools(wire))
 
     def encode(self, message: Message) -> list[Wire]:
         """The API refuses a document that has no text beside it."""
@@ -137,8 +159,8 @@ class BedrockCodec(BlockCodec):
         return {"role": "user", "content": [self.text_block(text)]}
 
     def results_in(self, wire: Wire) -> list[Wire]:
-        """The bodies of its `toolResult` blocks."""
-        return bodies(wire, "toolResult")
+        """The bodies of its `toolResult` blocks. Those in a reply are the server's own."""
+        return [] if wire.get("role") == "assistant" else bodies(wire, "toolResult")
 
     def set_result(self, result: Wire, text: Cut, *, keep_media: bool) -> None:
         """Replace the text and the JSON of one result, since JSON that was cut is only text."""
@@ -147,6 +169,7 @@ class BedrockCodec(BlockCodec):
         if words.strip():
             blocks.insert(0, self.text_block(words))
         result["content"] = blocks
+        mend_empty_result(result)
 
     def drop_reasoning(self, wire: Wire) -> None:
         """The API refuses an empty message, so one that held only reasoning gets a note."""
@@ -155,17 +178,60 @@ class BedrockCodec(BlockCodec):
             wire["content"] = [self.text_block(CLEARED_REASONING)]
 
 
-class _PlainResultsCodec(BedrockCodec):
-    """For a model whose results hold only text."""
-
-    flags_failures = False
-
-    @property
-    def has_media_results(self) -> bool:
-        return False
+def _server_ran(block: Wire, wire: Wire) -> bool:
+    """A tool that the server runs has its call and its result in one reply."""
+    if "toolResult" in block:
+        is_server_turn = any(mapping(call).get("type") == _SERVER_TOOL.kind for call in bodies(wire, "toolUse"))
+        return wire.get("role") == "assistant" and is_server_turn
+    return mapping(block.get("toolUse")).get("type") == _SERVER_TOOL.kind
 
 
-_PLAIN_RESULTS = _PlainResultsCodec()
+def changes_tools(wire: Wire) -> bool:
+    """Whether a message adds or removes a tool, which later turns depend on."""
+    return any(kind in block for block in blocks_of(wire) for kind in TOOL_CHANGES)
+
+
+def _suit_blocks(wire: Wire, model: Model) -> list[str]:
+    """Drop the reasoning that the model refuses, and put its other refused blocks into words. Returns the reasons."""
+    reasons = []
+    blocks = []
+    for block in blocks_of(wire):
+        kind = next(iter(block), "")
+        if kind == REASONING and not _takes_reasoning(model, mapping(block[kind])):
+            reasons.append("it held reasoning that this model refuses")
+        elif kind in TOOL_CHANGES and not model.system_messages:
+            name = optional_field(mapping(block[kind]).get("tool"), "name")
+            blocks.append({"text": f"The tool {name} is {TOOL_CHANGES[kind]}."})
+            reasons.append("it changed the tools, which this model can only be told in words")
+        elif _server_ran(block, wire) and not model.server_tools:
+            blocks.append({"text": loss_marker(_SERVER_TOOL)})
+            reasons.append("it held the blocks of a tool that the server does not run for this model")
+        else:
+            blocks.append(block)
+    wire["content"] = blocks
+    return reasons
+
+
+def _takes_reasoning(model: Model, reasoning: Wire) -> bool:
+    if model.takes_reasoning == "signed":
+        return bool(reasoning.get("redactedContent") or mapping(reasoning.get("reasoningText")).get("signature"))
+    return model.takes_reasoning == "any"
+
+
+def _suit_result(result: Wire, model: Model) -> list[str]:
+    """Put into words the status and the media that the model refuses in a result. Returns the reasons."""
+    reasons = []
+    blocks = listed(result.get("content"))
+    for index, block in enumerate(map(mapping, blocks)):
+        if block.keys() & set(MEDIA).difference(model.in_results.split()):
+            part = _decode_attached(block)
+            blocks[index] = {"text": str(part) if isinstance(part, Enclosure) else loss_marker(part)}
+            reasons.append("its result held a file that this model refuses there")
+    if "status" in result and not model.result_status:
+        if result.pop("status") == "error":
+            blocks.insert(0, {"text": FAILED})
+        reasons.append("its result had a status, which this model refuses")
+    return reasons
 
 
 def _tidy_blocks(holder: Wire) -> bool:
@@ -233,15 +299,15 @@ def encode_result(result: Result) -> Wire:
     body: Wire = {"toolUseId": result.id, "content": list(filter(None, blocks))}
     if result.failed:
         body["status"] = "error"
-    mend_empty_failure(body)
+    mend_empty_result(body)
     return {"toolResult": body}
 
 
-def mend_empty_failure(result: Wire) -> bool:
-    """Give words to a failure that has no content, which Claude refuses. True if it had none."""
-    if result.get("status") != "error" or result.get("content"):
+def mend_empty_result(result: Wire) -> bool:
+    """Give words to a result that has no content, which some models refuse. True if it had none."""
+    if result.get("content"):
         return False
-    result["content"] = [{"text": EMPTY_FAILURE}]
+    result["content"] = [{"text": EMPTY_FAILURE if result.get("status") == "error" else _NO_OUTPUT}]
     return True
 
 
@@ -268,7 +334,7 @@ def _decode_attached(block: Wire) -> Media | Opaque | Enclosure:
     enclosure = read_enclosure(block)
     if enclosure:
         return enclosure._replace(name=name)
-    if kind not in ("image", "document", "video", "audio"):
+    if kind not in MEDIA:
         return Opaque(kind)
 
     file_format = optional_field(body, "format")
@@ -291,8 +357,3 @@ def _encode_media(media: Media) -> Wire:
         return {kind: {"format": file_format, "source": source}}
     name = " ".join(_NAME_WORD.findall(media.name))[:_LONGEST_NAME].strip()
     return {"document": {"format": _DOCUMENT_FORMATS[media.mime], "name": name or "document", "source": source}}
-
-
-def is_nova(model: Model) -> bool:
-    """Whether it is one of Amazon's Nova models."""
-    return "amazon.nova" in model.name

@@ -8,6 +8,7 @@ from typing import Any
 from assembler.providers.anthropic.meter import AnthropicMeter
 from assembler.providers.bedrock.codec import CACHE_POINT, REASONING
 from assembler.providers.bedrock.request import MODEL_FIELDS, PLACEHOLDER, BedrockRequests
+from assembler.providers.media import recording
 from assembler.providers.meter import Meter, Usage, figure, lookup
 from assembler.providers.wire import listed, mapping, read_enclosure
 from assembler.values.messages import Wire
@@ -87,6 +88,8 @@ class BedrockMeter(AnthropicMeter):
                 return super()._block(thought | {"type": "thinking", "thinking": thought.get("text")})
             case {"image": {"source": dict(source)}}:
                 return super()._block({"type": "image", "source": {"data": source.get("bytes")}})
+            case {"video": {"source": dict(source)}} | {"audio": {"source": dict(source)}}:
+                return self._estimate(recording(source.get("bytes")))
             case {"document": {"source": dict(source)} as document}:
                 source = {"data": source.get("bytes")}
                 enclosure = read_enclosure(block)

@@ -11,7 +11,7 @@ from assembler.providers.anthropic.request import (
     AnthropicTools,
     ClaudeRequests,
 )
-from assembler.providers.bedrock.codec import CACHE_POINT, REASONING, bodies, is_nova
+from assembler.providers.bedrock.codec import CACHE_POINT, MEDIA, REASONING, TOOL_CHANGES, bodies, changes_tools
 from assembler.providers.request import Block, Body, CacheSplitter, given_options, mapping_in, refused
 from assembler.providers.tools import ToolFormat, Unpacked, declaration_of
 from assembler.providers.wire import listed, mapping
@@ -92,21 +92,32 @@ class BedrockRequests(ClaudeRequests):
         return mapping(request.get("toolConfig")).get("tools")
 
     def keeps_system(self, spec: Spec, wire: Wire, *, before: Message | None, after: Message | None) -> bool:
-        """Most of its models take no system message among the turns."""
-        return False
+        """Only a change of tools needs to, and it goes where Claude takes one."""
+        return changes_tools(wire) and CLAUDE.keeps_system(spec, wire, before=before, after=after)
+
+    def apart_from_results(self, model: Model, wire: Wire, *, before: Wire, reply: Wire) -> list[Wire]:
+        """Converse would join two user turns, so only a reply can part them."""
+        blocks = wire["content"]
+        if wire["role"] != "user" or "toolResult" not in blocks[0]:
+            return [wire]
+        refusing = {"text", *MEDIA}.difference((model.after_results or "").split())
+        if all(map(refusing.isdisjoint, blocks)):
+            return [wire]
+        end = next(index for index, block in enumerate(blocks) if block.keys().isdisjoint(("toolResult", CACHE_POINT)))
+        return [wire | {"content": blocks[:end]}, reply, wire | {"content": blocks[end:]}]
 
     def cache_marker(self, spec: Spec) -> Wire:
         """A whole block, for a model that takes one."""
-        if not (spec.cache and takes_cache_points(spec.model)):
+        if not (spec.cache and spec.model.cache_points):
             return {}
         point = {"type": "default"}
-        if spec.cache_ttl and takes_cache_lifetime(spec.model):
+        if spec.cache_ttl and spec.model.cache_point_ttl:
             point["ttl"] = spec.cache_ttl
         return {CACHE_POINT: point}
 
     def mark_cache(self, spec: Spec, wire: Wire) -> bool:
-        """A cache point may not follow reasoning or a document, nor Nova's calls and results."""
-        refusing = {REASONING, "document"}
+        """A cache point may not follow reasoning, a document or a video, nor Nova's calls and results."""
+        refusing = {REASONING, "document", "video", *TOOL_CHANGES}
         if not spec.model.is_claude:
             refusing |= {"toolUse", "toolResult"}
         blocks = wire["content"]
@@ -156,18 +167,6 @@ def _number_documents(messages: list[Wire]) -> None:
                     number += 1
                     document["name"] = f"{name} ({number})"
                 taken.add(document.get("name"))
-
-
-def takes_cache_points(model: Model) -> bool:
-    """Whether Bedrock caches its prompts at cache points. Any other model refuses a request that holds one."""
-    if model.is_claude:
-        return model.version >= 3.7 or (model.version == 3.5 and "haiku" in model.name)
-    return is_nova(model)
-
-
-def takes_cache_lifetime(model: Model) -> bool:
-    """Whether a cache point may say how long it lasts."""
-    return model.is_claude and model.version >= 4.5
 
 
 class BedrockTools(ToolFormat):

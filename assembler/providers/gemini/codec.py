@@ -36,7 +36,7 @@ from assembler.values.messages import (
 
 _ROLES: dict[str, Role] = {"user": "user", "function": "user", "tool": "user", "model": "assistant", "system": "system"}
 _WIRE_ROLES = {"user": "user", "tool": "user", "assistant": "model", "system": "system"}
-_PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google's own, for a call that another model made
+PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google's own, for a call that another model made
 
 Spellings = tuple[str, str]
 
@@ -201,7 +201,7 @@ def _sign_first_call(parts: list[Wire]) -> bool:
     if part is None or spelled(part, SIGNATURE):
         return False
     part.pop("thought_signature", None)
-    part["thoughtSignature"] = _PLACEHOLDER_SIGNATURE
+    part["thoughtSignature"] = PLACEHOLDER_SIGNATURE
     return True
 
 

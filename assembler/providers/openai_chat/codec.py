@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from assembler.providers.anthropic.codec import CACHE_MARKER
@@ -16,6 +18,7 @@ from assembler.providers.codec import (
     repair_name,
     unanswered,
 )
+from assembler.providers.gemini.codec import PLACEHOLDER_SIGNATURE
 from assembler.providers.wire import (
     ANY_IMAGE,
     Malformed,
@@ -33,6 +36,7 @@ from assembler.providers.wire import (
     optional_field,
     url_of,
 )
+from assembler.tokens import Model
 from assembler.values.messages import Call, Media, Message, Opaque, Part, Reasoning, Result, Role, Text, Wire
 
 BREAKPOINT = "prompt_cache_breakpoint"
@@ -42,11 +46,20 @@ _LEGACY_CALL = "function_call"
 _OWN_BLOCKS = ("image_url", "file")
 
 
+@dataclass(frozen=True)
 class ChatCodec(Codec):
     """A reply is one message, and each result is another. The API has no flag for a result that failed."""
 
     api = "openai-chat"
     names_speakers = True
+
+    call_id: re.Pattern[str] | None = None
+    signs_calls: bool = False
+
+    def for_model(self, model: Model) -> Codec:
+        """Other makers' models have rules of their own for calls."""
+        call_id = re.compile(model.call_id) if model.call_id else None
+        return ChatCodec(call_id=call_id, signs_calls=model.signs_calls)
 
     @property
     def has_media_results(self) -> bool:
@@ -98,6 +111,8 @@ class ChatCodec(Codec):
                 reasons += repair_name(call.body)
             if "input" not in call.body:
                 reasons += repair_arguments(call.body)
+        if self.signs_calls and _sign_first_call(wire):
+            reasons.append("its call had no thought signature, so it got the placeholder that the API accepts")
         return reasons
 
     def decode(self, wire: Wire) -> Message | None:
@@ -144,6 +159,17 @@ class ChatCodec(Codec):
             return {"role": "function", "name": call.name, "content": NO_RESULT}
         return _encode_result(unanswered(call))
 
+    def new_call_id(self, digest: str) -> str:
+        """Mistral's rule is the only one here."""
+        return digest[:9]
+
+    def set_ids(self, wire: Wire, message: Message) -> None:
+        """A legacy call has no id to set."""
+        for given, call in zip(wire.get("tool_calls") or [], message.calls, strict=False):
+            given["id"] = call.id
+        if "tool_call_id" in wire:
+            wire["tool_call_id"] = message.results[0].id
+
     def drop_reasoning(self, wire: Wire) -> None:
         """Servers that replay reasoning want the key on every message with calls, so only its text goes."""
         for key in REASONING_KEYS:
@@ -184,6 +210,15 @@ def _calls_in(wire: Wire) -> list[_WireCall]:
             raise Malformed("one of its calls has no `function`. Pass the message as the provider returned it")
         calls.append(_WireCall(call_id, body))
     return calls
+
+
+def _sign_first_call(wire: Wire) -> bool:
+    """Give it Google's placeholder, unless Google or a gateway has signed the reply. True if that changed it."""
+    calls = wire.get("tool_calls")
+    if not calls or signed_reasoning(wire) or calls[0].get("extra_content") or calls[0].get("provider_specific_fields"):
+        return False
+    calls[0]["extra_content"] = {"google": {"thought_signature": PLACEHOLDER_SIGNATURE}}
+    return True
 
 
 def signed_reasoning(wire: Wire) -> list[Reasoning]:

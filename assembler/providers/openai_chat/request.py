@@ -126,6 +126,12 @@ class ChatRequests(OpenAIRequests):
             request.pop("parallel_tool_calls", None)
         return request
 
+    def apart_from_results(self, model: Model, wire: Wire, *, before: Wire, reply: Wire) -> list[Wire]:
+        """Such a model takes no user's message after a tool's."""
+        if before["role"] == "tool" and wire["role"] == "user":
+            return [reply, wire]
+        return [wire]
+
     def hosted_api(self, spec: Spec, *, responses: bool) -> str:
         """Only Responses has a place for the encrypted reasoning of OpenAI's models, which is billed."""
         if responses or spec.model.framing.startswith("harmony"):

@@ -14,6 +14,7 @@ from assembler.spec.loading.slips import check_name, check_path
 from assembler.spec.loading.snapshot import absolute
 from assembler.spec.problems import WARNINGS, Problems, suggest
 from assembler.tokens import Model, Tokenizer, default_margin, find_model, model_names, tokenizer_names
+from assembler.tokens.models import served_on
 from assembler.values.spec import Spec
 from assembler.values.text import nearest
 
@@ -31,6 +32,7 @@ def read_settings(root: Node, problems: Problems, *, default_name: str, own_toke
     """A spec with no content yet. `own_tokenizer` is one that the caller gave as a function."""
     model = _read_model(root, problems)
     api = root.get("api", default=model.api)
+    model = served_on(model, api)
     tokenizer = own_tokenizer or _read_tokenizer(root, model, problems)
     window = _read_window(root, model, problems)
     request = read_request(root, api, problems)

@@ -12,6 +12,32 @@ DOCUMENT_NAME = re.compile(r"[a-zA-Z0-9()\[\]-]+( [a-zA-Z0-9()\[\]-]+)*")
 def converse(body, headers):
     yield from _turns(body["messages"])
     yield from _blocks(body)
+    for message in body["messages"]:
+        yield from _for_model(body["modelId"], message["role"], message["content"])
+
+
+def _for_model(model, role, blocks):
+    kinds = [kind for block in blocks for kind in block]
+    if role == "user" and "toolResult" in kinds:
+        beside = set(kinds) - {"toolResult", "cachePoint"}
+        if ("claude" in model and beside & {"document", "video"}) or (re.search("llama|pixtral", model) and beside):
+            yield "messages: this model takes no such block in the turn of a toolResult"
+    for result in _held(blocks, "toolResult"):
+        if not result["content"]:
+            yield "messages: the content of a toolResult is empty"
+        if _held(result["content"], "image") and not re.search("claude|nova|llama4", model):
+            yield "messages: this model takes no image in a toolResult"
+    for thought in _held(_held(blocks, "reasoningContent"), "reasoningText"):
+        if re.search(r"nova-(pro|lite|micro)|deepseek\.r1", model) or (
+            "claude" in model and "signature" not in thought
+        ):
+            yield "messages: this model refuses this reasoning"
+    if ("video", "cachePoint") in itertools.pairwise(kinds):
+        yield "messages: a cachePoint may not follow a video"
+    if role == "assistant" and "toolResult" in kinds and "nova-2" not in model:
+        yield "messages: the server runs no tools for this model"
+    if (role == "system" or "toolAddition" in kinds) and not (role == "system" and "claude" in model):
+        yield "messages: only Claude takes a system message, and only that may add a tool"
 
 
 def _turns(messages):
@@ -26,6 +52,9 @@ def _turns(messages):
         blocks = message["content"]
         if all("cachePoint" in block for block in blocks):
             yield f"messages.{index}: the content field is empty"
+        if message["role"] == "assistant":
+            served = {call["toolUseId"] for call in _held(blocks, "toolUse") if call.get("type") == "server_tool_use"}
+            blocks = [b for b in blocks if b.get("toolUse", b.get("toolResult", {})).get("toolUseId") not in served]
         answers = [result["toolUseId"] for result in _held(blocks[: len(waiting)], "toolResult")]
         if sorted(answers) != sorted(waiting) or len(_held(blocks, "toolResult")) != len(waiting):
             yield f"messages.{index}: expected toolResult blocks first, for exactly {waiting}"
@@ -52,6 +81,8 @@ def _blocks(body):
 
     names = [document["name"] for document in _held(blocks, "document")]
     yield from unique("messages", "document names", names)
+    if len(names) > 5 or len(_held(blocks, "image")) > 20:
+        yield "messages: at most 5 documents and 20 images"
     if not all(map(DOCUMENT_NAME.fullmatch, names)):
         yield "messages: a document's name holds a character that is not allowed"
     most = 4 if CACHING.search(body["modelId"]) else 0

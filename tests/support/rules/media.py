@@ -22,12 +22,14 @@ def limits(api, body):
         most = 600 if version(str(body.get("model"))) >= (4, 6) else 100
         edge = max(map(_edge, images), default=0)
         bounds = {
-            "bytes": (size, 32 * MB),
+            "bytes": (size, _claude_bytes(str(body.get("model")))),
             "images": (len(images), most),
             "bytes in an image": (largest, 5 * 2**20),
             "pixels on a side": (edge, 2000 if len(images) > 20 else 8000),
             "pages": (sum(pages), most),
         }
+    elif api == "bedrock":
+        bounds = {"bytes": (size, 20 * MB)}
     elif api == "gemini":
         bounds = {
             "bytes": (size, 20 * MB),
@@ -47,6 +49,12 @@ def limits(api, body):
     for what, (found, most) in bounds.items():
         if found > most:
             yield f"body: {found} {what}, over the limit of {most}"
+
+
+def _claude_bytes(model):
+    if "anthropic." in model:
+        return 20 * MB
+    return (30 if "@" in model else 32) * MB
 
 
 def _files(value):

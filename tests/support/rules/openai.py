@@ -1,5 +1,6 @@
 """OpenAI Chat Completions and Responses."""
 
+import itertools
 import json
 import re
 
@@ -73,6 +74,19 @@ def chat(body, headers):
             yield "messages: at most 4 blocks may have cache_control"
         body = _without(body, {"cache_control", "thinking", "thinking_blocks", "reasoning_details"})
     yield from _chat(body)
+    yield from _other_makers(body["model"], body["messages"])
+
+
+def _other_makers(model, messages):
+    replies = [message["tool_calls"] for message in messages if message.get("tool_calls")]
+    if model.startswith("mistral"):
+        if not all(re.fullmatch("[a-zA-Z0-9]{9}", call["id"]) for calls in replies for call in calls):
+            yield "messages: a call's id must be 9 letters and digits"
+        if ("tool", "user") in itertools.pairwise(message["role"] for message in messages):
+            yield "messages: a user message may not follow a tool message"
+    is_gemini_3 = model.startswith("gemini") and version(model) >= (3, 0)
+    if is_gemini_3 and not all("thought_signature" in str(calls[0].get("extra_content")) for calls in replies):
+        yield "messages: a call is missing its thought_signature"
 
 
 def _chat(body):
