@@ -117,6 +117,10 @@ class Context:
         """The result of the model's call to any tool that the library offers, or None if the tool is the caller's."""
         return calls.answer(self.spec, self._offer, self.shed, name=name, arguments=arguments)
 
+    def tool_name(self, name: str) -> str:
+        """The caller's own name for the tool that the model called, since an MCP tool may be sent under another."""
+        return self._offer.tool_planner.catalogue.given_names.get(name, name)
+
     def search_tools(self, query: str, limit: int = 10) -> list[str]:
         """The names of the best tools in the catalogue for a query, whether or not they were sent."""
         if not isinstance(query, str) or not isinstance(limit, int) or limit < 0:

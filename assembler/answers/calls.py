@@ -76,9 +76,15 @@ def _search(offer: Offer, query: object) -> str:
         return "[Nothing was loaded. Use the tool search that is among your tools.]"
     if not planner.defers:
         return "[Every tool is already loaded.]"
-    names = planner.matches(query)
-    if not names:
+    found = planner.found(query)
+    if not any(found):
         return "[No tool that can be loaded matches that. Try other words for the action, or for what it acts on.]"
     descriptions = {function.name: function.description or "" for function in planner.catalogue.functions}
-    lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in names]
-    return "\n".join(["[These tools are now loaded. If one is gone later, search for it again.]", *lines])
+    lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in found.loaded]
+    if lines:
+        lines.insert(0, "[These tools are now loaded. If one is gone later, search for it again.]")
+    if found.waiting:
+        lines.append(f"[More match than one search loads. To load one, search its name: {', '.join(found.waiting)}.]")
+    if found.too_large:
+        lines.append(f"[These match, but are too large to load in the room for tools: {', '.join(found.too_large)}.]")
+    return "\n".join(lines)

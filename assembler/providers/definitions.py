@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -19,6 +20,7 @@ _COMMON_KEYS = frozenset({"name", "description", *_SCHEMA_KEYS})
 _LOOKS_LIKE_A_NAME = re.compile(r"[\w.:/-]{1,200}")  # anything else may be private text, which no error quotes
 # MCP's SDK dumps a tool with `input_schema`, so that it looks like Anthropic's. These keys are for the client alone.
 _MCP_KEYS = frozenset({"title", "annotations", "icons", "execution", "meta", "_meta", "output_schema", "outputSchema"})
+_MCP_NAME = re.compile(r"[a-zA-Z0-9_./-]{1,128}")
 
 
 def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
@@ -27,6 +29,8 @@ def read_tool(tool: Any, api: str, where: str) -> Iterator[Function | Wire]:
         raise ToolDefinitionError(
             f"{where} is not a tool definition.", fix="Give a mapping in OpenAI, Anthropic, Gemini or MCP shape."
         )
+    if _is_mcp_tool(tool):
+        tool = tool | {"name": sent_name(tool, api)}
     tool = {key: value for key, value in sorted(tool.items()) if value is not None and key != "cache_control"}
     target = provider_for(api)
     source = detect_tool(tool)
@@ -68,6 +72,23 @@ def tool_name(tool: Wire) -> str | None:
     if len(declarations) != 1:
         return None
     return optional_field(declarations[0], "name") or None
+
+
+def sent_name(tool: Wire, api: str) -> str:
+    """A tool's name in a request. The caller cannot choose an MCP server's names, so those are made to suit the API."""
+    name = optional_field(tool, "name")
+    pattern = provider_for(api).tools.name_pattern
+    if pattern.fullmatch(name) or not (_is_mcp_tool(tool) and _MCP_NAME.fullmatch(name)):
+        return name
+    simple = re.sub(r"[./]", "_", name)
+    if pattern.fullmatch(simple):
+        return simple
+    # It is too long or starts badly. The hash keeps apart the names that differ only in what is cut.
+    return f"_{simple[-54:]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _is_mcp_tool(tool: Wire) -> bool:
+    return "inputSchema" in tool or ("input_schema" in tool and not _MCP_KEYS.isdisjoint(tool))
 
 
 def _is_mcp_listing(tool: Wire) -> bool:

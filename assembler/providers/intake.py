@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from assembler.providers import mcp
 from assembler.providers.codec import Codec
 from assembler.providers.registry import source_codec
 from assembler.providers.wire import Malformed
@@ -39,12 +40,17 @@ def prepare(codec: Codec, given: Any, where: str) -> Prepared | Foreign:
 
     flags = Flags.taken_from(wire)
     source = source_codec(wire, preferred=codec)
+    outputs, losses = mcp.convert_outputs(source, wire)
     repair = source.tidy(wire)
     if source is not codec:
         message = source.decode(source.exported(wire))
+        if message and outputs:
+            message = mcp.restored(message, outputs)
         # What its own API must keep, such as a list of tools, means nothing to another.
         return Foreign(message and message._replace(pinned=False).flagged(flags))
-    return _prepared(codec, wire, flags=flags, repair=repair, mended=mended)
+    prepared = _prepared(codec, wire, flags=flags, repair=repair, mended=mended)
+    prepared.repairs.extend(losses)
+    return prepared
 
 
 def prepare_native(codec: Codec, given: Any, where: str) -> Prepared:

@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from assembler.errors import InputError
 from assembler.values.messages import Cut, Enclosure, Media, Opaque, Part, Result, Text, Wire
-from assembler.values.plain import duplicate, parsed
+from assembler.values.plain import duplicate, parsed, plain
 
 ANY_IMAGE = "image/*"  # the type of an image that is known only by its address
 _TEXT_TYPES = ("text", "input_text", "output_text")
@@ -226,7 +227,11 @@ def inline_file(media: Media) -> Wire:
 
 def arguments_object(arguments: str) -> Wire:
     """A call's arguments for an API that takes only a JSON object. Anything else is wrapped in one."""
-    value = parsed(arguments)
+    try:
+        value = plain(parsed(arguments), "A call")
+    except InputError:
+        # Python reads NaN, and numbers such as 1e999, which cannot be written as JSON again.
+        value = arguments
     if isinstance(value, dict):
         return value
     return {"arguments": value}

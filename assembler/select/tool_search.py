@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 
 from assembler.select.ranking import STOP_WORDS, Index, terms
@@ -15,6 +15,7 @@ _MOST_KINDS = 40
 _FEEDBACK_TOOLS = 5
 _FEEDBACK_WEIGHT = 0.5
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_QUERY_WORD = re.compile(r"\w(?:[\w.-]*\w)?")
 _NAME_GAP = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 # These say what a tool does to something, and not what it is about.
 _VERBS = frozenset(
@@ -34,6 +35,15 @@ def best_tools(
     best = heapq.nlargest(limit, range(len(functions)), key=scores.__getitem__)
     # Only the lexical ranking has a score that means no match at all.
     return [functions[index].name for index in best if rank or scores[index] > 0]
+
+
+def named_in(query: str, names: Container[str]) -> list[str]:
+    """The tools that a query asks for by name. Amid other words, a name such as `search` is taken for a word."""
+    words = list(dict.fromkeys(_QUERY_WORD.findall(query)))
+    named = [word for word in words if word in names]
+    if named == words:
+        return named
+    return [name for name in named if not (name.isalpha() and name.islower())]
 
 
 def kinds_of(functions: Sequence[Function]) -> list[str]:

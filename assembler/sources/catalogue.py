@@ -8,11 +8,18 @@ from typing import Any
 from assembler.caches import Cache, estimate_bytes
 from assembler.errors import InputError
 from assembler.providers import provider_for
-from assembler.providers.definitions import accepts_deferral, native_search, read_tool, sendable, without_deferral
+from assembler.providers.definitions import (
+    accepts_deferral,
+    native_search,
+    read_tool,
+    sendable,
+    sent_name,
+    without_deferral,
+)
 from assembler.providers.meter import Meter
 from assembler.providers.registry import meter_for
 from assembler.providers.tools import is_search_tool
-from assembler.providers.wire import dumps, mapping
+from assembler.providers.wire import dumps, mapping, optional_field
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL
 from assembler.values.messages import Wire
 from assembler.values.plain import plain
@@ -48,6 +55,7 @@ _REMEMBER = {
 
 _GIVEN_TWICE = Cause("duplicate", "it was given twice")
 _SURROGATES = Cause("invalid", "it held lone surrogates")
+_RENAMED = Cause("invalid", "the API refuses its name, so it has another, which `context.tool_name` maps back")
 _NO_SEARCH = Cause("invalid", "the model has no tool search on this API, so no tool is deferred")
 _NO_TOOLS = Catalogue(functions=(), builtin=(), shed=(), sizes={}, own=frozenset(), read_only={})
 
@@ -115,11 +123,16 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
     builtin: list[Wire] = []
     shed: list[Shed] = []
     read_only: dict[str, bool] = {}
+    names: dict[str, str] = {}
     for position, definition in enumerate([*definitions, *own]):
         where = f"tools[{position}]"
         mended: list[str] = []
         definition = plain(definition, where, mended)
-        read_only |= _read_only_hints(definition)
+        for member in _members(definition):
+            name, sent = member["name"], sent_name(member, spec.api)
+            read_only |= _read_only_hints(member, sent)
+            if names.setdefault(sent, name) != name:
+                raise InputError(f"The tools {names[sent]!r} and {name!r} would both be sent as {sent!r}. Rename one.")
         for tool in read_tool(definition, spec.api, where):
             if not accepts_deferral(spec):
                 if not isinstance(tool, Function) and is_search_tool(tool):
@@ -143,22 +156,32 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
                 tokens = count(dumps(tool))
                 shed.append(_SURROGATES.record("tools", tool.name, "repaired", before=tokens, after=tokens))
             functions[tool.name] = tool
+    given_names = {sent: name for sent, name in names.items() if sent != name}
+    sizes = {name: count(dumps(function)) for name, function in functions.items()}
+    shed += [
+        _RENAMED.record("tools", sent, "repaired", before=sizes[sent], after=sizes[sent])
+        for sent in sorted(given_names.keys() & sizes.keys())
+    ]
     return Catalogue(
         functions=tuple(functions[name] for name in sorted(functions)),
         builtin=tuple(sorted(builtin, key=dumps)),
         shed=tuple(shed),
-        sizes={name: count(dumps(function)) for name, function in functions.items()},
+        sizes=sizes,
         own=frozenset(tool["name"] for tool in own),
         read_only=read_only,
+        given_names=given_names,
     )
 
 
-def _read_only_hints(definition: Any) -> dict[str, bool]:
-    """What an MCP tool, or each in a server's list, says about whether it changes anything."""
-    if not isinstance(definition, dict):
-        return {}
-    if isinstance(definition.get("tools"), list):
-        return {name: hint for tool in definition["tools"] for name, hint in _read_only_hints(tool).items()}
-    annotations = mapping(definition.get("annotations"))
+def _members(definition: Any) -> list[Wire]:
+    """The tools in an MCP server's list, or else the definition itself."""
+    if isinstance(mapping(definition).get("tools"), list):
+        return [member for tool in definition["tools"] for member in _members(tool)]
+    return [definition] if optional_field(definition, "name") else []
+
+
+def _read_only_hints(tool: Wire, sent: str) -> dict[str, bool]:
+    """What an MCP tool says about whether it changes anything. A history may call it by either name."""
+    annotations = mapping(tool.get("annotations"))
     hint = annotations.get("readOnlyHint", annotations.get("read_only_hint"))
-    return {str(definition.get("name")): hint} if isinstance(hint, bool) else {}
+    return dict.fromkeys((tool["name"], sent), hint) if isinstance(hint, bool) else {}

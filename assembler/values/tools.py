@@ -46,6 +46,7 @@ class Catalogue:
     sizes: Mapping[str, int]  # of each function, roughly
     own: frozenset[str]  # the names of those that the library offers
     read_only: Mapping[str, bool]  # by name, for the tools that say whether they change anything
+    given_names: Mapping[str, str] = field(default_factory=dict)  # of the renamed tools, by the name that is sent
     derived: Derived = field(default_factory=Derived, init=False, repr=False)
 
 

@@ -46,10 +46,6 @@ def chunks(text):
     return {"type": "document", "title": "Tides", "source": {"type": "content", "content": [text_block(text)]}}
 
 
-def resource(text):
-    return {"type": "resource", "resource": {"uri": "file:///Tides", "mimeType": "text/plain", "blob": b64(text)}}
-
-
 def input_file(text):
     return {"type": "input_file", "filename": "Tides.csv", "file_data": f"data:text/csv;base64,{b64(text)}"}
 
@@ -59,7 +55,7 @@ def inline(text):
 
 
 SHAPES = [
-    *[("anthropic", shape) for shape in (search_result, document, chunks, resource)],
+    *[("anthropic", shape) for shape in (search_result, document, chunks)],
     ("openai-responses", input_file),
     ("gemini", inline),
 ]

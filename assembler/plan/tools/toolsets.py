@@ -17,7 +17,7 @@ from assembler.providers.definitions import native_search, read_tool
 from assembler.providers.registry import meter_for
 from assembler.providers.tools import chosen_tools, declaration_of, is_search_tool
 from assembler.providers.wire import dumps
-from assembler.select.tool_search import best_tools, kinds_of
+from assembler.select.tool_search import best_tools, kinds_of, named_in
 from assembler.values.items import SEARCH_TOOL
 from assembler.values.messages import Unit
 from assembler.values.shed import Cause
@@ -30,6 +30,7 @@ _LARGEST_DEFAULT = 4000
 _FIRST_MATCHES = 6
 _FIRST_SHARE = 0.6  # of the room, so that the first search need not unload any of them
 _MATCHES_A_SEARCH = 5
+_LISTED_A_SEARCH = 10  # the model is told the names of those that are not loaded
 
 # These depend on a conversation as well as on a catalogue, so there may be any number of them.
 _toolsets: Cache[Toolset] = Cache()
@@ -38,6 +39,14 @@ _matches: Cache[tuple[str, ...]] = Cache()
 NO_TOOLS = Toolset(marshal.dumps([]), tokens=0)
 
 _DEFERRED = Cause("deferred", "it is loaded when the model searches for it")
+
+
+class Found(NamedTuple):
+    """The names that a search by the model matched, best first."""
+
+    loaded: list[str]
+    waiting: list[str]  # a search for fewer tools would load them
+    too_large: list[str]  # for the budget, even alone
 
 
 class _Deferral(NamedTuple):
@@ -85,11 +94,11 @@ class ToolPlanner(NamedTuple):
             yield from map(self._whole, levels)
             return
         deferral = self._deferral()
-        first = self._fitting(first_request, limit=_FIRST_MATCHES, room=int(deferral.room * _FIRST_SHARE))
+        first = self._fitting(self.search(first_request, _FIRST_MATCHES), room=int(deferral.room * _FIRST_SHARE))
         if deferral.is_native:
             # The provider loads tools into the history, so the list of tools never changes.
             units = ()
-        loaded = loaded_tools(units, first=first, search=self.matches, sizes=deferral.sizes, room=deferral.room)
+        loaded = loaded_tools(units, first=first, search=self._matches, sizes=deferral.sizes, room=deferral.room)
         # The sizes of single tools are estimates, so the whole list may still be a little over.
         while loaded and self._with(loaded, level=0).tokens > self.budget:
             del loaded[0]
@@ -109,19 +118,39 @@ class ToolPlanner(NamedTuple):
             _matches.put(key, names, estimate_bytes(query, objects=1))
         return names
 
-    def matches(self, query: str) -> list[str]:
-        """The tools that a search by the model finds, all of which it can then call."""
-        return self._fitting(query, limit=_MATCHES_A_SEARCH, room=self._deferral().room)
+    def found(self, query: str) -> Found:
+        """What a search by the model loads, and what it leaves."""
+        deferral = self._deferral()
+        loaded = self._matches(query)
+        # The next request gives up the same tools, if their sizes prove to be too low.
+        while loaded and self._with(loaded, level=0).tokens > self.budget:
+            loaded.pop()
+        left = [name for name in self._ranked(query) if name not in loaded]
+        too_large = [name for name in left if name in deferral.sizes and not self._fits_alone(name)]
+        return Found(loaded, waiting=[name for name in left if name not in too_large], too_large=too_large)
+
+    def _fits_alone(self, name: str) -> bool:
+        deferral = self._deferral()
+        return deferral.sizes[name] <= deferral.room and self._with([name], level=0).tokens <= self.budget
+
+    def _ranked(self, query: str) -> list[str]:
+        return list(dict.fromkeys([*named_in(query, self.catalogue.sizes), *self.search(query, _LISTED_A_SEARCH)]))
+
+    def _matches(self, query: str) -> list[str]:
+        limit = max(_MATCHES_A_SEARCH, len(named_in(query, self.catalogue.sizes)))
+        return self._fitting(self._ranked(query)[:limit], room=self._deferral().room)
 
     @property
     def _always(self) -> frozenset[str]:
         """The names of the tools that never wait to be searched for."""
-        return chosen_tools(self.spec.request) | self.spec.tools.always | self.catalogue.own
+        always = self.spec.tools.always
+        renamed = {sent for sent, given in self.catalogue.given_names.items() if given in always}
+        return chosen_tools(self.spec.request) | always | renamed | self.catalogue.own
 
-    def _fitting(self, query: str, *, limit: int, room: int) -> list[str]:
+    def _fitting(self, best_first: Sequence[str], *, room: int) -> list[str]:
         sizes = self._deferral().sizes
         names = []
-        for name in self.search(query, limit):
+        for name in best_first:
             if sizes.get(name, 0) <= room:
                 names.append(name)
                 room -= sizes.get(name, 0)
@@ -195,7 +224,7 @@ class ToolPlanner(NamedTuple):
         names = self.catalogue.sizes.keys()
         if SEARCH_TOOL in names:
             raise InputError(f"`tools.search` adds a tool named {SEARCH_TOOL!r}, and one has that name. Rename it.")
-        for name in sorted(self.spec.tools.always - names):
+        for name in sorted(self.spec.tools.always.difference(names, self.catalogue.given_names.values())):
             meant = nearest(name, names, cutoff=0.85)
             # One spec may serve catalogues that differ, so only a near miss is taken for a mistake.
             if meant and meant not in self.spec.tools.always:

@@ -98,6 +98,8 @@ def _result_block(path, block):
         yield f"{path}: an error result needs content"
     if not isinstance(block.get("content"), str):
         for k, inner in enumerate(block.get("content") or []):
+            if inner["type"] in ("audio", "resource", "resource_link"):
+                yield f"{path}.content.{k}: a result cannot hold a block of type {inner['type']}"
             yield from _block(f"{path}.content.{k}", inner)
             if inner.get("cache_control"):
                 yield f"{path}.content.{k}: cache_control belongs on a top-level block"

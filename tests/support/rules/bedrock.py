@@ -41,6 +41,8 @@ def _blocks(body):
     blocks = [block for message in body["messages"] for block in message["content"]]
     results = _held(blocks, "toolResult")
     blocks += [block for result in results for block in result["content"]] + body.get("system", []) + tools
+    if any(len(block) != 1 for result in results for block in result["content"]):
+        yield "messages: a block of a toolResult must have exactly one key"
     if results and not tools:
         yield "toolConfig: must be defined when using toolUse and toolResult content blocks"
     if any(not text.strip() for text in _held(blocks, "text")):
