@@ -122,17 +122,12 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
     functions: dict[str, Function] = {}
     builtin: list[Wire] = []
     shed: list[Shed] = []
-    read_only: dict[str, bool] = {}
-    names: dict[str, str] = {}
+    members: list[Wire] = []
     for position, definition in enumerate([*definitions, *own]):
         where = f"tools[{position}]"
         mended: list[str] = []
         definition = plain(definition, where, mended)
-        for member in _members(definition):
-            name, sent = member["name"], sent_name(member, spec.api)
-            read_only |= _read_only_hints(member, sent)
-            if names.setdefault(sent, name) != name:
-                raise InputError(f"The tools {names[sent]!r} and {name!r} would both be sent as {sent!r}. Rename one.")
+        members += _members(definition)
         for tool in read_tool(definition, spec.api, where):
             if not accepts_deferral(spec):
                 if not isinstance(tool, Function) and is_search_tool(tool):
@@ -149,6 +144,7 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
                 after = count(dumps(tool))
                 shed.append(Cause("invalid", reason).record("tools", tool.name, "repaired", before=before, after=after))
             if functions.get(tool.name, tool) != tool:
+                _given_names(members, spec.api)  # If renaming made the clash, this names both tools.
                 raise InputError(f"Two different tools are named {tool.name!r}. Rename one of them.")
             if tool.name in functions:
                 shed.append(_GIVEN_TWICE.record("tools", tool.name, "dropped", before=count(dumps(tool)), after=0))
@@ -156,7 +152,7 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
                 tokens = count(dumps(tool))
                 shed.append(_SURROGATES.record("tools", tool.name, "repaired", before=tokens, after=tokens))
             functions[tool.name] = tool
-    given_names = {sent: name for sent, name in names.items() if sent != name}
+    given_names = _given_names(members, spec.api)
     sizes = {name: count(dumps(function)) for name, function in functions.items()}
     shed += [
         _RENAMED.record("tools", sent, "repaired", before=sizes[sent], after=sizes[sent])
@@ -168,7 +164,7 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
         shed=tuple(shed),
         sizes=sizes,
         own=frozenset(tool["name"] for tool in own),
-        read_only=read_only,
+        read_only={name: hint for member in members for name, hint in _read_only_hints(member, spec.api).items()},
         given_names=given_names,
     )
 
@@ -180,8 +176,19 @@ def _members(definition: Any) -> list[Wire]:
     return [definition] if optional_field(definition, "name") else []
 
 
-def _read_only_hints(tool: Wire, sent: str) -> dict[str, bool]:
+def _given_names(tools: list[Wire], api: str) -> dict[str, str]:
+    """The caller's names for the tools that are sent under another, by that other name."""
+    names: dict[str, str] = {}
+    for tool in tools:
+        name = tool["name"]
+        sent = sent_name(tool, api)
+        if names.setdefault(sent, name) != name:
+            raise InputError(f"The tools {names[sent]!r} and {name!r} would both be sent as {sent!r}. Rename one.")
+    return {sent: name for sent, name in names.items() if sent != name}
+
+
+def _read_only_hints(tool: Wire, api: str) -> dict[str, bool]:
     """What an MCP tool says about whether it changes anything. A history may call it by either name."""
     annotations = mapping(tool.get("annotations"))
     hint = annotations.get("readOnlyHint", annotations.get("read_only_hint"))
-    return dict.fromkeys((tool["name"], sent), hint) if isinstance(hint, bool) else {}
+    return dict.fromkeys((tool["name"], sent_name(tool, api)), hint) if isinstance(hint, bool) else {}

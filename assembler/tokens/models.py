@@ -117,7 +117,8 @@ def served_on(model: Model, api: str) -> Model:
     rules = [rule for rule in _table()["platforms"] if rule.get("on", api) == api]
     fields = _fields(rules, name=model.name.lower(), version=model.version)
     fields.pop("on", None)
-    return replace(model, **fields | {"known": model.known})
+    fields["known"] = model.known
+    return replace(model, **fields)
 
 
 def retirement(name: str) -> datetime.date | None:

@@ -13,10 +13,11 @@ def converse(body, headers):
     yield from _turns(body["messages"])
     yield from _blocks(body)
     for message in body["messages"]:
-        yield from _for_model(body["modelId"], message["role"], message["content"])
+        yield from _results_for_model(body["modelId"], message["role"], message["content"])
+        yield from _other_blocks_for_model(body["modelId"], message["role"], message["content"])
 
 
-def _for_model(model, role, blocks):
+def _results_for_model(model, role, blocks):
     kinds = [kind for block in blocks for kind in block]
     if role == "user" and "toolResult" in kinds:
         beside = set(kinds) - {"toolResult", "cachePoint"}
@@ -27,6 +28,10 @@ def _for_model(model, role, blocks):
             yield "messages: the content of a toolResult is empty"
         if _held(result["content"], "image") and not re.search("claude|nova|llama4", model):
             yield "messages: this model takes no image in a toolResult"
+
+
+def _other_blocks_for_model(model, role, blocks):
+    kinds = [kind for block in blocks for kind in block]
     for thought in _held(_held(blocks, "reasoningContent"), "reasoningText"):
         if re.search(r"nova-(pro|lite|micro)|deepseek\.r1", model) or (
             "claude" in model and "signature" not in thought
