@@ -84,7 +84,7 @@ def _search(offer: Offer, query: object) -> str:
     if lines:
         lines.insert(0, "[These tools are now loaded. If one is gone later, search for it again.]")
     if found.waiting:
-        lines.append(f"[More match than one search loads. To load one, search its name: {', '.join(found.waiting)}.]")
+        lines.append(f"[Other tools match too. To load one, search its name: {', '.join(found.waiting)}.]")
     if found.too_large:
         lines.append(f"[These match, but are too large to load in the room for tools: {', '.join(found.too_large)}.]")
     return "\n".join(lines)

@@ -64,7 +64,7 @@ def test_a_catalogue_that_fits_is_sent_whole():
 
 def test_a_search_loads_every_tool_that_it_names_and_changes_the_tools_once():
     searched = called([ASK], "search_tools", query="rename a playlist")
-    named = [line[2:].split(":")[0] for line in searched[-1]["content"].splitlines()[1:]]
+    named = [line[2:].split(":")[0] for line in searched[-1]["content"].splitlines() if line.startswith("- ")]
     used = called(searched, "rename_playlist")
 
     assert "rename_playlist" not in sent(context_for([ASK]))

@@ -41,7 +41,8 @@ def written(context):
     for turn in context.layout.turns:
         message = getattr(turn, "message", None)
         if message:
-            found += [(result.call.name, result.text) for result in message.results]
+            # Converse gets these words for an empty result, which some of its models refuse.
+            found += [(result.call.name, result.text or "[The tool gave no output.]") for result in message.results]
             found += [message.text] if message.text.strip() else []
             found += [(call.name, json.loads(call.arguments)) for call in message.calls]
     return found

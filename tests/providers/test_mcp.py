@@ -104,7 +104,7 @@ def test_a_search_loads_what_it_names_and_says_what_it_left():
     query = {"query": ", ".join([*wanted, "flood_all"])}
     keys = {"search": True, "always": ["gate.199"]}
     answer = build("openai-chat", [user("Go.")], tools, **keys).answer("search_tools", query)
-    assert "More match" in answer and answer.endswith("too large to load in the room for tools: flood_all.]")
+    assert "Other tools match" in answer and answer.endswith("too large to load in the room for tools: flood_all.]")
     after = build("openai-chat", [user("Go."), *tool_round(1, answer, "search_tools", query)], tools, **keys)
     assert {*wanted, "gate_199"} <= {entry["function"]["name"] for entry in after.request["tools"]}
 
