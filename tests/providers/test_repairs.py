@@ -82,7 +82,7 @@ def test_an_old_draft_means_the_same_once_rewritten(api):
         ("anthropic", tool({"anyOf": [CARD, {"properties": {"n": {"$ref": "#/anyOf/0/properties/number"}}}]})),
         ("openai-chat", tool({"properties": {"note": TEXT}, "additionalProperties": False}, strict=True)),
         ("openai-responses", tool(CARD, strict=True)),
-        ("openai-chat", tool(CARD, name="pay now")),
+        ("openai-chat", tool(CARD, name="pay:now")),
         ("openai-chat", {"name": "pay.now", "parameters": CARD}),
         ("anthropic", tool(CARD, name="pay" * 50)),
     ],
