@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from assembler import shed_log, tracing
 from assembler.context import Context, Invocation
 from assembler.errors import ContextOverflowError, InputError
 from assembler.history.note import Note
-from assembler.history.summaries import Run, Store, Summarize, run_async, run_sync
+from assembler.history.summaries import Store, Summarize
+from assembler.offloop import ask, off_loop
 from assembler.plan import account, overflow
 from assembler.plan.ladder import Plan
 from assembler.plan.lower_limit import limited
 from assembler.plan.request_planner import Planner
-from assembler.plugins import Rank, Ranker, Reduce, Reducer, Scope
+from assembler.plugins import Rank, Ranker, RankError, Reduce, Reducer, Scope
 from assembler.providers.writer import RequestWriter
 from assembler.sources import Content, read_content
 from assembler.spec import current_spec
@@ -24,6 +26,7 @@ from assembler.spec.per_call import with_request
 from assembler.values.layout import Layout
 from assembler.values.messages import Wire
 from assembler.values.plain import plain
+from assembler.values.shed import Shed
 from assembler.values.spec import Spec, SpecSource
 
 Inputs = Mapping[str, Any] | None
@@ -105,64 +108,59 @@ class Assembler:
 
         Raises SpecError, InputError, or ContextOverflowError when protected content does not fit.
         """
-        return run_sync(self._run(inputs, request=request, labels=labels, limit=limit, loop=None), self.summarize)
+        spec = limited(with_request(self.compiled(), request), limit)
+        labels = _checked_labels(labels)
+        with tracing.call_span(spec, labels) as span:
+            try:
+                context = self._stages(spec, Invocation(self, inputs, request), labels=labels)
+            except ContextOverflowError as error:
+                shed_log.overflow(spec, inputs or {}, error, labels)
+                raise
+            if span:
+                tracing.describe(span, context)
+        return context
 
     async def assemble_async(
         self, inputs: Inputs = None, *, request: Request = None, labels: Labels = None, limit: int | None = None
     ) -> Context:
-        """The same as `assemble`, with a `summarize` that may be async."""
-        import asyncio
-
-        return await run_async(
-            self._run(inputs, request=request, labels=labels, limit=limit, loop=asyncio.get_running_loop()),
-            self.summarize,
-        )
+        """The same as `assemble`, off the event loop, and with plug-ins that may be async."""
+        return await off_loop(self.assemble, inputs, request=request, labels=labels, limit=limit)
 
     def preview(self, inputs: Inputs = None, *, labels: Labels = None) -> Context:
         """A context that is only looked at: no summariser is called, and nothing is logged."""
         with shed_log.muted():
             return self._variant(summarize=None).assemble(inputs, labels=labels)
 
-    def _run(
-        self, inputs: Inputs, *, request: Request, labels: Labels, limit: int | None, loop: object
-    ) -> Run[Context]:
-        spec = limited(with_request(self.compiled(), request), limit)
-        labels = _checked_labels(labels)
-        with tracing.call_span(spec, labels) as span:
-            try:
-                context = yield from self._stages(spec, Invocation(self, inputs, request), labels=labels, loop=loop)
-            except ContextOverflowError as error:
-                yield from shed_log.overflow(spec, inputs or {}, error, labels, loop=loop)
-                raise
-            if span:
-                tracing.describe(span, context)
-        return context
-
-    def _stages(self, spec: Spec, source: Invocation, *, labels: Mapping[str, str | int], loop: object) -> Run[Context]:
+    def _stages(self, spec: Spec, source: Invocation, *, labels: Mapping[str, str | int]) -> Context:
         content = read_content(spec, source.inputs, self.memory)
         writer = RequestWriter(spec, content.meter)
         scope = Scope(self._owner, labels=repr(sorted(labels.items())))
-        ranker = Ranker(self.rank, scope) if self.rank else None
+        ranker = Ranker(partial(ask, "rank", self.rank), scope) if self.rank else None
         reducer = Reducer(self.reduce, scope) if self.reduce else None
-        planner = Planner(writer, content, ranker=ranker, reducer=reducer)
-        fitted = yield from self._fit(content, planner, writer, scope=scope, loop=loop)
+        failures = []
+        try:
+            planner = Planner(writer, content, ranker=ranker, reducer=reducer)
+            fitted = self._fit(content, planner, writer, scope=scope)
+        except RankError as error:
+            # The whole plan is made without it, so a call waits for one timeout at most.
+            failures.append(error.record())
+            planner = Planner(writer, content, ranker=None, reducer=reducer)
+            fitted = self._fit(content, planner, writer, scope=scope)
         planner.save_checkpoints()
 
-        context = _context(fitted, content, planner, writer, source=source, labels=labels)
-        is_news = fitted.note.is_news or account.is_news(content, fitted.plan)
-        yield from shed_log.assembled(context, content.bound.values, is_news=is_news, loop=loop)
+        context = _context(fitted, content, planner, writer, failures=failures, source=source, labels=labels)
+        is_news = bool(failures) or fitted.note.is_news or account.is_news(content, fitted.plan)
+        shed_log.assembled(context, content.bound.values, is_news=is_news)
         return context
 
-    def _fit(
-        self, content: Content, planner: Planner, writer: RequestWriter, *, scope: Scope, loop: object
-    ) -> Run[_Fitted]:
+    def _fit(self, content: Content, planner: Planner, writer: RequestWriter, *, scope: Scope) -> _Fitted:
         """A plan is made from the sums of parts. If the written request proves larger, the next plan is leaner."""
         spec = writer.spec
         for plan in planner.plans():
             history_note = Note("")
             if planner.history:
                 store = Store(self.summarize, self.summaries, scope) if self.summarize else None
-                history_note = yield from planner.history.note(plan.history, store, writer, loop=loop)
+                history_note = planner.history.note(plan.history, store, writer)
             layout = planner.layout(plan, history_note.text)
             writer.check_ending(layout.turns, layout.system)
             request, tokens = writer.request(layout, plan.tools)
@@ -181,6 +179,7 @@ def _context(
     planner: Planner,
     writer: RequestWriter,
     *,
+    failures: Sequence[Shed],
     source: Invocation,
     labels: Mapping[str, str | int],
 ) -> Context:
@@ -198,7 +197,7 @@ def _context(
         request=fitted.request,
         tokens=best_estimate,
         tiers=tiers,
-        shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *fitted.note.shed),
+        shed=(*account.shed_records(content, plan), *planner.compaction_cuts, *fitted.note.shed, *failures),
         step=plan.history.fold.step.number if plan.history.fold.step else 0,
         step_reason=plan.step_reason,
         room=plan.room,
@@ -256,8 +255,17 @@ async def assemble_async(
     labels: Labels = None,
     limit: int | None = None,
 ) -> Context:
-    """The same as `assemble`, with a `summarize` that may be async."""
-    assembler = Assembler(
-        current_spec(spec), summarize=summarize, summaries=summaries, memory=memory, rank=rank, reduce=reduce
+    """The same as `assemble`, off the event loop, and with plug-ins that may be async."""
+    return await off_loop(
+        assemble,
+        spec,
+        inputs,
+        summarize=summarize,
+        summaries=summaries,
+        memory=memory,
+        rank=rank,
+        reduce=reduce,
+        request=request,
+        labels=labels,
+        limit=limit,
     )
-    return await assembler.assemble_async(inputs, request=request, labels=labels, limit=limit)

@@ -11,6 +11,7 @@ from assembler.caches import cached_property
 from assembler.debug import record
 from assembler.debug.record import ItemReport
 from assembler.errors import InputError
+from assembler.offloop import off_loop
 from assembler.plan.account import Offer, SentDocument, TierUse, sent_documents
 from assembler.plan.lower_limit import limit_after
 from assembler.providers import provider_for
@@ -117,11 +118,15 @@ class Context:
         """The result of the model's call to any tool that the library offers, or None if the tool is the caller's."""
         return calls.answer(self.spec, self._offer, self.shed, name=name, arguments=arguments)
 
+    async def answer_async(self, name: str, arguments: Mapping[str, Any] | str) -> str | None:
+        """The same as `answer`, off the event loop, and with a `rank` that may be async."""
+        return await off_loop(self.answer, name, arguments)
+
     def search_tools(self, query: str, limit: int = 10) -> list[str]:
         """The names of the best tools in the catalogue for a query, whether or not they were sent."""
         if not isinstance(query, str) or not isinstance(limit, int) or limit < 0:
             raise InputError("`search_tools` takes a query as text, and a `limit` of zero or more.")
-        return list(self._offer.tool_planner.search(query, limit))
+        return calls.find_tools(self._offer, lambda planner: planner.search(query, limit))
 
     def fetch(self, id: str, page: int = 1, query: str | None = None, range: str | None = None) -> str:
         """An item's original, by page, query or range. It answers a model, so it explains where it might raise."""
@@ -148,7 +153,7 @@ class Context:
         )
 
     async def refit_async(self, error: BaseException) -> Context:
-        """The same as `refit`, with a `summarize` that may be async."""
+        """The same as `refit`, off the event loop, and with plug-ins that may be async."""
         limit = self._limit_after(error)
         return await self._assembler().assemble_async(
             self._source.inputs, request=self._source.request, labels=self.labels, limit=limit

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache, estimate_bytes
 from assembler.errors import InputError
+from assembler.offloop import ask
 from assembler.values.messages import Result
 from assembler.values.plain import mend, parsed
-from assembler.values.shed import Cause
+from assembler.values.shed import Cause, Shed
 
 
 class Scope(NamedTuple):
@@ -32,26 +33,45 @@ class ToolResult(NamedTuple):
     arguments: Any  # a mapping, or text for a tool that takes free text
 
 
-Rank = Callable[[str, list[str]], Sequence[float]]
-Reduce = Callable[[ToolResult, int], str | None]
+Rank = Callable[[str, list[str]], Sequence[float] | Awaitable[Sequence[float]]]
+Reduce = Callable[[ToolResult, int], str | Awaitable[str | None] | None]
 
 _scores: Cache[tuple[float, ...]] = Cache()
 _reductions: Cache[tuple[str | None]] = Cache()
 
 
-class Ranker:
+class RankError(Exception):
+    """`rank` raised. This unwinds all that was being made from its scores, so that none of that is remembered."""
+
+    def __init__(self, error: Exception, tier: str) -> None:
+        super().__init__(f"`rank` raised {type(error).__name__}, so words were matched instead")
+        self._tier = tier
+
+    def record(self) -> Shed:
+        """The failure, for the shed log."""
+        return Cause("ranker-failed", str(self)).record(self._tier, "rank", "repaired", before=0, after=0)
+
+
+class Ranker(NamedTuple):
     """A `rank` function, whose answers are checked and remembered."""
 
-    def __init__(self, function: Rank, scope: Scope) -> None:
-        self._function = function
-        self.identity = scope
+    function: Callable[[str, list[str]], object]  # returns what it would raise, as `ask` does
+    identity: Scope
+    tier: str = "retrieved"  # where a failure is logged
+
+    def for_tier(self, tier: str) -> Ranker:
+        """The same ranker, at work on another tier."""
+        return self._replace(tier=tier)
 
     def __call__(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """A score for each text, of which a higher one is more relevant to the query."""
         key = self.identity, query, tuple(texts)
         scores = _scores.get(key)
         if scores is None:
-            scores = _checked(self._function(query, list(texts)), expected=len(texts))
+            answer = self.function(query, list(texts))
+            if isinstance(answer, Exception):
+                raise RankError(answer, self.tier)
+            scores = _checked(answer, expected=len(texts))
             _scores.put(key, scores, estimate_bytes(query, *texts, objects=len(texts)))
         return scores
 
@@ -72,10 +92,10 @@ class Reducer:
         known = _reductions.get(key)
         if known:
             return known[0], None
-        try:
-            text = self._function(ToolResult(result.text, call.name, parsed(call.arguments)), max_tokens)
-        except Exception as error:
-            reason = f"the result was over its cap, and `reduce` raised {type(error).__name__}, so it got the usual cut"
+        question = ToolResult(result.text, call.name, parsed(call.arguments))
+        text = ask("reduce", self._function, question, max_tokens)
+        if isinstance(text, Exception):
+            reason = f"the result was over its cap, and `reduce` raised {type(text).__name__}, so it got the usual cut"
             return None, Cause("reducer-failed", reason)
         if text is not None and not isinstance(text, str):
             raise InputError(f"`reduce` returned a {type(text).__name__}. Return text, or None for the built-in cut.")

@@ -13,8 +13,7 @@ from typing import Any
 from assembler.context import Context
 from assembler.debug.record import Record, heading
 from assembler.errors import AssemblerError, ContextOverflowError
-from assembler.history.summaries import Run
-from assembler.history.summaries.asking import Wait
+from assembler.offloop import waiting
 from assembler.providers.registry import meter_for
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
@@ -39,7 +38,7 @@ def is_muted() -> bool:
     return _muted.get()
 
 
-def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool, *, loop: object) -> Run[None]:
+def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool) -> None:
     """Log a call that made a request. Its shedding is a warning only if it is news."""
     if _muted.get():
         return
@@ -48,12 +47,12 @@ def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool, *, loo
     spec = context.spec
     if spec.log:
         record = context.to_dict(content=spec.log_content)
-        yield from _write_record(record, path=spec.log, spec=spec, inputs=inputs, loop=loop)
+        _write_record(record, path=spec.log, spec=spec, inputs=inputs)
 
 
 def overflow(
-    spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError, labels: Mapping[str, str | int], *, loop: object
-) -> Run[None]:
+    spec: Spec, inputs: Mapping[str, Any], error: ContextOverflowError, labels: Mapping[str, str | int]
+) -> None:
     """Log a call that made no request, because its protected content did not fit."""
     if _muted.get() or not spec.log:
         return
@@ -66,7 +65,7 @@ def overflow(
         "available": error.available,
         "largest": [{"id": name, "tokens": tokens} for name, tokens in error.largest],
     }
-    yield from _write_record(record, path=spec.log, spec=spec, inputs=inputs, loop=loop)
+    _write_record(record, path=spec.log, spec=spec, inputs=inputs)
 
 
 def _report_shedding(context: Context, level: int) -> None:
@@ -86,20 +85,12 @@ def _report_shedding(context: Context, level: int) -> None:
     logger.log(level, message, name, context.tokens, context.limit, summary, extra=details)
 
 
-def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str, Any], loop: object) -> Run[None]:
+def _write_record(record: Record, *, path: str, spec: Spec, inputs: Mapping[str, Any]) -> None:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     # The version and the time come first, because the commands know a log by how it starts.
     record = {"version": record["version"], "time": time, **record, "inputs": _input_sizes(spec, inputs)}
-    if loop is None:
+    with waiting():
         _save(record, path=path, spec=spec)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    # The wait for the lock gets a thread of its own, because the loop needs its default pool to look up hosts.
-    executor = ThreadPoolExecutor(max_workers=1)
-    saved = executor.submit(_save, record, path=path, spec=spec)
-    executor.shutdown(wait=False)
-    yield Wait(saved)
 
 
 def _save(record: Record, *, path: str, spec: Spec) -> None:

@@ -10,7 +10,20 @@ from importlib.metadata import version
 
 import assembler
 from assembler import caches
-from benchmarks import accuracy, conversion, cuts, evidence, interfaces, long_chats, loops, scale, speed, tools, windows
+from benchmarks import (
+    accuracy,
+    conversion,
+    cuts,
+    evidence,
+    interfaces,
+    long_chats,
+    loops,
+    scale,
+    speed,
+    stalls,
+    tools,
+    windows,
+)
 
 PEERS = [
     "langchain-core",
@@ -39,6 +52,7 @@ parts = {
     "conversations": scale.conversations,  # first, as it reports the peak memory of this process
     "scale": scale.main,
     "speed": lambda: speed.main(recorded),
+    "stalls": stalls.main,
     "cuts": cuts.main,
     "tools": tools.main,
     "conversion": conversion.main,

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from assembler.errors import InputError
 from assembler.plan.account import Offer
+from assembler.plan.tools.toolsets import ToolPlanner
+from assembler.plugins import RankError
 from assembler.select.sentences import sentences
 from assembler.sources.memory import MemoryFile
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
@@ -13,6 +17,8 @@ from assembler.values.plain import parsed
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
+
+logger = logging.getLogger("assembler")
 
 _REQUIRED = {FETCH_TOOL: ("id",), REMEMBER_TOOL: ("key", "value"), SEARCH_TOOL: ("query",)}
 
@@ -53,6 +59,17 @@ def forget(offer: Offer, key: object) -> str:
     return "[No note has that key, so nothing changed.]"
 
 
+def find_tools(offer: Offer, search: Callable[[ToolPlanner], Sequence[str]]) -> list[str]:
+    """What a search finds, by matching words if `rank` fails. The shed log is written by now, so that is a warning."""
+    planner = offer.tool_planner
+    try:
+        return list(search(planner))
+    except RankError as error:
+        record = error.record()
+        logger.warning("%s: %s (%s)", planner.spec.name, record.reason, record.code)
+        return list(search(replace(planner, ranker=None)))
+
+
 def _notes(offer: Offer) -> MemoryFile:
     if len(offer.memories) != 1:
         raise InputError(f"This context has {len(offer.memories)} memory files. `remember` needs one `memory` entry.")
@@ -76,7 +93,7 @@ def _search(offer: Offer, query: object) -> str:
         return "[Nothing was loaded. Use the tool search that is among your tools.]"
     if not planner.defers:
         return "[Every tool is already loaded.]"
-    names = planner.matches(query)
+    names = find_tools(offer, lambda tools: tools.matches(query))
     if not names:
         return "[No tool that can be loaded matches that. Try other words for the action, or for what it acts on.]"
     descriptions = {function.name: function.description or "" for function in planner.catalogue.functions}

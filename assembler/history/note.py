@@ -93,7 +93,8 @@ class Notes:
             count = self._editor.count
             max_tokens = room - count(block(_RECALL_HEADING, "recalled", "…")) - _JOINING_TOKENS
             shown = [note, *map(str, earlier)]
-            passages = recall(self._story(), question, shown=shown, max_tokens=max_tokens, count=count, rank=ranker)
+            rank = ranker.for_tier("history") if ranker else None
+            passages = recall(self._story(), question, shown=shown, max_tokens=max_tokens, count=count, rank=rank)
             return block(_RECALL_HEADING, "recalled", passages)
 
         return self._step.derived("recall", (question, room, note, ranker and ranker.identity), write)

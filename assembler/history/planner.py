@@ -11,7 +11,7 @@ from assembler.history.editing import Clearing, EditedUnit, Editor, PlannedUnit,
 from assembler.history.media_step import MediaBudget
 from assembler.history.note import Note, Notes, Question, marker
 from assembler.history.stepping import UNSTARTED, Fold, Policy, fold
-from assembler.history.summaries import Run, Store, Summariser
+from assembler.history.summaries import Store, Summariser
 from assembler.plugins import Ranker, Scope
 from assembler.providers.writer import RequestWriter
 from assembler.values.layout import PlannedMessage
@@ -187,7 +187,7 @@ class HistoryPlanner:
             excess += plan.tokens - goal
         return self._with_cap(plan, floor)
 
-    def note(self, plan: HistoryPlan, store: Store | None, writer: RequestWriter, *, loop: object) -> Run[Note]:
+    def note(self, plan: HistoryPlan, store: Store | None, writer: RequestWriter) -> Note:
         """The message that stands for what a plan sheds. With a `store`, it holds the summary of the caller's model."""
         step = plan.fold.step
         if not (step and step.dropped and plan.note_room):
@@ -198,7 +198,7 @@ class HistoryPlanner:
         summariser = Summariser(
             store, step=step, units=self._units, room=plan.note_room, editor=self.editor, writer=writer
         )
-        summary = yield from summariser.summary(loop=loop)
+        summary = summariser.summary()
         return Note(notes.note(plan.note_room, summary=summary), shed=summariser.records, is_news=summariser.has_news)
 
     def recalled(self, plan: HistoryPlan, *, note: str, task: str, ranker: Ranker | None) -> str | None:

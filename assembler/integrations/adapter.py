@@ -13,6 +13,7 @@ from assembler.context import Context
 from assembler.errors import InputError
 from assembler.integrations.hosting import SYSTEM_PROMPT, Host, hosted, own_tools
 from assembler.integrations.outgoing import Outgoing, outgoing_of
+from assembler.offloop import off_loop
 from assembler.plan.tools.toolsets import ToolPlanner
 from assembler.providers.definitions import read_tool, tool_name
 from assembler.providers.wire import dumps, mapping
@@ -112,19 +113,17 @@ class Adapter:
 
     def fit(self, call: ModelCall, values: RunValues, *, limit: int | None = None) -> FittedCall:
         """Assemble a call, and say what to do with the framework's messages."""
-        spec, inputs = self._prepare(call, values)
-        context = self.assembler._variant(spec=spec).assemble(inputs, labels=values.labels, limit=limit)
+        fitted = self._fitted(call, values, limit)
         if self.on_context is not None:
-            _not_awaitable(self.on_context(context), "on_context")
-        return FittedCall(context, *outgoing_of(context.layout))
+            _not_awaitable(self.on_context(fitted.context), "on_context")
+        return fitted
 
     async def fit_async(self, call: ModelCall, values: RunValues, *, limit: int | None = None) -> FittedCall:
-        """The same as `fit`, with plug-ins and a callback that may be async."""
-        spec, inputs = self._prepare(call, values)
-        context = await self.assembler._variant(spec=spec).assemble_async(inputs, labels=values.labels, limit=limit)
+        """The same as `fit`, off the event loop, and with plug-ins and a callback that may be async."""
+        fitted = await off_loop(self._fitted, call, values, limit)
         if self.on_context is not None:
-            await _awaited(self.on_context(context))
-        return FittedCall(context, *outgoing_of(context.layout))
+            await _awaited(self.on_context(fitted.context))
+        return fitted
 
     def rebuild_context(
         self, values: RunValues, history: Sequence[Any] = _PLACEHOLDER_HISTORY, tools: Sequence[Wire] = ()
@@ -134,6 +133,11 @@ class Adapter:
         assert spec.history
         spec = replace(spec, history=replace(spec.history, unanswered="close"))
         return self.assembler._variant(spec=spec).preview(inputs, labels=values.labels)
+
+    def _fitted(self, call: ModelCall, values: RunValues, limit: int | None) -> FittedCall:
+        spec, inputs = self._prepare(call, values)
+        context = self.assembler._variant(spec=spec).assemble(inputs, labels=values.labels, limit=limit)
+        return FittedCall(context, *outgoing_of(context.layout))
 
     def _prepare(self, call: ModelCall, values: RunValues) -> tuple[Spec, Mapping[str, Any]]:
         source = self.assembler.compiled()

@@ -22,6 +22,7 @@ from assembler.integrations.adapter import (
 )
 from assembler.integrations.hosting import Host, OutputSettings
 from assembler.integrations.outgoing import KeptMessage, Outgoing
+from assembler.offloop import off_loop
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.definitions import tool_name
 from assembler.providers.tools import is_search_tool
@@ -115,7 +116,7 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
         """The same as `wrap_model_call`, for an async run."""
         request = self._with_one_search(request)
         values = await self._adapter.values_async(request.state, request.runtime)
-        call = _model_call(request)
+        call = await off_loop(_model_call, request)
         limit = _limits(request).get(model_name(request))
         fitted = await self._adapter.fit_async(call, values, limit=limit)
         try:
@@ -124,7 +125,7 @@ class AssemblerMiddleware(AgentMiddleware[_State, Any, Any]):
             limit = fitted.context._limit_after(error)
             fitted = await self._adapter.fit_async(call, values, limit=limit)
             response = await handler(_fitted_request(request, fitted))
-        return _with_state(request, fitted, response, ours=self._adapter.tools, limit=limit)
+        return await off_loop(_with_state, request, fitted, response, ours=self._adapter.tools, limit=limit)
 
     def _with_one_search(self, request: Request) -> Request:
         """With `tools.search`, ours takes the place of the provider's, and finds the tools deferred to that too."""
@@ -326,7 +327,8 @@ def _own_tool(adapter: Adapter, definition: Wire) -> BaseTool:
         page = saved_page(runtime, arguments)
         if page:
             return page
-        return answer_afresh(runtime, arguments, await adapter.values_async(runtime.state, runtime))
+        values = await adapter.values_async(runtime.state, runtime)
+        return await off_loop(answer_afresh, runtime, arguments, values)
 
     return StructuredTool(
         name=name,

@@ -25,6 +25,7 @@ from assembler.integrations.adapter import (
 )
 from assembler.integrations.hosting import Host, OutputSettings
 from assembler.integrations.outgoing import with_safe_texts
+from assembler.offloop import off_loop
 from assembler.providers import provider_for
 from assembler.providers.intake import prepare_native
 from assembler.providers.media import replace_attachments
@@ -145,13 +146,14 @@ class AssemblerFilter:
     async def _answer(self, run: ToolContext[Any], arguments: str) -> str:
         if run.tool_name == REMEMBER_TOOL:
             values = await self._adapter.values_async(run.context, run.agent)
-            return answer(self._adapter.rebuild_context(values), run.tool_name, arguments)
+            context = await off_loop(self._adapter.rebuild_context, values)
+            return await off_loop(answer, context, run.tool_name, arguments)
         turn = _latest_turn.get()
         is_filtered = run.run_config is not None and run.run_config.call_model_input_filter is not None
         if turn is not None and is_filtered:
             this_run = self._run_identity(run.agent, run.context)
             if all(then is now for then, now in zip(turn.run, this_run, strict=True)):
-                return answer(turn.context, run.tool_name, arguments)
+                return await off_loop(answer, turn.context, run.tool_name, arguments)
         return "[Nothing was read: this call did not follow a filtered request.]"
 
     def _run_identity(self, agent: object, context: object) -> tuple[object, ...]:

@@ -24,6 +24,7 @@ from assembler.integrations.adapter import (
 )
 from assembler.integrations.hosting import Host, OutputSettings
 from assembler.integrations.outgoing import KeptMessage
+from assembler.offloop import off_loop
 from assembler.providers import provider_for
 from assembler.providers.codec import NO_RESULT
 from assembler.providers.wire import dumps
@@ -119,7 +120,8 @@ class AssemblerCapability(AbstractCapability[Any]):
         parameters = request.model_request_parameters
         prompts, messages = _split_system_prompt(request.messages)
         instructions = [*prompts, *(parameters.instruction_parts or ())]
-        call = _model_call(request, messages, instructions, api=self._adapter.assembler.compiled().api)
+        assembler = self._adapter.assembler
+        call = await off_loop(lambda: _model_call(request, messages, instructions, api=assembler.compiled().api))
         values = await self._adapter.values_async(ctx)
         fitted = await self._adapter.fit_async(call, values, limit=self._limits.get(request.model.model_id))
         self._latest = fitted.context
@@ -156,8 +158,9 @@ class AssemblerCapability(AbstractCapability[Any]):
         if context is None:  # The run resumed at this call.
             _, messages = _split_system_prompt(ctx.messages)
             tools = [_definition(tool) for tool in ctx.tools.values()] if ctx.tool_name == SEARCH_TOOL else []
-            context = self._adapter.rebuild_context(await self._adapter.values_async(ctx), history(messages), tools)
-        return answer(context, ctx.tool_name or "", arguments)
+            values = await self._adapter.values_async(ctx)
+            context = await off_loop(self._adapter.rebuild_context, values, history(messages), tools)
+        return await off_loop(answer, context, ctx.tool_name or "", arguments)
 
 
 def _split_system_prompt(

@@ -57,7 +57,10 @@ def by_relevance(items: Sequence[Item], query: str, ranker: Ranker | None) -> Se
     files = [item for item in items if item.globbed]
     if len(files) < 2 or not query:
         return items
-    scores = ranker(query, [file.whole for file in files]) if ranker else _lexical_scores(files, query)
+    if ranker:
+        scores = ranker.for_tier(files[0].tier)(query, [file.whole for file in files])
+    else:
+        scores = _lexical_scores(files, query)
     order = sorted(range(len(files)), key=lambda index: -scores[index])
     best_first = iter([files[index] for index in order])
     return [next(best_first) if item.globbed else item for item in items]

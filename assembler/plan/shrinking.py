@@ -133,7 +133,8 @@ class TierShrinker(NamedTuple):
             if item.kind == "memory":
                 body = newest_notes(item.text, max_tokens, self.count, source=source)
             else:
-                body = cut(item.text, CutRequest(max_tokens, self.count, source, question=self.query, rank=self.ranker))
+                rank = self.ranker.for_tier(item.tier) if self.ranker else None
+                body = cut(item.text, CutRequest(max_tokens, self.count, source, question=self.query, rank=rank))
             text = f"{item.opening}{body}{item.closing}"
             if body and self._tokens(text) <= room:
                 return _changed(planned, "cut", cause, text=text, tokens=self._tokens(text))

@@ -36,6 +36,7 @@ Code = Literal[
     "summariser-failed",
     "store-failed",
     "reducer-failed",
+    "ranker-failed",
 ]
 
 

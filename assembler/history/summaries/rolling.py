@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from assembler.history.editing import Editor
 from assembler.history.stepping import Step
-from assembler.history.summaries.asking import SummaryRequest, Wait, land, take_off
 from assembler.history.summaries.stores import (
     NOTHING,
     Coverage,
@@ -18,6 +16,7 @@ from assembler.history.summaries.stores import (
     fingerprint,
     under_any_budget,
 )
+from assembler.offloop import ask
 from assembler.providers.writer import RequestWriter
 from assembler.select.cutting import CutRequest, cut
 from assembler.select.markers import pointer
@@ -36,7 +35,7 @@ class _Piece(NamedTuple):
 
 
 class Summariser:
-    """Gets the summary for one step. It yields what it needs, so that sync and async callers share every line."""
+    """Gets the summary for one step."""
 
     def __init__(
         self, store: Store, *, step: Step, units: Sequence[Unit], room: int, editor: Editor, writer: RequestWriter
@@ -66,8 +65,8 @@ class Summariser:
         """Whether any of that happened in this call. A failure is recorded on every turn until the next step."""
         return bool(self._store.faults) or (self._asked and bool(self._records))
 
-    def summary(self, *, loop: object) -> Generator[SummaryRequest | Wait, object, str]:
-        """Is sent what the function returned or raised, for each question. `loop` is the running event loop."""
+    def summary(self) -> str:
+        """The summary of all that the step has shed, or of as much as the summariser got through."""
         stored = self._store.get(self._digest)
         if stored is not None:
             return self._fitted(stored, self._most_stored)
@@ -78,14 +77,8 @@ class Summariser:
         for piece in self._pieces(units, covered.rest(len(units)), previous=text):
             still_missing = {place for place in covered.rest(len(units)) if place > piece.last}
             target = coverage_of(set(range(len(units))) - still_missing, fingerprints)
-            # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
-            # So has each process, because a forked child inherits the flights but not the threads that would land them.
-            flight = self._store.place, target.digest, loop, os.getpid()
-            yield from take_off(flight)
-            try:
-                written = yield from self._write(SummaryRequest(text, piece.messages, self._max_tokens), target)
-            finally:
-                land(flight)
+            with self._store.writing(target.digest):
+                written = self._write(text, piece.messages, target)
             if written is None:
                 # The work log covers what the summary misses, so it needs its half.
                 return self._fitted(text, self._max_tokens)
@@ -93,7 +86,7 @@ class Summariser:
             text = written
         return self._fitted(text, self._most_stored)
 
-    def _write(self, question: SummaryRequest, target: Coverage) -> Generator[SummaryRequest, object, str | None]:
+    def _write(self, previous: str, messages: list[Wire], target: Coverage) -> str | None:
         """The summary of `target`, stored as it is paid for so that a cancelled call keeps it. None on a failure."""
         stored = self._store.get(target.digest)
         if stored is not None:
@@ -106,7 +99,7 @@ class Summariser:
         cause = "had failed at this step"
         if self._store.get(failure) is None:
             self._asked = True
-            answer = yield question
+            answer = ask("summarize", self._store.summarize, previous, messages, self._max_tokens)
             if isinstance(answer, str) and answer.strip():
                 return self._store.add(target.digest, self._fitted(mend(answer), self._max_tokens))
             self._store.add(failure, _FAILED)

@@ -5,14 +5,20 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from collections.abc import Collection, Hashable, MutableMapping, Sequence
+import os
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, MutableMapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache
+from assembler.offloop import calling_loop, waiting
 from assembler.plugins import Scope
 from assembler.values.messages import Unit
 from assembler.values.plain import mend
+
+Summarize = Callable[[str, list[Any], int], str | Awaitable[str]]
 
 logger = logging.getLogger("assembler")
 
@@ -22,6 +28,7 @@ _KEY_FORMAT = 2
 _in_process: Cache[str] = Cache(share=1 / 8)
 # The scope that last paid for each summary. It holds no answer, and serves only to explain a second payment.
 _payers: Cache[Scope] = Cache()
+_flights: dict[Hashable, Future[None]] = {}
 
 
 class Coverage(NamedTuple):
@@ -89,19 +96,30 @@ def under_any_budget(units: Sequence[Unit], fingerprints: Sequence[bytes]) -> li
 class Store:
     """One summariser's entries, for one call. A fault of the caller's mapping is logged, and never raised."""
 
-    def __init__(self, summarize: object, mapping: MutableMapping[str, Any] | None, scope: Scope) -> None:
+    def __init__(self, summarize: Summarize, mapping: MutableMapping[str, Any] | None, scope: Scope) -> None:
+        self.summarize = summarize
         self._mapping = mapping
         self._name = _name_of(summarize)
         self._scope = scope
         self._has_warned = False
         self.faults: list[str] = []
 
-    @property
-    def place(self) -> Hashable:
-        """Equal for calls in flight that write to the same place. The caller's mapping is theirs to scope."""
-        if self._mapping is None:
-            return self._scope
-        return id(self._mapping), self._name
+    @contextmanager
+    def writing(self, digest: bytes) -> Iterator[None]:
+        """Wait until no other call in flight is writing this entry, so that a summary is paid for once."""
+        # The caller's mapping is theirs to scope.
+        place = self._scope if self._mapping is None else (id(self._mapping), self._name)
+        # Another event loop may be stopped or blocked by this very call, so each loop has flights of its own.
+        # So has each process, because a forked child inherits the flights but not the threads that would land them.
+        key = place, digest, calling_loop(), os.getpid()
+        mine: Future[None] = Future()
+        while (holder := _flights.setdefault(key, mine)) is not mine:
+            with waiting():
+                holder.result()
+        try:
+            yield
+        finally:
+            _flights.pop(key).set_result(None)
 
     def get(self, digest: bytes) -> str | None:
         """The entry for what a digest covers, if there is one."""

@@ -104,7 +104,8 @@ class ToolPlanner(NamedTuple):
         names = _matches.get(key)
         if names is None:
             own = self.catalogue.own
-            found = best_tools(self.catalogue, query, limit=limit + len(own), rank=self.ranker) if query.strip() else []
+            rank = self.ranker.for_tier("tools") if self.ranker else None
+            found = best_tools(self.catalogue, query, limit=limit + len(own), rank=rank) if query.strip() else []
             names = tuple([name for name in found if name not in own][:limit])
             _matches.put(key, names, estimate_bytes(query, objects=1))
         return names
