@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from assembler.errors import InputError
 from assembler.plan.account import Offer
@@ -67,7 +66,7 @@ def find_tools(offer: Offer, search: Callable[[ToolPlanner], Sequence[str]]) -> 
     except RankError as error:
         record = error.record()
         logger.warning("%s: %s (%s)", planner.spec.name, record.reason, record.code)
-        return list(search(replace(planner, ranker=None)))
+        return list(search(planner._replace(ranker=None)))
 
 
 def _notes(offer: Offer) -> MemoryFile:
