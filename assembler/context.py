@@ -122,11 +122,15 @@ class Context:
         """The same as `answer`, off the event loop, and with a `rank` that may be async."""
         return await off_loop(self.answer, name, arguments)
 
+    def tool_name(self, name: str) -> str:
+        """The caller's own name for the tool that the model called, since an MCP tool may be sent under another."""
+        return self._offer.tool_planner.catalogue.given_names.get(name, name)
+
     def search_tools(self, query: str, limit: int = 10) -> list[str]:
         """The names of the best tools in the catalogue for a query, whether or not they were sent."""
         if not isinstance(query, str) or not isinstance(limit, int) or limit < 0:
             raise InputError("`search_tools` takes a query as text, and a `limit` of zero or more.")
-        return calls.find_tools(self._offer, lambda planner: planner.search(query, limit))
+        return calls.find_tools(self._offer, lambda planner: list(planner.search(query, limit)))
 
     def fetch(self, id: str, page: int = 1, query: str | None = None, range: str | None = None) -> str:
         """An item's original, by page, query or range. It answers a model, so it explains where it might raise."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 from assembler.errors import InputError
 from assembler.plan.account import Offer
@@ -16,6 +17,8 @@ from assembler.values.plain import parsed
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
+
+T = TypeVar("T")
 
 logger = logging.getLogger("assembler")
 
@@ -58,15 +61,15 @@ def forget(offer: Offer, key: object) -> str:
     return "[No note has that key, so nothing changed.]"
 
 
-def find_tools(offer: Offer, search: Callable[[ToolPlanner], Sequence[str]]) -> list[str]:
+def find_tools(offer: Offer, search: Callable[[ToolPlanner], T]) -> T:
     """What a search finds, by matching words if `rank` fails. The shed log is written by now, so that is a warning."""
     planner = offer.tool_planner
     try:
-        return list(search(planner))
+        return search(planner)
     except RankError as error:
         record = error.record()
         logger.warning("%s: %s (%s)", planner.spec.name, record.reason, record.code)
-        return list(search(planner._replace(ranker=None)))
+        return search(planner._replace(ranker=None))
 
 
 def _notes(offer: Offer) -> MemoryFile:
@@ -92,9 +95,15 @@ def _search(offer: Offer, query: object) -> str:
         return "[Nothing was loaded. Use the tool search that is among your tools.]"
     if not planner.defers:
         return "[Every tool is already loaded.]"
-    names = find_tools(offer, lambda tools: tools.matches(query))
-    if not names:
+    found = find_tools(offer, lambda tools: tools.found(query))
+    if not any(found):
         return "[No tool that can be loaded matches that. Try other words for the action, or for what it acts on.]"
     descriptions = {function.name: function.description or "" for function in planner.catalogue.functions}
-    lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in names]
-    return "\n".join(["[These tools are now loaded. If one is gone later, search for it again.]", *lines])
+    lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in found.loaded]
+    if lines:
+        lines.insert(0, "[These tools are now loaded. If one is gone later, search for it again.]")
+    if found.waiting:
+        lines.append(f"[Other tools match too. To load one, search its name: {', '.join(found.waiting)}.]")
+    if found.too_large:
+        lines.append(f"[These match, but are too large to load in the room for tools: {', '.join(found.too_large)}.]")
+    return "\n".join(lines)
