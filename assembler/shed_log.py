@@ -48,6 +48,7 @@ def assembled(context: Context, inputs: Mapping[str, Any], is_news: bool, *, loo
     spec = context.spec
     if spec.log:
         record = context.to_dict(content=spec.log_content)
+        record["cache"] = _cache_outline(context)
         yield from _write_record(record, path=spec.log, spec=spec, inputs=inputs, loop=loop)
 
 
@@ -113,6 +114,15 @@ def _save(record: Record, *, path: str, spec: Spec) -> None:
         # The request is worth more than its record, so the call goes on.
         message = "%s: the log %s could not be written (%s). Check its path and permissions."
         logger.error(message, spec.name, path, error)
+
+
+def _cache_outline(context: Context) -> Record:
+    """What `stats` needs to tell how much of a request was cached."""
+    from assembler.debug.cache.prefix import PromptCache
+
+    spec = context.spec
+    cache = PromptCache(spec.api, spec.model)
+    return cache.outline(context.request, context.prompt.blocks, context.tokens, ttl=spec.cache_ttl)
 
 
 def _input_sizes(spec: Spec, inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from assembler import shed_log
 from assembler.context import Context
+from assembler.debug.record import LIBRARY_VERSION
 from assembler.values.spec import Spec
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def call_span(spec: Spec, labels: Mapping[str, Any]) -> Iterator[Span | None]:
     if not span.is_recording():
         yield None
         return
+    span.set_attribute("assembler.version", LIBRARY_VERSION)
     span.set_attributes({"assembler.spec": spec.name, "gen_ai.request.model": spec.model.name})
     span.set_attributes({f"assembler.label.{name}": value for name, value in labels.items()})
     try:

@@ -20,7 +20,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from assembler import ContextOverflowError, assemble, compile_spec, handover
+from assembler import ContextOverflowError, assemble, caches, compile_spec, handover
 from assembler.integrations.langchain import AssemblerMiddleware
 from assembler.values.shed import Action, Code
 from tests.conftest import ROOT
@@ -375,6 +375,21 @@ def test_the_tools_recipe_loads_what_the_model_searches_for(recipes, server):
     assert "open_gate_488" not in str(first["tools"])
     assert "open_gate_488" in str(last["tools"])
     assert last["messages"][-1]["content"] == "Ran open_gate_488."
+
+
+def test_the_snapshot_recipe_fails_once_the_request_changes(recipes, monkeypatch):
+    snapshot_test = recipes["test_the_chat_request_is_unchanged"]
+    monkeypatch.setenv("UPDATE_SNAPSHOTS", "1")
+    snapshot_test()
+    monkeypatch.delenv("UPDATE_SNAPSHOTS")
+    snapshot_test()
+    assert "<work_log>" in Path("chat.snapshot.json").read_text()
+
+    spec = Path("chat.context.yaml")
+    spec.write_text(spec.read_text().replace("their travels", "their holidays abroad"))
+    caches.clear()
+    with pytest.raises(AssertionError):
+        snapshot_test()
 
 
 def test_the_fallback_recipe_refits_and_changes_provider(recipes, server):

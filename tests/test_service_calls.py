@@ -8,6 +8,7 @@ import pydantic
 import pytest
 
 from assembler import Assembler, AssemblerError, InputError, SpecError, assemble
+from assembler.debug.record import LIBRARY_VERSION
 from tests.support.samples import MODELS
 from tests.support.server import Server
 
@@ -115,6 +116,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from assembler import InputError, assemble
+from assembler.debug.record import LIBRARY_VERSION
 
 exporter = InMemorySpanExporter()
 provider = TracerProvider()
@@ -143,5 +145,6 @@ def test_each_call_is_a_span_with_sizes_and_no_content():
     assert attributes["assembler.tier.background.tokens_before"] > 20 >= attributes["assembler.tier.background.tokens"]
     assert any(name.startswith("assembler.shed.background.") for name in attributes)
     assert attributes["assembler.step"] == 0
+    assert attributes["assembler.version"] == failed["attributes"]["assembler.version"] == LIBRARY_VERSION
     assert failed["attributes"]["error.type"] == "InputError"
     assert "secret" not in output.stdout

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from assembler.cli.terminal import COLOURS, console, counted, say, show, table, window_bar
+from assembler.cli.terminal import COLOURS, console, counted, money, say, show, table, window_bar
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -83,11 +83,7 @@ def _cost(tokens: float, dollars: float | None) -> str:
     """Money if the price is known, and otherwise tokens at the plain price."""
     if dollars is None:
         return f"{tokens:,.0f} tok"
-    if dollars >= 1:
-        return f"${dollars:,.2f}"
-    if 0 < dollars < 0.001:
-        return f"${dollars:.6f}"
-    return f"${dollars:.4f}"
+    return money(dollars)
 
 
 def _events(turn: Turn) -> RenderableType:

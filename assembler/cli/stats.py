@@ -11,6 +11,7 @@ from assembler.cli.terminal import (
     action_label,
     budget_label,
     counted,
+    money,
     print_json,
     say,
     show,
@@ -23,12 +24,16 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _MAX_SKIPPED_LINES = 5
+_MAX_LABEL_ROWS = 10
 
 
 def register(commands: Any) -> None:
     """Add `stats`."""
     parser = add_command(
-        commands, "stats", summary="sum up a log: tier use, what is shed most, overflows", example="logs/support.jsonl"
+        commands,
+        "stats",
+        summary="sum up a log: cost, tier use, what is shed most, overflows",
+        example="logs/support.jsonl",
     )
     parser.add_argument("log", metavar="LOG", help="the file that a spec's `log` writes")
     add_labels(parser)
@@ -44,6 +49,7 @@ def _run(args: argparse.Namespace) -> int:
         return 0
     for summary in report["specs"]:
         _show_spec(summary)
+    _show_costs(report)
     if report["skipped"]:
         show(_skipped(report["skipped"]))
     return 0
@@ -74,6 +80,7 @@ def _title(summary: dict[str, Any]) -> RenderableType:
     period = " to ".join(dict.fromkeys(minutes))
     if period:
         about += f" · {period} UTC"
+    about += f" · library {', '.join(summary['library_versions'])}"
     return say((summary["spec"], "bold"), (about, "dim"))
 
 
@@ -129,6 +136,48 @@ def _overflows(overflows: list[dict[str, Any]]) -> RenderableType:
             f"{overflow['available']:,}",
         )
     return rows
+
+
+def _show_costs(report: dict[str, Any]) -> None:
+    by_spec = {summary["spec"]: summary["cost"] for summary in report["specs"] if summary["cost"]["requests"]}
+    if not by_spec:
+        return
+    show(_costs("spec", by_spec), "")
+    for name, by_value in report["labels"].items():
+        show(_costs(name, dict(list(by_value.items())[:_MAX_LABEL_ROWS])))
+        if len(by_value) > _MAX_LABEL_ROWS:
+            show(say((f"… and {len(by_value) - _MAX_LABEL_ROWS:,} more, which --json lists.", "dim")))
+        show("")
+    show(*(say((note, "dim")) for note in _cost_notes(list(by_spec.values()))))
+
+
+def _costs(heading: str, costs: dict[str, dict[str, Any]]) -> RenderableType:
+    rows = table(f"by {heading}", ">requests", ">input tokens", ">likely cached", ">input cost")
+    for name, cost in costs.items():
+        cached = "unknown"
+        if cost["cached"] is not None:
+            cached = f"{cost['cached'] / max(1, cost['tokens']):.0%}"
+        rows.add_row(say(name), f"{cost['requests']:,}", f"{cost['tokens']:,}", cached, _dollars(cost))
+    return rows
+
+
+def _dollars(cost: dict[str, Any]) -> str:
+    if cost["dollars"] is None:
+        return "unknown"
+    if cost["unpriced"]:
+        return f"{money(cost['dollars'])} + unknown"
+    return money(cost["dollars"])
+
+
+def _cost_notes(costs: list[dict[str, Any]]) -> list[str]:
+    notes = ["Costs are estimates at list prices, and leave out the replies."]
+    for model in sorted({model for cost in costs for model in cost["unpriced"]}):
+        notes.append(f"The price of {model} is unknown.")
+    cache_unknown = sum(cost["cache_unknown"] for cost in costs)
+    if cache_unknown:
+        requests = counted(cache_unknown, "request")
+        notes.append(f"No caching is counted for {requests} to an unknown model or from before 0.3.0.")
+    return notes
 
 
 def _skipped(lines: list[int]) -> RenderableType:

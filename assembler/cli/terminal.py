@@ -130,6 +130,15 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}s"
 
 
+def money(dollars: float) -> str:
+    """US dollars, with enough places that a small sum does not read as nothing."""
+    if dollars >= 1:
+        return f"${dollars:,.2f}"
+    if 0 < dollars < 0.001:
+        return f"${dollars:.6f}"
+    return f"${dollars:.4f}"
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Gives a function of a label, the work done and all the work. It draws a bar, on a terminal only."""

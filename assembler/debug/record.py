@@ -15,6 +15,7 @@ from assembler.values.messages import Wire
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 
+LIBRARY_VERSION = "0.3.0"  # A test holds it to pyproject.toml, because package metadata is slow to read.
 VERSION = 1  # within a version, keys may be added, but none goes or changes its meaning
 Record = dict[str, Any]
 
@@ -52,6 +53,7 @@ def heading(spec: Spec, labels: Mapping[str, str | int]) -> Record:
     meter = meter_for(spec.api, spec.model, spec.tokenizer)
     return {
         "version": VERSION,
+        "library_version": LIBRARY_VERSION,
         "spec": spec.name,
         "model": spec.model.name,
         "api": spec.api,

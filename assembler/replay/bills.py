@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 from assembler.assembly import Assembler
 from assembler.context import Context
+from assembler.debug.cache.costs import Bill, bill_for
 from assembler.debug.cache.prefix import BlockReader, PromptCache
 from assembler.providers.registry import meter_for
 from assembler.providers.request import Block
@@ -24,16 +25,6 @@ _ENDLESS = 10**9
 _UNBILLED = ("name", "reserve_output", "log", "log_content", "warnings", "origin")
 _STRIDE = 16  # An abridged history grows for this many turns before it is abridged afresh.
 _TOLERANCE = 0.005  # the share by which the last abridged turn may miss the size of the whole request
-
-
-@dataclass(frozen=True, slots=True)
-class Bill:
-    """What one request's input costs."""
-
-    tokens: int = 0
-    cached: int = 0
-    cost: float = 0.0  # in tokens at the plain input price
-    dollars: float | None = None  # None if the model's price is unknown
 
 
 class Biller:
@@ -50,10 +41,7 @@ class Biller:
         """Send a request with these blocks, and of this size."""
         read, written = self._cache.send(request, row, tokens)
         self.holds_last = read + written > 0
-        cost = tokens - read - written + read * self._model.cache_read + written * self._write_price
-        price = self._model.input_price_at(tokens)
-        dollars = None if price is None else round(cost * price / 1e6, 8)
-        return Bill(tokens=tokens, cached=read, cost=round(cost, 1), dollars=dollars)
+        return bill_for(self._model, tokens, read=read, written=written, write_price=self._write_price)
 
 
 def endless(spec: Spec) -> Spec:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from assembler.assembly import Assembler
 from assembler.context import Context
+from assembler.debug.cache.costs import Bill
 from assembler.debug.cache.diff import Miss, miss_between
 from assembler.debug.cache.prefix import BlockReader, common_length
 from assembler.debug.record import Record
 from assembler.errors import ContextOverflowError, InputError
 from assembler.providers.registry import meter_for
 from assembler.providers.request import Block
-from assembler.replay.bills import Bill, Biller, billed_content, everything_bills
+from assembler.replay.bills import Biller, billed_content, everything_bills
 from assembler.replay.expectations import Expectation, Watch
 from assembler.replay.loss import HistoryIndex, Loss, Shown
 from assembler.replay.script import Script

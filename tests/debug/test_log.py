@@ -93,7 +93,13 @@ def test_an_overflow_is_logged_with_its_scope(tmp_path):
 
 
 def test_a_log_of_the_first_release_gives_the_stats_that_it_gave_then():
-    assert stats(RELEASED / "log.jsonl") == json.loads((RELEASED / "stats.json").read_text())
+    report = stats(RELEASED / "log.jsonl")
+    assert report.pop("labels") == {}
+    for summary in report["specs"]:
+        assert summary.pop("library_versions") == {"before 0.3.0": summary["calls"]}
+        cost = summary.pop("cost")
+        assert cost["cache_unknown"] == cost["requests"]
+    assert report == json.loads((RELEASED / "stats.json").read_text())
 
 
 def test_a_log_of_the_first_release_opens_whole_with_the_keys_that_it_lacks():

@@ -25,7 +25,7 @@ def call(path, turns, tenant="acme", content=False, **labels):
 
 
 def read(path, line=None):
-    return [{key: record[key] for key in record.keys() - {"time", "inputs"}} for _, record in Log(path, line)]
+    return [{key: record[key] for key in record.keys() - {"time", "inputs", "cache"}} for _, record in Log(path, line)]
 
 
 @pytest.mark.parametrize("content", [False, True])

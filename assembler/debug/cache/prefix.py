@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import chain, compress, count
@@ -9,10 +10,14 @@ from operator import ne
 
 from assembler.providers import Provider, provider_for
 from assembler.providers.meter import Meter
-from assembler.providers.request import Block
+from assembler.providers.request import Block, marked_places
 from assembler.providers.wire import listed
 from assembler.tokens import Model
 from assembler.values.messages import Wire
+
+# A log line names only the prefixes at which requests usually part, so that it does not grow with the history.
+_OPENING_BLOCKS = 4  # of each section
+_CLOSING_BLOCKS = 24  # of the request
 
 
 def common_length(first: Sequence[object], second: Sequence[object]) -> int:
@@ -73,27 +78,48 @@ class PromptCache:
 
     def send(self, request: Wire, row: Sequence[Block], tokens: int) -> tuple[int, int]:
         """How many of this request's tokens are read from the cache, and how many are written to it."""
-        if self._model.cache_read >= 1:
-            return 0, 0
-        self._follow(row)
-        scale = tokens / (self._ends[-1] or 1)
-        marks = self._rules.marks(request, row, breakpoints=self._model.breakpoints)
-        too_short = bisect_left(self._ends, self._model.cache_minimum, key=lambda end: round(end * scale))
-        marks = marks[bisect_left(marks, too_short) :]
+        marks = self._marks(request, row, tokens)
         if not marks:
             return 0, 0
 
+        scale = tokens / (self._ends[-1] or 1)
         searched = sorted(self._rules.searched(row, marks), reverse=True)
         hits = (self._ends[index] for index in searched if self._prefixes[index] in self._kept)
         read = round(next(hits, 0) * scale)
         self._kept.update([self._prefixes[index] for index in marks])
         return read, round(self._ends[marks[-1]] * scale) - read
 
+    def outline(self, request: Wire, row: Sequence[Block], tokens: int, *, ttl: str | None) -> Wire:
+        """What a log needs to bill this request: by hash, the sizes of prefixes that are kept or only searched for."""
+        marks = self._marks(request, row, tokens)
+        kept: dict[str, int] = {}
+        searched: dict[str, int] = {}
+        if marks:
+            scale = tokens / (self._ends[-1] or 1)
+            named = _likely_ends(row).intersection(self._rules.searched(row, marks))
+            digest = hashlib.sha256()  # Unlike `hash`, it is the same in every process.
+            for index, block in enumerate(row):
+                digest.update(repr(block.key).encode())
+                if index in named:
+                    sizes = kept if index in marks else searched
+                    sizes[digest.hexdigest()[:12]] = round(self._ends[index] * scale)
+        return {"kept": kept, "searched": searched, "ttl": ttl, "write_price": self.write_price(ttl)}
+
     def write_price(self, lifetime: str | None) -> float:
         """The price of writing an entry that lasts this long, as a multiple of the price of plain input."""
         if lifetime is None:
             return self._model.cache_write
         return self._rules.write_prices.get(lifetime, self._model.cache_write)
+
+    def _marks(self, request: Wire, row: Sequence[Block], tokens: int) -> Sequence[int]:
+        """The blocks that end a prefix which the cache keeps."""
+        if self._model.cache_read >= 1:
+            return ()
+        self._follow(row)
+        scale = tokens / (self._ends[-1] or 1)
+        marks = self._rules.marks(request, row, breakpoints=self._model.breakpoints)
+        too_short = bisect_left(self._ends, self._model.cache_minimum, key=lambda end: round(end * scale))
+        return marks[bisect_left(marks, too_short) :]
 
     def _follow(self, row: Sequence[Block]) -> None:
         """Bring the hashes and the sizes up to date, from where this row leaves the last."""
@@ -108,6 +134,15 @@ class PromptCache:
             self._prefixes.append(prefix)
             self._ends.append(end)
         self._row = row
+
+
+def _likely_ends(row: Sequence[Block]) -> set[int]:
+    """The blocks at which a cache hit is likely to end: at a marker, near a section's start, or near the end."""
+    ends = {*marked_places(row), *range(len(row))[-_CLOSING_BLOCKS:]}
+    for index in range(1, len(row)):
+        if row[index].section != row[index - 1].section:
+            ends.update(range(index - 1, index + _OPENING_BLOCKS))
+    return ends
 
 
 def _before_history(request: Wire, provider: Provider, meter: Meter) -> list[Block]:

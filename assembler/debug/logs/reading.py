@@ -18,7 +18,13 @@ from assembler.errors import InputError
 _HEADING = {"spec": str, "model": str, "api": str, "tokenizer": str, "window": int, "limit": int, "trigger": int}
 _SIZES = {"tokens": int, "tokens_before": int}
 _ITEM_DETAILS = {"role?": str, "text?": str, "sent?": str, "shed?": [int], "score?": float, "files?": int}
-_ANY_CALL = {**_HEADING, "time?": str, "labels?": dict, "inputs?": {"*": {"tier": str, "tokens": int}}}
+_ANY_CALL = {
+    **_HEADING,
+    "time?": str,
+    "library_version?": str,
+    "labels?": dict,
+    "inputs?": {"*": {"tier": str, "tokens": int}},
+}
 _OVERFLOW = _ANY_CALL | {
     "overflow": {
         "what": str,
@@ -38,6 +44,7 @@ _REQUEST = _ANY_CALL | {
     "shed": [{"tier": str, "id": str, "action": str, "reason": str, "tokens_before": int, "tokens_after": int}],
     "step_reason?": str,
     "room?": int,
+    "cache?": {"kept": {"*": int}, "searched": {"*": int}, "ttl": str | None, "write_price": float | int},
     "items": [{"tier": str, "id": str, **_SIZES, **_ITEM_DETAILS}],
 }
 

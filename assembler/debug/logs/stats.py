@@ -1,4 +1,4 @@
-"""What a log says over many calls: how full each tier is, what is shed most, and what to do about it."""
+"""What a log says over many calls: what they cost, how full each tier is, what is shed most, and what to do."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from assembler.debug.logs.oversized_tasks import Adviser
 from assembler.debug.logs.reading import Log
+from assembler.debug.logs.spending import LogBiller, Spending
 from assembler.debug.record import Record
 
 _MAX_SHED_ROWS = 10
@@ -17,16 +18,36 @@ _POSITION = re.compile(r"\[\d+\](\.\d+)?$")
 
 
 def stats(path: str | os.PathLike[str], *, labels: Mapping[str, str | int] | None = None) -> dict[str, Any]:
-    """A summary of each spec in a log, as plain data. Lines that hold no record are listed under `skipped`.
+    """A summary of each spec in a log and the cost of each label, as plain data. Lines with no record are `skipped`.
 
     With `labels`, only the calls that have all of them are counted.
     """
     log = Log(path)
+    # The other calls are still billed, because they fill the cache that the chosen ones read.
+    chosen = {line for line, _ in log.labelled(labels)} if labels else None
+    biller = LogBiller()
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    for _, record in log.labelled(labels or {}):
-        tallies[record["spec"]].add(record)
+    by_label: dict[tuple[str, str], Spending] = defaultdict(Spending)
+    for line, record in log:
+        bill = None if "overflow" in record else biller.bill(record)
+        if chosen is not None and line not in chosen:
+            continue
+        tally = tallies[record["spec"]]
+        tally.add(record)
+        if bill:
+            tally.spending.add(record, bill)
+            for name, value in record.get("labels", {}).items():
+                by_label[name, str(value)].add(record, bill)
     summaries = [{"spec": name, **tally.summary()} for name, tally in tallies.items()]
-    return {"specs": summaries, "skipped": log.skipped}
+    return {"specs": summaries, "labels": _label_costs(by_label), "skipped": log.skipped}
+
+
+def _label_costs(by_label: Mapping[tuple[str, str], Spending]) -> dict[str, dict[str, Any]]:
+    """By each label's name, the cost of each of its values, with the dearest first."""
+    costs: dict[str, dict[str, Any]] = {}
+    for name, value in sorted(by_label, key=lambda label: (-by_label[label].dollars, -by_label[label].tokens)):
+        costs.setdefault(name, {})[value] = by_label[name, value].summary()
+    return costs
 
 
 class _ShedKind(NamedTuple):
@@ -87,9 +108,12 @@ class _Tally:
         self.tokens_by_loss: Counter[_ShedKind] = Counter()
         self.overflows: dict[_Bound, list[Record]] = defaultdict(list)
         self.adviser = Adviser()
+        self.spending = Spending()
+        self.calls_by_version: Counter[str] = Counter()
 
     def add(self, record: Record) -> None:
         self.calls += 1
+        self.calls_by_version[record.get("library_version", "before 0.3.0")] += 1
         self.limits = {key: record[key] for key in ("window", "limit", "trigger")}
         if "time" in record:
             times = [*self.period, record["time"]]
@@ -122,6 +146,8 @@ class _Tally:
         return {
             "calls": self.calls,
             "period": self.period,
+            "library_versions": dict(self.calls_by_version),
+            "cost": self.spending.summary(),
             **self.limits,
             "tokens": _spread(self.tokens),
             "calls_that_shed": self.calls_that_shed,
