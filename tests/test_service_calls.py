@@ -116,7 +116,6 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from assembler import InputError, assemble
-from assembler.debug.record import LIBRARY_VERSION
 
 exporter = InMemorySpanExporter()
 provider = TracerProvider()
