@@ -113,7 +113,7 @@ def _cache_outline(context: Context) -> Record:
 
     spec = context.spec
     cache = PromptCache(spec.api, spec.model)
-    return cache.outline(context.request, context.prompt.blocks, context.tokens, ttl=spec.cache_ttl)
+    return cache.outline(context.request, context._meter, context.tokens, ttl=spec.cache_ttl)
 
 
 def _input_sizes(spec: Spec, inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

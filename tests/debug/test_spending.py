@@ -9,7 +9,7 @@ from assembler import assemble
 from assembler.cli import main
 from assembler.inspect import replay, stats
 from tests.conftest import ROOT
-from tests.support.samples import assistant, prose, user
+from tests.support.samples import assistant, loop, prose, user
 
 CLAUDE = "claude-sonnet-4-6"
 
@@ -43,6 +43,18 @@ def test_a_logged_conversation_costs_what_its_replay_does(tmp_path, model, cache
     assert any(turn.stepped for turn in replayed.turns)
     assert cost["dollars"] == pytest.approx(replayed.totals["dollars"], rel=0.001)
     assert cost["cached"] == pytest.approx(sum(turn.sent.cached for turn in replayed.turns), rel=0.001)
+
+
+@pytest.mark.parametrize("api", ["anthropic", "bedrock", "openai-chat"])
+def test_a_long_loop_costs_what_its_replay_does_though_its_middle_is_skimmed(tmp_path, api):
+    model = f"us.anthropic.{CLAUDE}" if api == "bedrock" else CLAUDE
+    spec = desk(path := tmp_path / "log.jsonl", model, api=api, window=40_000, cache=True)
+    messages = [user("Fix the rounding bug."), *loop(70)]
+    replayed = replay(spec, messages)
+    for turn in replayed.turns:
+        assemble(spec, {"messages": messages[: turn.messages]})
+    cached = sum(turn.sent.cached for turn in replayed.turns)
+    assert 0 < cached == pytest.approx(stats(path)["specs"][0]["cost"]["cached"], rel=0.001)
 
 
 def test_tenants_costs_add_up_and_a_filter_changes_none(tmp_path):

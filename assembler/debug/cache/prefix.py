@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import chain, compress, count
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, count, groupby
 from operator import ne
+from typing import Any
 
-from assembler.providers import Provider, provider_for
+from assembler.providers import PROVIDERS, Provider, provider_for
 from assembler.providers.meter import Meter
 from assembler.providers.request import Block, marked_places
 from assembler.providers.wire import listed
@@ -18,6 +19,7 @@ from assembler.values.messages import Wire
 # A log line names only the prefixes at which requests usually part, so that it does not grow with the history.
 _OPENING_BLOCKS = 4  # of each section
 _CLOSING_BLOCKS = 24  # of the request
+_CACHE_MARKER_KEYS = {provider.cache.splitter.cache_marker_key for provider in PROVIDERS.values()}
 
 
 def common_length(first: Sequence[object], second: Sequence[object]) -> int:
@@ -58,6 +60,28 @@ class BlockReader:
         self._history = history
         return list(chain(self._option_blocks, *self._history_blocks))
 
+    def skim(self, request: Wire) -> tuple[list[Block], list[str]]:
+        """The blocks of a request, and the text of each entry of its history, which is the same with a marker.
+
+        Only entries near an end or with a marker are split. A log names no place in any other, so each is one block.
+        """
+        options = dict(request)
+        history = listed(options.pop(self._history_key, None))
+        row = _before_history(options, self._provider, self._meter)
+        middle = range(2 * _OPENING_BLOCKS, len(history) - _CLOSING_BLOCKS)
+        texts = []
+        for position, entry in enumerate(history):
+            values: list[str] = []
+            is_marked = _gather(entry, values)
+            text = "\0".join(values)
+            texts.append(text)
+            if is_marked or position not in middle:
+                row += self._entry_blocks(position, entry)
+            else:
+                tokens = self._meter.message(entry)
+                row.append(Block("messages", "", (("", text),), role="item", position=position, tokens=tokens))
+        return row, texts
+
     def _entry_blocks(self, position: int, entry: Wire | str) -> list[Block]:
         message = entry if isinstance(entry, dict) else self._meter.user_message(entry)
         split = self._provider.cache.message_blocks(f"{self._history_key}[{position}]", message)
@@ -69,6 +93,7 @@ class PromptCache:
     """A provider's prompt cache, by its published rules, in which nothing expires."""
 
     def __init__(self, api: str, model: Model) -> None:
+        self._api = api
         self._rules = provider_for(api).cache
         self._model = model
         self._kept: set[int] = set()
@@ -89,20 +114,18 @@ class PromptCache:
         self._kept.update([self._prefixes[index] for index in marks])
         return read, round(self._ends[marks[-1]] * scale) - read
 
-    def outline(self, request: Wire, row: Sequence[Block], tokens: int, *, ttl: str | None) -> Wire:
+    def outline(self, request: Wire, meter: Meter, tokens: int, *, ttl: str | None) -> Wire:
         """What a log needs to bill this request: by hash, the sizes of prefixes that are kept or only searched for."""
+        row, texts = BlockReader(self._api, meter).skim(request)
         marks = self._marks(request, row, tokens)
         kept: dict[str, int] = {}
         searched: dict[str, int] = {}
         if marks:
             scale = tokens / (self._ends[-1] or 1)
             named = _likely_ends(row).intersection(self._rules.searched(row, marks))
-            digest = hashlib.sha256()  # Unlike `hash`, it is the same in every process.
-            for index, block in enumerate(row):
-                digest.update(repr(block.key).encode())
-                if index in named:
-                    sizes = kept if index in marks else searched
-                    sizes[digest.hexdigest()[:12]] = round(self._ends[index] * scale)
+            for index, digest in _digests(row, texts, named):
+                sizes = kept if index in marks else searched
+                sizes[digest] = round(self._ends[index] * scale)
         return {"kept": kept, "searched": searched, "ttl": ttl, "write_price": self.write_price(ttl)}
 
     def write_price(self, lifetime: str | None) -> float:
@@ -134,6 +157,42 @@ class PromptCache:
             self._prefixes.append(prefix)
             self._ends.append(end)
         self._row = row
+
+
+def _gather(value: Any, values: list[str]) -> bool:
+    """Add the values that a message holds to a list, and tell whether it has a cache marker."""
+    is_marked = False
+    if isinstance(value, dict):
+        for key, child in value.items():
+            if key in _CACHE_MARKER_KEYS:
+                is_marked = True
+            elif type(child) is not str:
+                is_marked |= _gather(child, values)
+            elif key != "type" or "text" not in value:  # A text becomes a block when it takes a marker.
+                values.append(child)
+    elif isinstance(value, list):
+        for child in value:
+            is_marked |= _gather(child, values)
+    elif value is not None:
+        values.append(str(value))
+    return is_marked
+
+
+def _digests(row: Sequence[Block], texts: Sequence[str], named: set[int]) -> Iterator[tuple[int, str]]:
+    """A hash of the prompt up to each named block. Earlier entries go by their text, whether or not they were split."""
+    before = hashlib.sha256()  # Unlike `hash`, it is the same in every process.
+    for position, group in groupby(range(len(row)), key=lambda index: row[index].position):
+        indexes = list(group)
+        if position is None or not named.isdisjoint(indexes):
+            digest = before.copy()
+            for index in indexes:
+                digest.update(repr(row[index].key).encode())
+                if index in named:
+                    yield index, digest.hexdigest()[:12]
+        if position is None:
+            before = digest
+        else:
+            before.update(f"{texts[position]}\1".encode(errors="replace"))
 
 
 def _likely_ends(row: Sequence[Block]) -> set[int]:

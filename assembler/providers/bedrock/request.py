@@ -217,7 +217,7 @@ class BedrockCache(AnthropicCache):
     """The cache rules of Converse."""
 
     setting_keys = ("toolChoice", MODEL_FIELDS, "outputConfig")
-    splitter = _CachePointSplitter(verbatim_keys=("input", "json"))
+    splitter = _CachePointSplitter(cache_marker_key=CACHE_POINT, verbatim_keys=("input", "json"))
 
     def recognises(self, request: Wire) -> bool:
         """The names of its arguments give it away."""
