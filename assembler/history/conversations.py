@@ -83,7 +83,7 @@ def read_history(spec: Spec, rules: HistoryRules, meter: Meter, given: Any) -> H
 
     start = len(conversation.seen)
     if start < len(states):
-        conversation.seen += [snapshot(state) for state in states[start:]]
+        conversation.seen += [snapshot(state, is_message=True) for state in states[start:]]
         conversation.reader.extend(given, start)
     history = conversation.reader.result()._replace(
         checkpoints=MappingProxyType(conversation.checkpoints),

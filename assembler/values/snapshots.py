@@ -12,17 +12,37 @@ from typing import Any
 
 from assembler.values.plain import WRITTEN_AS_TEXT, fields_of
 
+_CALL_KEYS = ("tool_calls", "function")
+_BLOCK_KEYS = ("content", "parts")
+_SPEAKERS = ("user", "assistant", "model")  # A tool's content may be any data, which is written as JSON.
 
-def snapshot(value: Any) -> Any:
+
+def snapshot(value: Any, *, is_message: bool = False) -> Any:
     """Something that equals only what has the types, order and content that `value` has now.
 
-    Put it on the left of `==`. Texts are shared with the value, so comparing is fast.
+    Put it on the left of `==`. Texts are shared with the value, so comparing is fast. No model sees the order of
+    the keys that frame a message, its blocks and its calls, so with `is_message` that order is ignored.
     """
     try:
-        return _snapshot(value)
+        return _frame_snapshot(value) if is_message else _snapshot(value)
     except (TypeError, RecursionError):
         # We cannot see all that this value holds, so it equals nothing and is read afresh on every turn.
         return object()
+
+
+def _frame_snapshot(value: Any) -> Any:
+    """A frame stays a plain dict, which Python compares without calling back into our code."""
+    if type(value) is list:
+        return [_frame_snapshot(child) for child in value]
+    if type(value) is not dict:
+        return _snapshot(value)
+    frame = value.copy()
+    for key, child in value.items():
+        if type(child) is str:
+            continue
+        is_frame = key in _CALL_KEYS or (key in _BLOCK_KEYS and type(child) is list and value.get("role") in _SPEAKERS)
+        frame[key] = _frame_snapshot(child) if is_frame else _snapshot(child)
+    return frame
 
 
 def _snapshot(value: Any) -> Any:

@@ -195,6 +195,17 @@ def test_a_message_changed_in_place_is_noticed():
     assert after.tokens > before.tokens + 300 and "Text edited" in sent(after)
 
 
+def test_a_new_order_of_a_calls_arguments_is_noticed():
+    compiled = compile_spec(spec(100_000, model="claude-sonnet-4-5", api="anthropic"))
+    call = {"type": "tool_use", "id": "a", "name": "read", "input": {"path": "a.py", "line": 1}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "pass"}
+    history = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    assemble(compiled, TASK | {"messages": history})
+    call["input"]["path"] = call["input"].pop("path")
+    request = assemble(compiled, TASK | {"messages": history}).request
+    assert list(request["messages"][1]["content"][0]["input"]) == ["line", "path"]
+
+
 def test_changing_a_request_does_not_reach_the_next_one():
     compiled, inputs = compile_spec(spec(tools={"input": "tools"})), TASK | {"messages": loop(60), "tools": runs.TOOLS}
     first = assemble(compiled, inputs).request
