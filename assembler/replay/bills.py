@@ -22,7 +22,7 @@ from assembler.values.messages import Wire
 from assembler.values.spec import Budget, HistoryRules, Spec
 
 _ENDLESS = 10**9
-_UNBILLED = ("name", "reserve_output", "log", "log_content", "warnings", "origin")
+_UNBILLED = ("name", "reserve_output", "log", "log_content", "warnings", "origin", "derived")
 _STRIDE = 16  # An abridged history grows for this many turns before it is abridged afresh.
 _TOLERANCE = 0.005  # the share by which the last abridged turn may miss the size of the whole request
 
