@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -43,14 +43,14 @@ class MoveKind(Enum):
     NOTICE = (Form(200, 20),)  # what a client says again and again
     LIST = (Form(400, 20),)  # only its latest state is shown, at the end
 
-    @property
-    def forms(self) -> tuple[Form, ...]:
-        """Its forms, shortest first."""
-        forms: tuple[Form, ...] = self.value
-        return forms
+    # A step looks these up for every move, and an enum's own `value` and hash are slow.
+    __hash__ = object.__hash__
+
+    def __init__(self, *forms: Form) -> None:
+        self.forms = forms
 
 
-class Move(ABC):
+class Move:  # It is no ABC, since that would slow each of the many `isinstance` checks of a step.
     """It is written from its own messages alone, so each form is written once and then kept."""
 
     def __init__(self, kind: MoveKind, position: int, *, like: str = "") -> None:
