@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
@@ -60,6 +61,8 @@ def clear() -> None:
         _common.clear()
         for pool in _shares:
             pool.clear()
+    # Searches compile patterns from a user's words, and `re` keeps the latest ones.
+    re.purge()
 
 
 def used() -> int:

@@ -1,4 +1,4 @@
-"""Looking into many calls at once: the replay of a conversation, and the statistics of a log."""
+"""Looking into many calls at once: the replay of a conversation, and a log's statistics and erasure."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from assembler.assembly import Assembler
+from assembler.debug.logs.erasing import erase
 from assembler.debug.logs.stats import stats
 from assembler.replay.replayer import Progress, Replay, Replayer
 from assembler.replay.script import read_transcript
 from assembler.values.spec import SpecSource
 
-__all__ = ["replay", "stats"]
+__all__ = ["erase", "replay", "stats"]
 
 
 def replay(

@@ -377,6 +377,27 @@ def test_the_tools_recipe_loads_what_the_model_searches_for(recipes, server):
     assert last["messages"][-1]["content"] == "Ran open_gate_488."
 
 
+def test_the_erasure_recipe_leaves_nothing_of_one_user_and_all_of_another(recipes, server):
+    def stored():
+        return b"".join(bytes(path) + (path.read_bytes() if path.is_file() else b"") for path in Path().rglob("*"))
+
+    histories = {name: [user(f"I am {name}."), *chat(60, words=300)[1:], user("Well?")] for name in ("zelda", "quinn")}
+    for name, history in histories.items():
+        server.script = lambda body, name=name: f"Summary of {name}."
+        recipes["context_for"](name, history, "3 May").remember("name", f"Note on {name}.")
+    before = recipes["context_for"]("quinn", histories["quinn"], "3 May")
+    assert all(text in stored() for text in (b"I am zelda", b"Summary of zelda", b"Note on zelda"))
+    Path("logs/calls.jsonl").rename("logs/calls.jsonl.1")
+    server.received.clear()
+
+    recipes["erase_user"]("zelda")
+
+    assert b"zelda" not in stored()
+    assert recipes["context_for"]("quinn", histories["quinn"], "3 May").request == before.request
+    assert "Summary of quinn." in before.text
+    assert not server.received
+
+
 def test_the_fallback_recipe_refits_and_changes_provider(recipes, server):
     history = []
     for seed in range(30):

@@ -1,1 +1,1 @@
-"""Writes a log, reads it back, and sums it up."""
+"""Writes a log, reads it back, sums it up, and erases from it."""

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import zlib
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import IO, NamedTuple
 
@@ -33,17 +34,13 @@ def append(path: str, record: Record, *, permissions: int) -> None:
 
     So all the lines of one user can be deleted, and those of the others still read.
     """
-    from filelock import FileLock
-
     labels = json.dumps(record.get("labels", {}), sort_keys=True)
-    folder, name = os.path.split(path)
-    os.makedirs(folder, exist_ok=True)
-    lock = FileLock(os.path.join(folder, f".{name}.lock"))
+    os.makedirs(os.path.dirname(path), exist_ok=True)
     opener = partial(os.open, mode=permissions)
-    with lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.002), open(path, "a+b", opener=opener) as file:
+    with lock_of(path), open(path, "a+b", opener=opener) as file:
         is_intact = cache(partial(_is_intact, file))
         packed = pack(record, is_stored=lambda block: is_intact(_places.get((path, labels, block))))
-        line = _json_line(packed)
+        line = json_line(packed)
         _end_torn_line(file)
         place = _Place(offset=file.seek(0, os.SEEK_END), length=len(line), checksum=zlib.crc32(line))
         file.write(line)
@@ -52,8 +49,16 @@ def append(path: str, record: Record, *, permissions: int) -> None:
         _places.put((path, labels, block), place, size=size)
 
 
+def lock_of(path: str) -> AbstractContextManager[object]:
+    """Take a log's lock. A writer opens the log only once it has this, so whoever holds it may replace the file."""
+    from filelock import FileLock
+
+    folder, name = os.path.split(path)
+    return FileLock(os.path.join(folder, f".{name}.lock")).acquire(timeout=_LOCK_SECONDS, poll_interval=0.002)
+
+
 def _is_intact(file: IO[bytes], place: _Place | None) -> bool:
-    """Whether a line is still where it was written. After a rotation it is not."""
+    """Whether a line is still where it was written. After a rotation or an erasure it is not."""
     if place is None:
         return False
     file.seek(place.offset)
@@ -68,7 +73,8 @@ def _end_torn_line(file: IO[bytes]) -> None:
             file.write(b"\n")
 
 
-def _json_line(record: Record) -> bytes:
+def json_line(record: Record) -> bytes:
+    """A record as one line of a log."""
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
     for character in _LINE_BREAKS:
         text = text.replace(character, f"\\u{ord(character):04x}")

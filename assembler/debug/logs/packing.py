@@ -52,6 +52,11 @@ def unpack(line: Record, stored: Callable[[str], LogBlock]) -> Record:
     return record
 
 
+def block_names(*blocks: LogBlock) -> list[str]:
+    """The names of the blocks that these refer to directly."""
+    return [entry for block in blocks for entry in block if isinstance(entry, str)]
+
+
 def _with_distances(items: list[Record]) -> Iterator[Record]:
     """Each index into `shed` becomes its distance from the one before, or one more record would change every item."""
     previous = 0

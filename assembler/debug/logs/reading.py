@@ -58,7 +58,7 @@ class _MissingBlock(Exception):
     """A line names a block that no line so far has held."""
 
 
-class _Blocks:
+class Blocks:
     """The blocks that a log has held so far. They spill to a temporary file, as a log may be larger than memory."""
 
     def __init__(self) -> None:
@@ -66,17 +66,29 @@ class _Blocks:
         self._database.execute("CREATE TABLE blocks (name TEXT PRIMARY KEY, entries TEXT)")
 
     def add(self, blocks: Mapping[str, LogBlock]) -> None:
+        """Hold these blocks, by name."""
         rows = [(name, json.dumps(block)) for name, block in blocks.items()]
         self._database.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?)", rows)
 
     def get(self, name: str) -> LogBlock:
+        """The block of this name, which must be held."""
         row = self._database.execute("SELECT entries FROM blocks WHERE name = ?", [name]).fetchone()
         if row is None:
             raise _MissingBlock
         block: LogBlock = json.loads(row[0])
         return block
 
+    def take(self, name: str) -> LogBlock | None:
+        """Remove a block and hand it over, if it is held."""
+        try:
+            block = self.get(name)
+        except _MissingBlock:
+            return None
+        self._database.execute("DELETE FROM blocks WHERE name = ?", [name])
+        return block
+
     def close(self) -> None:
+        """Delete the temporary file."""
         self._database.close()
 
 
@@ -92,10 +104,10 @@ class Log:
         self.skipped = []
         has_records = False
         remedy = "Name the file that a spec's `log` writes: UTF-8 JSON lines."
-        with closing(_Blocks()) as blocks:
+        with closing(Blocks()) as blocks:
             for number, text in self._lines():
-                line = _parse(text)
-                if _conforms(line, {"blocks": {"*": list}}):
+                line = parse(text)
+                if conforms(line, {"blocks": {"*": list}}):
                     blocks.add(line["blocks"])
                 if self.line not in (None, number):
                     continue
@@ -116,16 +128,14 @@ class Log:
             raise InputError(f"{where} holds no record. {remedy}")
 
     def labelled(self, labels: Mapping[str, str | int]) -> Iterator[tuple[int, Record]]:
-        """The calls that have all these labels. Values compare as text, which is all that a command line has."""
-        wanted = {name: str(value) for name, value in labels.items()}
+        """The calls that have all these labels."""
         has_matches = False
         for number, record in self:
-            given = {name: str(value) for name, value in record.get("labels", {}).items()}
-            if wanted.items() <= given.items():
+            if has_labels(record, labels):
                 has_matches = True
                 yield number, record
         if not has_matches:
-            listed = " and ".join(f"{name}={value}" for name, value in wanted.items())
+            listed = " and ".join(f"{name}={value}" for name, value in labels.items())
             raise InputError(f"No call in {self.path} is labelled {listed}. Check the `labels` that the calls pass.")
 
     def last(self) -> tuple[int, Record]:
@@ -144,13 +154,11 @@ class Log:
         except OSError as error:
             raise InputError(f"{self.path} cannot be read: {error.strerror}. Check the path.") from None
 
-    def _record(self, line: Any, number: int, blocks: _Blocks) -> Record | None:
+    def _record(self, line: Any, number: int, blocks: Blocks) -> Record | None:
         record: Record = line
-        if not _conforms(record, {"version": int, "spec": str}):
+        if not conforms(record, {"version": int, "spec": str}):
             return None
-        if record["version"] > PACKED_VERSION:
-            message = f"Line {number} of {self.path} is in version {record['version']} of the log's format."
-            raise InputError(f"{message} Upgrade context-assembler to read it.")
+        check_version(record, where=f"Line {number} of {self.path}")
         if record["version"] == PACKED_VERSION:
             try:
                 record = unpack(line, blocks.get)
@@ -160,6 +168,19 @@ class Log:
             return None
         _migrate(record)
         return record
+
+
+def has_labels(record: Record, labels: Mapping[str, str | int]) -> bool:
+    """Whether a call has all these labels. Values compare as text, which is all that a command line has."""
+    given = record.get("labels", {})
+    return all(name in given and str(given[name]) == str(value) for name, value in labels.items())
+
+
+def check_version(line: Record, *, where: str) -> None:
+    """Refuse a line that a later release wrote in a format of its own."""
+    if line["version"] > PACKED_VERSION:
+        message = f"{where} is in version {line['version']} of the log's format."
+        raise InputError(f"{message} Upgrade context-assembler to read it.")
 
 
 def _migrate(record: Record) -> None:
@@ -174,7 +195,8 @@ def _migrate(record: Record) -> None:
         shed.setdefault("refers_to", "")
 
 
-def _parse(line: bytes) -> Any:
+def parse(line: bytes) -> Any:
+    """The value of a line, or None if it is not JSON."""
     try:
         return json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError):
@@ -183,17 +205,17 @@ def _parse(line: bytes) -> Any:
 
 def _is_well_formed(record: Record) -> bool:
     if "overflow" in record:
-        return _conforms(record, _OVERFLOW)
-    if not _conforms(record, _REQUEST):
+        return conforms(record, _OVERFLOW)
+    if not conforms(record, _REQUEST):
         return False
     shed_indexes = [index for item in record["items"] for index in item.get("shed", ())]
     return all(index < len(record["shed"]) for index in shed_indexes)
 
 
-def _conforms(value: Any, shape: Any) -> bool:
-    """A JSON Schema would say the same, but takes far too long over a day's log."""
+def conforms(value: Any, shape: Any) -> bool:
+    """Whether a value has a shape. A JSON Schema would say the same, but takes far too long over a day's log."""
     if type(shape) is list:
-        return type(value) is list and all(_conforms(child, shape[0]) for child in value)
+        return type(value) is list and all(conforms(child, shape[0]) for child in value)
     if type(shape) is dict:
         return type(value) is dict and _fields_conform(value, shape)
     if type(value) is int and not 0 <= value < 2**63:
@@ -203,11 +225,11 @@ def _conforms(value: Any, shape: Any) -> bool:
 
 def _fields_conform(fields: dict[str, Any], shape: dict[str, Any]) -> bool:
     if "*" in shape:
-        return all(_conforms(child, shape["*"]) for child in fields.values())
+        return all(conforms(child, shape["*"]) for child in fields.values())
     for key, field_shape in shape.items():
         name = key.removesuffix("?")
         if name in fields:
-            if not _conforms(fields[name], field_shape):
+            if not conforms(fields[name], field_shape):
                 return False
         elif not key.endswith("?"):
             return False
