@@ -3,7 +3,10 @@ version: 1
 model: claude-sonnet-4-6
 window: 32000
 reserve_output: 1000
+log: {path: data/calls.jsonl, content: true}
 inputs:
+  shop: {type: string}
+  customer: {type: string}
   rules: {type: array, items: {type: string}, max_tokens: 500}
   today: {type: string, max_tokens: 20}
 tiers:
@@ -17,6 +20,9 @@ tiers:
     content:
       - template: Today is {{ today }}.
         position: last
+  skills:
+    content:
+      - memory: data/customers/{{ shop }}/{{ customer }}/notes.md
   retrieved:
     budget: 1000 tokens
     content:

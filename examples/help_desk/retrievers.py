@@ -23,9 +23,9 @@ class KeywordRetriever:
 class MeaningRetriever:
     """A small embedding model, which runs in this process."""
 
-    def __init__(self, articles: dict[str, str]) -> None:
+    def __init__(self, articles: dict[str, str], rank: HybridRanker) -> None:
         self._articles = articles
-        self._rank = HybridRanker()
+        self._rank = rank
 
     def search(self, question: str) -> list[dict]:
         scores = self._rank(question, list(self._articles.values()))
