@@ -1,13 +1,14 @@
 """Which tools a search puts first, by words and with an embedding model."""
 
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from assembler import AssemblerError, assemble, caches
+from assembler import AssemblerError, assemble, caches, embeddings
 from assembler.embeddings import HybridRanker
 
 SPEC = {
@@ -65,14 +66,88 @@ def test_equal_texts_score_equally_and_odd_ones_are_scored(hybrid):
     assert hybrid(" ", ["kitten"]) == [0]
 
 
-def test_embeddings_are_remembered_by_text(hybrid):
+@pytest.fixture
+def rows_read(hybrid, monkeypatch):
+    """The rows of tokens that the model is run on, from a cold start."""
     caches.clear()
-    hybrid("cat", ["dog", "fish"])
-    used = caches.used()
+    encoder = embeddings._encoder(hybrid.model)
+    run = encoder._run
+    rows = []
 
+    def recording(batch):
+        rows.extend(batch)
+        return run(batch)
+
+    monkeypatch.setattr(encoder, "_run", recording)
+    return rows
+
+
+def test_embeddings_are_remembered_by_text(hybrid, rows_read):
+    hybrid("cat", ["dog", "fish"])
     HybridRanker()("fish", ["cat", "dog"])
 
-    assert caches.used() == used > 0
+    assert len(rows_read) == 3
+
+
+def test_a_shortlist_holds_a_text_that_shares_no_word_with_the_query(hybrid, rows_read):
+    texts = [f"Archive invoice {number} tomorrow" for number in range(200)] + ["Gives the weather forecast for a city"]
+
+    *others, weather = hybrid("Will it rain?", texts)
+    assert weather > max(others)
+    # Texts that share a word by chance do not take the whole shortlist.
+    assert hybrid("Will it rain tomorrow?", texts)[-1] > 0
+    # A row of three is one token on its own.
+    assert sum(len(row) > 3 for row in rows_read) < len(texts) / 2
+
+
+def test_a_vector_does_not_depend_on_its_batch(hybrid):
+    alone, together = {}, {}
+    caches.clear()
+    HybridRanker(vectors=alone)("pet", ["a small dog"])
+    caches.clear()
+    HybridRanker(vectors=together)("pet", ["a red car", "a small dog", "a much longer text than the others"])
+
+    assert len(alone) == 1
+    assert alone.items() < together.items()
+
+
+def test_a_cold_worker_reads_only_the_query_if_another_shared_its_vectors(rows_read):
+    vectors = {}
+    question = "a cat", ["a small kitten", "an unpaid invoice"]
+    scores = HybridRanker(vectors=vectors)(*question)
+    caches.clear()
+    rows_read.clear()
+
+    assert HybridRanker(vectors=vectors)(*question) == scores
+    assert len(rows_read) == 1
+    assert len(vectors) == 2
+
+
+def test_other_weights_do_not_use_the_shared_vectors(hybrid, tmp_path):
+    from huggingface_hub import try_to_load_from_cache
+
+    folder = Path(try_to_load_from_cache(hybrid.model, "tokenizer.json")).parent
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    with (tmp_path / "onnx" / "model.onnx").open("ab") as weights:
+        weights.write(b"\x28\x02")  # This sets the file's `model_version` to 2.
+    vectors = {}
+    caches.clear()
+
+    for model in [hybrid.model, tmp_path]:
+        HybridRanker(model, vectors=vectors)("cat", ["kitten"])
+
+    assert len(vectors) == 2
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_is_shown_only_on_a_terminal(hybrid, capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(embeddings, "_PROGRESS_DELAY", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    caches.clear()
+
+    hybrid("cat", ["kitten"])
+
+    assert ("Embedding" in capsys.readouterr().err) == is_terminal
 
 
 def test_a_folder_and_a_pickled_copy_give_the_same_scores(hybrid):
