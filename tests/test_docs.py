@@ -20,7 +20,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from assembler import ContextOverflowError, assemble, compile_spec, handover
+from assembler import ContextOverflowError, assemble, caches, compile_spec, handover
 from assembler.integrations.langchain import AssemblerMiddleware
 from assembler.values.shed import Action, Code
 from tests.conftest import ROOT
@@ -375,6 +375,42 @@ def test_the_tools_recipe_loads_what_the_model_searches_for(recipes, server):
     assert "open_gate_488" not in str(first["tools"])
     assert "open_gate_488" in str(last["tools"])
     assert last["messages"][-1]["content"] == "Ran open_gate_488."
+
+
+def test_the_erasure_recipe_leaves_nothing_of_one_user_and_all_of_another(recipes, server):
+    def stored():
+        return b"".join(bytes(path) + (path.read_bytes() if path.is_file() else b"") for path in Path().rglob("*"))
+
+    histories = {name: [user(f"I am {name}."), *chat(60, words=300)[1:], user("Well?")] for name in ("zelda", "quinn")}
+    for name, history in histories.items():
+        server.script = lambda body, name=name: f"Summary of {name}."
+        recipes["context_for"](name, history, "3 May").remember("name", f"Note on {name}.")
+    before = recipes["context_for"]("quinn", histories["quinn"], "3 May")
+    assert all(text in stored() for text in (b"I am zelda", b"Summary of zelda", b"Note on zelda"))
+    Path("logs/calls.jsonl").rename("logs/calls.jsonl.1")
+    server.received.clear()
+
+    recipes["erase_user"]("zelda")
+
+    assert b"zelda" not in stored()
+    assert recipes["context_for"]("quinn", histories["quinn"], "3 May").request == before.request
+    assert "Summary of quinn." in before.text
+    assert not server.received
+
+
+def test_the_snapshot_recipe_fails_once_the_request_changes(recipes, monkeypatch):
+    snapshot_test = recipes["test_the_chat_request_is_unchanged"]
+    monkeypatch.setenv("UPDATE_SNAPSHOTS", "1")
+    snapshot_test()
+    monkeypatch.delenv("UPDATE_SNAPSHOTS")
+    snapshot_test()
+    assert "<work_log>" in Path("chat.snapshot.json").read_text()
+
+    spec = Path("chat.context.yaml")
+    spec.write_text(spec.read_text().replace("their travels", "their holidays abroad"))
+    caches.clear()
+    with pytest.raises(AssertionError):
+        snapshot_test()
 
 
 def test_the_fallback_recipe_refits_and_changes_provider(recipes, server):

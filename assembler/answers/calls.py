@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 from assembler.errors import InputError
 from assembler.plan.account import Offer
+from assembler.plan.tools.toolsets import ToolPlanner
+from assembler.plugins import RankError
 from assembler.select.sentences import sentences
 from assembler.sources.memory import MemoryFile
 from assembler.values.items import FETCH_TOOL, REMEMBER_TOOL, SEARCH_TOOL
@@ -13,6 +17,10 @@ from assembler.values.plain import parsed
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 from assembler.values.text import as_text
+
+T = TypeVar("T")
+
+logger = logging.getLogger("assembler")
 
 _REQUIRED = {FETCH_TOOL: ("id",), REMEMBER_TOOL: ("key", "value"), SEARCH_TOOL: ("query",)}
 
@@ -53,6 +61,17 @@ def forget(offer: Offer, key: object) -> str:
     return "[No note has that key, so nothing changed.]"
 
 
+def find_tools(offer: Offer, search: Callable[[ToolPlanner], T]) -> T:
+    """What a search finds, by matching words if `rank` fails. The shed log is written by now, so that is a warning."""
+    planner = offer.tool_planner
+    try:
+        return search(planner)
+    except RankError as error:
+        record = error.record()
+        logger.warning("%s: %s (%s)", planner.spec.name, record.reason, record.code)
+        return search(planner._replace(ranker=None))
+
+
 def _notes(offer: Offer) -> MemoryFile:
     if len(offer.memories) != 1:
         raise InputError(f"This context has {len(offer.memories)} memory files. `remember` needs one `memory` entry.")
@@ -76,9 +95,15 @@ def _search(offer: Offer, query: object) -> str:
         return "[Nothing was loaded. Use the tool search that is among your tools.]"
     if not planner.defers:
         return "[Every tool is already loaded.]"
-    names = planner.matches(query)
-    if not names:
+    found = find_tools(offer, lambda tools: tools.found(query))
+    if not any(found):
         return "[No tool that can be loaded matches that. Try other words for the action, or for what it acts on.]"
     descriptions = {function.name: function.description or "" for function in planner.catalogue.functions}
-    lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in names]
-    return "\n".join(["[These tools are now loaded. If one is gone later, search for it again.]", *lines])
+    lines = [f"- {name}: {''.join(sentences(descriptions[name].strip())[:1]).strip()}" for name in found.loaded]
+    if lines:
+        lines.insert(0, "[These tools are now loaded. If one is gone later, search for it again.]")
+    if found.waiting:
+        lines.append(f"[Other tools match too. To load one, search its name: {', '.join(found.waiting)}.]")
+    if found.too_large:
+        lines.append(f"[These match, but are too large to load in the room for tools: {', '.join(found.too_large)}.]")
+    return "\n".join(lines)
