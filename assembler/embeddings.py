@@ -231,10 +231,11 @@ def _batches(rows: Sequence[_Tokens]) -> Iterator[list[_Tokens]]:
 def _progress(work: Sequence[T]) -> Iterator[T]:
     """Shows a bar once the wait is long, and only if standard error is a terminal."""
     if not (sys.stderr and sys.stderr.isatty()):
-        return iter(work)
+        yield from work
+        return
     from tqdm import tqdm
 
-    return iter(tqdm(work, desc="Embedding", delay=_PROGRESS_DELAY, leave=False))
+    yield from tqdm(work, desc="Embedding", delay=_PROGRESS_DELAY, leave=False)
 
 
 @lru_cache(maxsize=4)
