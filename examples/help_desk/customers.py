@@ -35,7 +35,7 @@ class Folder:
 
 
 def folder_of(shop: str, customer: str) -> Path:
-    """Where a customer's notes and summaries are."""
+    """Where a customer's notes, summaries and vectors are."""
     return DATA / "customers" / shop / customer
 
 

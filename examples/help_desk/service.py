@@ -4,7 +4,7 @@ Here, run `uvicorn service:app --workers 2`. It has no sign-in, so put it behind
 
 - To ask, post {"customer": "ada", "messages": [{"role": "user", "content": "..."}]} to /camping/chat.
 - To erase a customer, sign them out, let their requests end, and post {"customer": "ada"} to /camping/erase.
-- To see what each shop costs, run `assembler stats data/calls.jsonl`.
+- To see what a shop's customers cost, get /camping/cost. For all shops, run `assembler stats data/calls.jsonl`.
 """
 
 import asyncio
@@ -18,17 +18,18 @@ from typing import Annotated, Literal
 
 import anthropic
 import yaml
-from customers import Folder, erase_customer, folder_of, forget_after_erasures
+from customers import DATA, Folder, erase_customer, folder_of, forget_after_erasures
 from fastapi import Depends, FastAPI, HTTPException
 from pydantic import BaseModel, Field
 from retrievers import KeywordRetriever, MeaningRetriever
 
-from assembler import Assembler
+from assembler import Assembler, InputError
 from assembler.embeddings import HybridRanker
+from assembler.inspect import stats
 
 HERE = Path(__file__).parent
 SHOPS = yaml.safe_load((HERE / "shops.yaml").read_bytes())
-RANK = HybridRanker()
+RANK = HybridRanker(vectors=Folder(DATA / "vectors"))  # for the articles, which hold nothing personal
 BY_KEYWORD = {name: KeywordRetriever(shop["articles"]) for name, shop in SHOPS.items()}
 BY_MEANING = {name: MeaningRetriever(shop["articles"], RANK) for name, shop in SHOPS.items()}
 
@@ -67,9 +68,11 @@ async def summarize(previous: str, messages: list[dict], max_tokens: int) -> str
 
 @lru_cache(maxsize=1024)
 def assembler_for(shop: str, customer: str) -> Assembler:
-    """Each customer's summaries have a store of their own, so that they can be erased."""
+    """Each customer's summaries and vectors have stores of their own, so that they can be erased."""
     summaries = Folder(folder_of(shop, customer) / "summaries")
-    return Assembler(HERE / "desk.context.yaml", summarize=summarize, summaries=summaries, rank=RANK)
+    # If it fails, the call matches words instead, and logs that.
+    rank = HybridRanker(vectors=Folder(folder_of(shop, customer) / "vectors"))
+    return Assembler(HERE / "desk.context.yaml", summarize=summarize, summaries=summaries, rank=rank)
 
 
 def inputs_for(shop: str, chat: Chat) -> dict:
@@ -117,6 +120,14 @@ async def chat(shop: Shop, chat: Chat) -> dict:
     # A model may name a document that it never saw, so only those that were sent can be cited.
     cited = [document for document in context.documents if document.id in answer.document_ids]
     return {"reply": answer.reply, "citations": [{"id": document.id, "text": document.text} for document in cited]}
+
+
+@app.get("/{shop}/cost")
+def cost(shop: Shop) -> dict:
+    try:
+        return stats(DATA / "calls.jsonl", labels={"shop": shop})["labels"]["customer"]
+    except InputError:
+        raise HTTPException(404, "The log has no call of this shop.") from None
 
 
 @app.post("/{shop}/erase")

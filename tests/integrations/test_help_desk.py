@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ from tests.support.samples import assistant, prose, user
 from tests.support.server import KEY, Server
 
 FOLDER = ROOT / "examples" / "help_desk"
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
 QUESTIONS = ["Where is my parcel?", "Can I return a tent?", "How do I wash a sleeping bag?", "Do you ship gas?"]
 
 
@@ -164,6 +166,8 @@ def test_one_customer_is_erased_from_two_busy_workers_and_the_others_stay_whole(
         list(pool.map(converse, [ada, *others]))
         assert on_disk(folder / "data/customers/camping/zqxada/summaries") == {ada.marker}
         assert "Note on zqxada" in (folder / "data/customers/camping/zqxada/notes.md").read_text()
+        assert list(folder.glob("data/customers/camping/zqxada/vectors/*"))
+        assert len(list(folder.glob("data/vectors/*"))) == 9  # the articles, and nothing that a customer said
         assert [held_by(worker) for worker in workers] == [{ada.marker, *kept}] * 2
         summaries = {path: path.read_bytes() for path in folder.glob("data/customers/*/*/summaries/*")}
 
@@ -182,12 +186,14 @@ def test_one_customer_is_erased_from_two_busy_workers_and_the_others_stay_whole(
             time.sleep(0.25)
         assert ada.marker not in held_by(worker)
     assert on_disk(folder) == kept
+    assert set(httpx.get(f"{workers[1]}/camping/cost", trust_env=False).json()) == {"zqxbob"}
     assert all(path.read_bytes() == text for path, text in summaries.items() if ada.marker not in path.parts)
 
     log = Log(folder / "data/calls.jsonl")
     records = [record for _, record in log]
     assert not log.skipped
     assert Counter(record["labels"]["customer"] for record in records) == {each.marker: each.calls for each in others}
+    assert {record["library_version"] for record in records} == {VERSION}
     assert all(markers(record) == {record["labels"]["customer"]} for record in records)
 
     # Each of the others gets the very request of their last turn again, with no summary paid for twice.
