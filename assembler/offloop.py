@@ -10,7 +10,7 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
@@ -24,9 +24,22 @@ if TYPE_CHECKING:  # A sync program does not pay for the import.
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_TURNS = 2  # so that one long call does not hold up all the others
+# A call that has had its turn for this long goes on beside the others, so that it does not hold them all up.
+_TURN_SECONDS = 0.25
+_MOST_AT_ONCE = 3
 
-_turns: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
+
+class _Turns:
+    """Who may compute, among the calls of one event loop."""
+
+    def __init__(self) -> None:
+        import asyncio
+
+        self.at_once = asyncio.Semaphore(_MOST_AT_ONCE)
+        self.turn = asyncio.Semaphore()
+
+
+_turns: WeakValueDictionary[asyncio.AbstractEventLoop, _Turns] = WeakValueDictionary()
 
 
 class _Abandoned(BaseException):
@@ -40,8 +53,8 @@ class _Call:
         import asyncio
 
         self.loop = asyncio.get_running_loop()
-        self._turns = _turns.setdefault(self.loop, asyncio.Semaphore(_TURNS))
-        self._has_turn = False
+        self._turns = _turns.setdefault(self.loop, _Turns())
+        self._held = ExitStack()
         self._errands: asyncio.Queue[tuple[Awaitable[Any], Future[Any]] | None] = asyncio.Queue()
         self.ended: Future[Any] = Future()
 
@@ -65,12 +78,18 @@ class _Call:
             self.ended.set_result(None)
 
     async def take_turn(self) -> None:
-        self._has_turn = await self._turns.acquire()
+        """In the task: wait until this call may compute."""
+        await self._turns.at_once.acquire()
+        self._held.callback(self._turns.at_once.release)
+        await self._turns.turn.acquire()
+        # A stack releases only once, whether the time or the work ends first.
+        turn = self._held.enter_context(ExitStack())
+        turn.callback(self._turns.turn.release)
+        turn.callback(self.loop.call_later(_TURN_SECONDS, turn.close).cancel)
 
     def give_up_turn(self) -> None:
-        if self._has_turn:
-            self._has_turn = False
-            self._turns.release()
+        """On the loop: let the next call compute."""
+        self._held.close()
 
     def awaited(self, awaitable: Awaitable[T]) -> T:
         """In the thread: have the task await something."""

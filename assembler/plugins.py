@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from assembler.caches import Cache, estimate_bytes
@@ -52,7 +53,8 @@ class RankError(Exception):
         return Cause("ranker-failed", str(self)).record(self._tier, "rank", "repaired", before=0, after=0)
 
 
-class Ranker(NamedTuple):
+@dataclass(frozen=True)
+class Ranker:
     """A `rank` function, whose answers are checked and remembered."""
 
     function: Callable[[str, list[str]], object]  # returns what it would raise, as `ask` does
@@ -61,7 +63,7 @@ class Ranker(NamedTuple):
 
     def for_tier(self, tier: str) -> Ranker:
         """The same ranker, at work on another tier."""
-        return self._replace(tier=tier)
+        return replace(self, tier=tier)
 
     def __call__(self, query: str, texts: Sequence[str]) -> Sequence[float]:
         """A score for each text, of which a higher one is more relevant to the query."""

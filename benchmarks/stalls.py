@@ -34,11 +34,18 @@ def _compare(name, rounds, window):
     async def on_the_loop(inputs):
         return assembler.assemble(inputs)
 
-    for way, assemble in {"`assemble`": on_the_loop, "`assemble_async`": assembler.assemble_async}.items():
+    ways = [
+        ("`assemble`", on_the_loop, gc.enable),
+        ("`assemble_async`", assembler.assemble_async, gc.enable),
+        ("`assemble_async`, with the collector off", assembler.assemble_async, gc.disable),
+    ]
+    for way, assemble, set_collector in ways:
         histories = [workloads.history(rounds) for _ in range(CONVERSATIONS)]
         caches.clear()
         gc.collect()
+        set_collector()
         stall, total = asyncio.run(_measure(assemble, histories))
+        gc.enable()
         row(f"{name}: {rounds} rounds into {window:,} tokens", way, figure(stall), figure(total))
 
 

@@ -69,6 +69,28 @@ def test_any_number_of_calls_may_block_in_a_plug_in_at_once(fruit):
     assert not any(record.code == "ranker-failed" for context in contexts for record in context.shed)
 
 
+def test_a_call_that_is_stuck_in_its_store_is_overtaken(fruit):
+    stuck = threading.Event()
+    overtaken = threading.Event()
+
+    class Stuck(dict):
+        def get(self, key):
+            stuck.set()
+            overtaken.wait(PATIENCE)
+
+    async def overtake():
+        assembler = Assembler(spec(8000), summarize=lambda *_: "The gist.", summaries=Stuck())
+        history = [message for day in range(40) for message in tool_round(day, prose(300))]
+        slow = asyncio.create_task(assembler.assemble_async({"messages": [user("Look."), *history]}))
+        assert await asyncio.to_thread(stuck.wait, PATIENCE)
+        await Assembler(fruit).assemble_async(ASK)
+        assert not slow.done()
+        overtaken.set()
+        await slow
+
+    asyncio.run(overtake())
+
+
 def test_cancelling_a_call_cancels_its_plug_in_and_ends_its_thread(fruit):
     async def cancel():
         asked = asyncio.Event()
