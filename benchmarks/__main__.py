@@ -10,20 +10,7 @@ from importlib.metadata import version
 
 import assembler
 from assembler import caches
-from benchmarks import (
-    accuracy,
-    conversion,
-    cuts,
-    evidence,
-    interfaces,
-    long_chats,
-    loops,
-    scale,
-    speed,
-    stalls,
-    tools,
-    windows,
-)
+from benchmarks import accuracy, evidence, long_chats, long_runs, loops, speed, stalls, tools, windows
 
 PEERS = [
     "langchain-core",
@@ -33,7 +20,6 @@ PEERS = [
     "ctxbudgeter",
     "check-jsonschema",
     "tiktoken",
-    "headroom-ai",
     "cliffcompaction",
 ]
 NEED_RECORDINGS = ("loops", "windows", "evidence", "accuracy")
@@ -49,14 +35,10 @@ recorded = None
 if loopscore:
     recorded = loopscore.load((loops.SHARED / "data" / "transcripts").glob("*.json"))
 parts = {
-    "conversations": scale.conversations,  # first, as it reports the peak memory of this process
-    "scale": scale.main,
     "speed": lambda: speed.main(recorded),
+    "runs": lambda: long_runs.main(recorded),
     "stalls": stalls.main,
-    "cuts": cuts.main,
     "tools": tools.main,
-    "conversion": conversion.main,
-    "interfaces": interfaces.main,
     "loops": lambda: loops.main(loopscore, recorded),
     "windows": windows.main,
     "evidence": evidence.main,

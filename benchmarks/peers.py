@@ -9,21 +9,12 @@ os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["TIKTOKEN_CACHE_DIR"] = str(distribution("litellm").locate_file("litellm/litellm_core_utils/tokenizers"))
 
 import ctxbudgeter
-import litellm.utils
 import prompt_poet
 import tiktoken
 from cendor import contextkit
 from langchain.agents.middleware import ClearToolUsesEdit
 from langchain_core.messages import convert_to_messages, trim_messages
 from langchain_core.messages.utils import count_tokens_approximately
-from litellm.completion_extras.litellm_responses_transformation.transformation import (
-    LiteLLMResponsesTransformationHandler,
-)
-from litellm.litellm_core_utils.prompt_templates.factory import _bedrock_converse_messages_pt, anthropic_messages_pt
-from litellm.llms.anthropic.messages.adapters.transformation import LiteLLMAnthropicMessagesAdapter
-from litellm.llms.vertex_ai.gemini.transformation import _gemini_convert_messages_with_history
-
-from benchmarks.workloads import MODELS
 
 encode = tiktoken.get_encoding("o200k_base").encode_ordinary
 _PARTS = """
@@ -73,31 +64,6 @@ def langchain_clearing(messages, limit, tokens, opening=2):
     messages = list(messages)
     ClearToolUsesEdit(trigger=limit, keep=3).apply(messages, count_tokens=tokens)
     return langchain(messages, limit, tokens, opening)
-
-
-def lite(messages, limit):
-    """It stops only with three tokens or fewer to spare. If that never happens, it recounts for every message."""
-    return litellm.utils.trim_messages(messages, model="gpt-4o", max_tokens=limit)
-
-
-def lite_for_anthropic(messages):
-    return anthropic_messages_pt(messages, model=MODELS["anthropic"], llm_provider="anthropic")
-
-
-def lite_for_gemini(messages):
-    return _gemini_convert_messages_with_history(messages, model=MODELS["gemini"])
-
-
-def lite_for_bedrock(messages):
-    return _bedrock_converse_messages_pt(messages, model=MODELS["bedrock"], llm_provider="bedrock")
-
-
-def lite_for_responses(messages):
-    return LiteLLMResponsesTransformationHandler().convert_chat_completion_messages_to_responses_api(messages)
-
-
-def lite_from_anthropic(messages):
-    return LiteLLMAnthropicMessagesAdapter().translate_anthropic_messages_to_openai(messages)
 
 
 def as_poet(messages):

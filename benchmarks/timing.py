@@ -1,43 +1,41 @@
-"""How every figure is taken and printed."""
+"""How every figure is taken and printed. Times are the processor's, which other work on the machine changes least."""
 
+import resource
 import statistics
 import subprocess
 import time
-import tracemalloc
+
+
+def _clock():
+    """The seconds that this process and its finished children have run for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def elapsed(call, argument):
     """The milliseconds that one call takes."""
-    start = time.perf_counter()
+    start = _clock()
     call(argument)
-    return (time.perf_counter() - start) * 1000
+    return (_clock() - start) * 1000
 
 
-def peak_memory(call, argument):
-    """The most megabytes that one call holds at once, of those that Python allocates."""
-    tracemalloc.start()
-    call(argument)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak / 1e6
-
-
-def milliseconds(call, arguments):
-    """The median time of `call`, over its arguments, each of which is made before the clock starts."""
-    return statistics.median(elapsed(call, argument) for argument in arguments)
-
-
-def fresh(call, make, times=9, gauge=elapsed):
+def fresh(call, make, times=9):
     """The median over inputs that the process has never seen, after one call to load what is loaded once."""
-    call(make())
-    return statistics.median(gauge(call, make()) for _ in range(times))
+    return side_by_side({"only": (call, make)}, times)["only"]
 
 
-def process(*command, times=7, **options):
-    def run(_):
-        subprocess.run(command, check=True, capture_output=True, **options)
+def side_by_side(entrants, times):
+    """The same for each named pair of `call` and `make`. They take turns, so a change in load reaches them all."""
+    samples = {name: [] for name in entrants}
+    for _ in range(times + 1):
+        for name, (call, make) in entrants.items():
+            samples[name].append(elapsed(call, make()))
+    return {name: statistics.median(each[1:]) for name, each in samples.items()}
 
-    return fresh(run, make=lambda: None, times=times)
+
+def command(*words, **options):
+    """The `call` and the `make` that run a program."""
+    return lambda _: subprocess.run(words, check=True, capture_output=True, **options), lambda: None
 
 
 def figure(time):

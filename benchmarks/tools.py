@@ -19,7 +19,7 @@ def rankers():
         return {"The default": None}
 
 
-def searches(tools, rank, gauge=elapsed):
+def searches(tools, rank):
     """The `first` call with a new catalogue, and then `context.search_tools` with a `short` query and a `long` one."""
     spec = workloads.spec(32_000, tools={"input": "tools", "budget": 4000, "search": True})
     messages = [{"role": "user", "content": workloads.TASK}]
@@ -29,13 +29,13 @@ def searches(tools, rank, gauge=elapsed):
 
     call(workloads.catalogue(100))  # to load what is loaded once
     catalogue = workloads.catalogue(tools)
-    figures = {"first": gauge(call, catalogue)}
+    figures = {"first": elapsed(call, catalogue)}
     context = call(catalogue)
     draw = workloads.Draw()
     for name, words in {"short": 5, "long": 30}.items():
         # Answers are remembered, so no query is asked twice.
-        queries = dict.fromkeys(draw.words(words) for _ in range(15))
-        figures[name] = statistics.median(gauge(context.search_tools, query) for query in queries)
+        queries = dict.fromkeys(draw.words(words) for _ in range(5))
+        figures[name] = statistics.median(elapsed(context.search_tools, query) for query in queries)
     return figures
 
 

@@ -20,7 +20,6 @@ LONG_RUN = 490  # rounds, which make about 200,000 tokens
 
 _WORDS = re.findall(r"[A-Za-z]{2,}", MANUAL)
 _VERBS = ["get", "list", "create", "update", "delete", "search"]
-_ROUNDS_TO_A_QUESTION = 4
 _salts = itertools.count()
 
 
@@ -107,20 +106,6 @@ def exchange(number, tool, arguments, *, said, output):
         {"role": "assistant", "content": said, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": call["id"], "content": output},
     ]
-
-
-def dialogue(rounds):
-    """The same agent with a user, who asks every few rounds about a line that it read long before."""
-    draw = Draw()
-    work = history(rounds)
-    messages = []
-    for start in range(0, len(work), 2 * _ROUNDS_TO_A_QUESTION):
-        messages += work[start : start + 2 * _ROUNDS_TO_A_QUESTION]
-        earlier = draw.choice(work[1 : start // 2 + 2 : 2])
-        line = max(earlier["content"].splitlines(), key=len).strip()
-        messages.append({"role": "assistant", "content": f"{draw.words(12)}."})
-        messages.append({"role": "user", "content": f"Where did we see this? {line}"})
-    return messages
 
 
 def turns(messages):
