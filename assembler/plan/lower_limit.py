@@ -15,6 +15,7 @@ _SMALLEST_CAP = 200  # under this, a cut result is mostly markers
 _BLIND_STEP = 0.75  # of the refused request, when the error gives no size
 _SAFE_SHARE = 0.95  # of the room, since the two counts do not differ by the same ratio in every part
 _EXCESS_FACTOR = 1.25  # our count may be the higher one, and then a token of ours frees less than one of the server's
+_SMALLEST_WINDOW = 2048  # that a server is likely to have
 _LARGEST_REPLY_SHARE = 0.25  # of a window, for a reply that the server does not insist on having room for
 
 
@@ -41,8 +42,9 @@ def limit_after(refusal: Refusal, spec: Spec, *, tokens: int) -> int:
                 f"Set `window: {refusal.window}` in the spec, and a lower `reserve_output`."
             )
     excess = refusal.excess
+    is_whole = not provider_for(spec.api).requests.continues(spec)
     if 0 < room < refusal.prompt:
-        if not provider_for(spec.api).requests.continues(spec):
+        if is_whole:
             # Some servers give the size of only the part that they cannot cut.
             return max(1, int(tokens * _SAFE_SHARE * room / max(refusal.prompt, tokens)))
         excess = refusal.prompt - room
@@ -51,6 +53,9 @@ def limit_after(refusal: Refusal, spec: Spec, *, tokens: int) -> int:
                 "The history that the server holds fills the window, and cannot be shed from here. "
                 "Pass the whole history, without `previous_response_id` or `conversation`."
             )
+    if excess and is_whole:
+        room = _least_room(excess, tokens=tokens)
+        return max(1, int(tokens * _SAFE_SHARE * room / (room + excess)))
     if 0 < excess < tokens:
         left = max(tokens - excess * _EXCESS_FACTOR, (tokens - excess) / 2)
         return max(1, int(left * _SAFE_SHARE))
@@ -58,6 +63,16 @@ def limit_after(refusal: Refusal, spec: Spec, *, tokens: int) -> int:
     if room:
         blind = min(blind, room * _SAFE_SHARE)
     return max(1, int(blind))
+
+
+def _least_room(excess: int, *, tokens: int) -> int:
+    """The least that a server is likely to take, by its own count, when it states only the excess.
+
+    A small window and a high count give the same excess. Where the window would be absurdly small, the count is blamed.
+    """
+    # If a request this short was refused, the window may really be that small.
+    smallest = min(_SMALLEST_WINDOW, tokens // 2)
+    return max(int(tokens / _EXCESS_FACTOR) - excess, smallest)
 
 
 @per_spec

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 _NUMBER = r"(\d[\d,]*)"
@@ -82,9 +83,10 @@ def _words(error: BaseException) -> str:
     for each in filter(None, [error, error.__cause__]):
         response = getattr(each, "response", None)
         words += [str(each), str(getattr(each, "body", ""))]
-        # A response that is still streaming has no text yet.
+        # A response that is still streaming has no text yet, and one that was closed unread raises for it.
         if getattr(response, "is_closed", True):
-            words.append(str(getattr(response, "text", "")))
+            with suppress(RuntimeError):
+                words.append(str(getattr(response, "text", "")))
     return "\n".join(words)
 
 

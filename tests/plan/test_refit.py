@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 
+import httpx
 import pytest
 
 from assembler import Assembler, ContextOverflowError, InputError, assemble
@@ -101,7 +102,7 @@ def test_a_server_that_counts_more_than_we_do_takes_the_new_context_and_later_on
     assert later.request == smaller.request
 
 
-@pytest.mark.parametrize("ratio", [0.85, 1, 1.2])
+@pytest.mark.parametrize("ratio", [0.85, 1, 1.2, 1.5])
 @pytest.mark.parametrize("window", [3000, 8000])
 @pytest.mark.parametrize(
     "words",
@@ -116,8 +117,30 @@ def test_one_refit_is_enough_when_the_error_gives_the_limit_or_the_excess(words,
 
     smaller = first.refit(RuntimeError(words.format(prompt=prompt, window=window, excess=prompt - window)))
 
-    assert smaller.limit * ratio <= window
-    assert ratio > 1 or smaller.limit > window / 3  # An excess alone cannot show that a server counts more.
+    assert window / 4 < smaller.limit * ratio <= window
+    assert ratio > 1.2 or smaller.limit * ratio > window / 2
+
+
+def test_a_few_refits_reach_a_tiny_window_when_the_error_gives_only_the_excess():
+    context = assemble(SPEC, INPUTS)
+    for _ in range(3):
+        if context.tokens > 600:
+            context = context.refit(RuntimeError(f"exceeded max context length by {context.tokens - 600} tokens"))
+
+    assert context.tokens <= 600
+
+
+def test_an_error_whose_streamed_body_was_never_read_is_raised_again():
+    transport = httpx.MockTransport(lambda request: httpx.Response(500, content=iter([b"Overloaded"])))
+    with (
+        pytest.raises(httpx.HTTPStatusError) as refused,
+        httpx.Client(transport=transport) as client,
+        client.stream("POST", "http://127.0.0.1/") as response,
+    ):
+        response.raise_for_status()
+
+    with pytest.raises(httpx.HTTPStatusError):
+        assemble(SPEC, INPUTS).refit(refused.value)
 
 
 def test_a_size_of_only_a_part_of_the_prompt_does_not_raise_the_limit_over_the_window():
