@@ -13,10 +13,11 @@ from typing import Any
 from assembler.errors import InputError
 from assembler.providers.readable import may_be_message
 from assembler.providers.registry import history_keys
-from assembler.providers.transcripts import FORMATS, reader_for
+from assembler.providers.transcripts import FORMATS, drop_lost_text, lacks_text, reader_for
 from assembler.values.messages import Wire
 
 NOT_A_TRANSCRIPT = f"This is not a transcript. Give {FORMATS}."
+_LACKS_TEXT = "is damaged: the text of its message is null or missing."
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +26,11 @@ class Recording:
 
     data: Any  # a list of messages, or a mapping that holds one
     notes: tuple[str, ...] = ()  # what was left out in reading it
-    damage: tuple[str, ...] = ()  # the lines that could not be read
+    damage: tuple[str, ...] = ()  # the lines that could not be read, or that lost their text
 
     def messages(self) -> list[Wire]:
         """The messages, where no spec names the input that holds them."""
-        history = self.data
-        if isinstance(history, dict):
-            history = next((history[key] for key in history_keys() if key in history), None)
+        history = _history_in(self.data)
         if not isinstance(history, list) or not all(isinstance(wire, dict) for wire in history):
             raise InputError(NOT_A_TRANSCRIPT)
         if not any(map(may_be_message, history)):
@@ -91,20 +90,27 @@ def _document(text: str, *, name: str) -> Any:
 def _from_lines(lines: dict[int, bytes], *, name: str) -> Recording:
     records = []
     torn = []
+    damage = []
     for number, line in lines.items():
         record = _record(line)
         if record is None:
             torn.append(number)
-        else:
-            records.append(record)
+            damage.append(f"Line {number} is cut short or damaged, so it is left out.")
+            continue
+        records.append(record)
+        if lacks_text(record):
+            damage.append(f"Line {number} {_LACKS_TEXT}")
+            drop_lost_text(record)
 
     # An agent writes on after a crash. In any other file, only the last line can have been cut short.
     is_cut_short = bool(records) and torn == [max(lines)]
     if torn and not (is_cut_short or reader_for(records)):
         raise InputError(f"{name}: Line {torn[0]} is not a JSON object in UTF-8. Correct it, or remove it.")
-    recording = _from_data(_conversation(records, name=name))
-    notes = [f"Line {number} is cut short or damaged, so it is left out." for number in torn]
-    return Recording(recording.data, recording.notes, damage=tuple(notes))
+    conversation = _conversation(records, name=name)
+    recording = _from_data(conversation)
+    if conversation is not records:
+        damage += recording.damage
+    return Recording(recording.data, recording.notes, damage=tuple(damage))
 
 
 def _conversation(records: list[Wire], *, name: str) -> Any:
@@ -118,15 +124,23 @@ def _conversation(records: list[Wire], *, name: str) -> Any:
 
 
 def _from_data(data: Any) -> Recording:
-    if not isinstance(data, list) or not all(isinstance(record, dict) for record in data):
+    history = _history_in(data)
+    if not isinstance(history, list) or not all(isinstance(record, dict) for record in history):
         return Recording(data)
-    read = reader_for(data)
+    damage = tuple(f"Entry {number} {_LACKS_TEXT}" for number, record in enumerate(history, 1) if lacks_text(record))
+    read = reader_for(data) if data is history else None
     if read is None:
-        return Recording(data)
+        return Recording(data, damage=damage)
     messages, notes = read(data)
     if not messages:
         raise InputError("This transcript has no messages yet. Choose one in which something was said.")
-    return Recording(messages, tuple(notes))
+    return Recording(messages, tuple(notes), damage)
+
+
+def _history_in(data: Any) -> Any:
+    if isinstance(data, dict):
+        return next((data[key] for key in history_keys() if key in data), None)
+    return data
 
 
 def _record(line: bytes) -> Wire | None:

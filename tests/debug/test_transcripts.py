@@ -313,3 +313,43 @@ def test_work_before_the_first_user_message_is_never_dropped():
     with pytest.raises(InputError, match="Give the input 'task'"):
         replay(spec(), history)
     assert replay(spec(), history, {"task": runs.TASK}).totals["turns"] == 4
+
+
+WRAPPERS = {
+    "claude code": lambda message: {"type": message["role"], "message": message},
+    "codex": lambda message: {"type": "response_item", "payload": {"type": "message", **message}},
+    "pi": lambda message: {"type": "message", "message": message},
+    "plain": lambda message: message,
+}
+
+
+@pytest.mark.parametrize("agent", WRAPPERS)
+@pytest.mark.parametrize("role", ["user", "assistant"])
+@pytest.mark.parametrize(
+    "lost", [{}, {"content": None}, {"content": [{"type": "text", "text": None}]}, {"content": [{"type": "text"}]}]
+)
+def test_a_line_whose_text_is_null_or_missing_is_named_as_damage(agent, role, lost, tmp_path, capsys):
+    said = [{"role": ("user", "assistant")[n % 2], "content": f"The port is {8000 + n}."} for n in range(4)]
+    said.insert(2, {"role": role, **lost})
+    path = tmp_path / "run.jsonl"
+    path.write_text("\n" + "".join(json.dumps(WRAPPERS[agent](message)) + "\n" for message in said))
+    note = "Line 4 is damaged: the text of its message is null or missing."
+
+    assert main(["handover", str(path)]) == 0
+    assert capsys.readouterr().err == f"{note}\n"
+    assert note in replay(spec(), path).notes
+
+
+def test_a_list_names_its_damaged_entry_but_not_a_reply_that_only_calls_tools():
+    call = {"id": "call_1", "type": "function", "function": {"name": "ls", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": "List the files."},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "call_1", "content": "a.py"},
+        {"role": "user", "content": None},
+        {"role": "assistant", "content": "There is one."},
+    ]
+
+    damage = [note for note in replay(spec(), messages).notes if "damaged" in note]
+
+    assert damage == ["Entry 4 is damaged: the text of its message is null or missing."]
