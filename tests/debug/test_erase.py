@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from assembler import InputError
-from assembler.debug.logs import erasing
+from assembler.debug.logs import appending, erasing
 from assembler.debug.logs.packing import pack
 from assembler.inspect import erase
 from tests.debug.test_long_logs import call, read
@@ -128,3 +128,13 @@ def test_a_refused_erasure_changes_nothing(log, change, labels, message):
 def test_a_wrong_path_is_not_taken_for_success(log):
     with pytest.raises(InputError, match="cannot be rewritten"):
         erase(log, labels={"tenant": "acme"})
+
+
+def test_a_link_to_the_log_shares_its_lock(log, tmp_path, monkeypatch):
+    """Otherwise a line that was written during an erasure through the link would go to the file being replaced."""
+    monkeypatch.setattr(appending, "_LOCK_SECONDS", 0)
+    call(log, 3, "acme")
+    (link := tmp_path / "link.jsonl").symlink_to(log)
+
+    with appending.lock_of(str(log)), pytest.raises(InputError, match="Timeout"):
+        erase(link, labels={"tenant": "acme"})

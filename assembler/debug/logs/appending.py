@@ -53,7 +53,8 @@ def lock_of(path: str) -> AbstractContextManager[object]:
     """Take a log's lock. A writer opens the log only once it has this, so whoever holds it may replace the file."""
     from filelock import FileLock
 
-    folder, name = os.path.split(path)
+    # A link to the log must lead to the same lock.
+    folder, name = os.path.split(os.path.realpath(path))
     return FileLock(os.path.join(folder, f".{name}.lock")).acquire(timeout=_LOCK_SECONDS, poll_interval=0.002)
 
 
