@@ -115,3 +115,18 @@ def test_a_number_that_json_lacks_does_not_block_conversion(api):
     assert '{"y": NaN}' in sent(context)
     with Server() as server:
         server.send(api, context.request)
+
+
+def test_a_failure_is_said_once_to_a_model_that_takes_no_status():
+    result = {"toolUseId": "a1", "status": "error", "content": [{"type": "text", "text": "No such file."}]}
+    messages = [
+        {"role": "user", "content": [{"text": "Read it."}]},
+        {"role": "assistant", "content": [{"toolUse": {"toolUseId": "a1", "name": "read", "input": {}}}]},
+        {"role": "user", "content": [{"toolResult": result}]},
+    ]
+    llama = {"model": "meta.llama3-1-70b-instruct-v1:0", "api": "bedrock", "window": 8000}
+
+    context = assemble({"version": 1, **llama, "tiers": {"history": {"input": "messages"}}}, {"messages": messages})
+
+    (block,) = context.request["messages"][-1]["content"]
+    assert block["toolResult"] == {"toolUseId": "a1", "content": [{"text": "[The call failed.]\nNo such file."}]}

@@ -228,7 +228,9 @@ def _suit_result(result: Wire, model: Model) -> list[str]:
             blocks[index] = {"text": str(part) if isinstance(part, Enclosure) else loss_marker(part)}
             reasons.append("its result held a file that this model refuses there")
     if "status" in result and not model.result_status:
-        if result.pop("status") == "error":
+        # A result that was converted from MCP's says so already.
+        says_so = any(optional_field(block, "text").startswith(FAILED) for block in blocks[:1])
+        if result.pop("status") == "error" and not says_so:
             blocks.insert(0, {"text": FAILED})
         reasons.append("its result had a status, which this model refuses")
     return reasons
