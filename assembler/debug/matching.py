@@ -10,18 +10,27 @@ import unicodedata
 from bisect import bisect_left
 
 _MAX_DEPTH = 3  # of JSON inside JSON
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\"'/\\]))")
+# The work log's mark at the start of a quoted line is read as one more escape.
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\"'/\\]))|\n >")
 
-# The work log drops JSON's quotes, writes `key=value`, and marks line ends, results and gaps.
+# The work log writes a JSON object as `(key=value)`, and marks line ends, results and gaps.
 _ALIKE = {
     **dict.fromkeys("\"'`\u2018\u2019\u201c\u201d⏎→…", " "),
     **dict.fromkeys("\u2010\u2011\u2013", "-"),
+    # Soft hyphens, joiners and direction marks cannot be seen, so nobody types them.
+    **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069", ""),
     "=": ":",
+    "{": "(",
+    "}": ")",
     "ß": "ss",
     "\u03c2": "\u03c3",  # Greek has a second sigma for the end of a word.
 }
-# A space counts only between words, after a full stop, and where `1, 500` would otherwise become one number.
-_NEEDLESS_SPACE = re.compile(r" (?:(?!\w)|(?<![\w.,] )|(?<=[^0-9], )|(?<=, )(?![0-9]{3}))")
+# A space counts only between words, and after a full stop.
+_NEEDLESS_SPACE = re.compile(r" (?:(?!\w)|(?<![\w.] ))")
+
+# The commas of `1, 500` and `[1,500]` match any other, but they part two numbers, so this stands for them.
+_LIST_COMMA = "\n"
+_NUMBER_LIST = re.compile(r"\[[0-9.,-]+")
 
 # $50 is not in $500, $50.99 or $50,000, though it is in $50.00.
 _NUMBER_STARTS_SOONER = re.compile(r"(?:(?<=[0-9])|(?<=[0-9]\.))[0-9]|(?<=[0-9],)[0-9]{3}(?![0-9])")
@@ -34,10 +43,11 @@ class Normalised:
     def __init__(self, text: str) -> None:
         self.text = text
         # A backslash may start a JSON escape or be part of a path, so there is a reading for each depth of escapes.
-        self.readings = [_normalise(text)]
-        while len(self.readings) <= _MAX_DEPTH and _ESCAPE.search(text):
+        self._with_lists = [_normalise_with_lists(text)]
+        while len(self._with_lists) <= _MAX_DEPTH and _ESCAPE.search(text):
             text = _unescape(text)
-            self.readings.append(_normalise(text))
+            self._with_lists.append(_normalise_with_lists(text))
+        self.readings = [reading.replace(_LIST_COMMA, ",") for reading in self._with_lists]
 
     @property
     def is_blank(self) -> bool:
@@ -66,8 +76,7 @@ class Normalised:
                 start = reading.find(wanted) if wanted else -1
                 while start >= 0:
                     end = start + len(wanted)
-                    splits_number = _NUMBER_STARTS_SOONER.match(reading, start) or _NUMBER_GOES_ON.match(reading, end)
-                    if not (whole_numbers and splits_number):
+                    if not (whole_numbers and _splits_number(self._with_lists[depth], start, end)):
                         return depth, start, end
                     start = reading.find(wanted, start + 1)
         return None
@@ -89,11 +98,21 @@ class Normalised:
         return bisect_left(range(min(bound, len(self.text))), True, key=is_enough)
 
 
+def _splits_number(text: str, start: int, end: int) -> bool:
+    return bool(_NUMBER_STARTS_SOONER.match(text, start) or _NUMBER_GOES_ON.match(text, end))
+
+
 def _normalise(text: str) -> str:
+    return _normalise_with_lists(text).replace(_LIST_COMMA, ",")
+
+
+def _normalise_with_lists(text: str) -> str:
     text = unicodedata.normalize("NFC", text).replace("İ", "i").lower()
     for character, replacement in _ALIKE.items():
         text = text.replace(character, replacement)
-    return _NEEDLESS_SPACE.sub("", " ".join(text.split()))
+    text = " ".join(text.split()).replace(", ", _LIST_COMMA)
+    text = _NEEDLESS_SPACE.sub("", text)
+    return _NUMBER_LIST.sub(lambda numbers: numbers[0].replace(",", _LIST_COMMA), text)
 
 
 def _unescape(text: str) -> str:

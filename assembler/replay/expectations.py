@@ -12,6 +12,7 @@ from assembler.debug.find import Found
 from assembler.debug.matching import Normalised
 from assembler.errors import InputError
 from assembler.replay.loss import Shown
+from assembler.replay.steps import StepNumbers
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class Watch:
             if any(passage.holds(phrase) for passage in offered):
                 self._entered.add(text)
 
-    def check(self, number: int, context: Context, shown: Shown) -> None:
+    def check(self, number: int, context: Context, shown: Shown, steps: StepNumbers) -> None:
         """Look for each text that has entered in a turn's request."""
         if self._phrases and not self._has_read_spec:
             self._has_read_spec = True
@@ -53,7 +54,7 @@ class Watch:
             # The answer is the one that `why` gives, which also reads each item as a whole.
             found = context.find(text)
             if not found.sent or found.in_longer_number:
-                self._lost[text] = Expectation(text, lost_at=number, reason=_why_lost(found))
+                self._lost[text] = Expectation(text, lost_at=number, reason=_why_lost(found, steps))
 
     def overflowed(self, number: int) -> None:
         """A turn without a request holds none of the texts."""
@@ -71,9 +72,9 @@ class Watch:
         return tuple(self._lost.get(text, Expectation(text)) for text in self._phrases)
 
 
-def _why_lost(found: Found) -> str:
+def _why_lost(found: Found, steps: StepNumbers) -> str:
     """What became of the last item that held the text."""
     if found.sent or not found.matches:
         return "It is in the inputs, but in no part of them that the spec sends."
     last = found.matches[-1]
-    return f"{last.id} was {last.action}: {last.reason}."
+    return f"{last.id} was {last.action}: {steps.reason(last.id, last.reason)}."

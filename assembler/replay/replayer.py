@@ -19,6 +19,7 @@ from assembler.replay.bills import Biller, billed_content, everything_bills
 from assembler.replay.expectations import Expectation, Watch
 from assembler.replay.loss import HistoryIndex, Loss, Shown
 from assembler.replay.script import Script
+from assembler.replay.steps import StepNumbers
 from assembler.values.shed import Shed
 from assembler.values.spec import Spec
 
@@ -126,12 +127,17 @@ class Replay:
         return self._assembler.preview(self._script.inputs_at(turn.messages))
 
     def records(self, progress: Progress | None = None) -> Iterator[Record | None]:
-        """Each turn's `to_dict(content=True)`, one at a time, or None where it overflowed."""
+        """Each turn's `to_dict(content=True)`, with the run's step numbers, or None where it overflowed."""
+        numbers = StepNumbers()
         for turn in self.turns:
             if turn.overflow:
                 yield None
             else:
-                yield self.context(turn.number).to_dict(content=True)
+                numbers.add(turn.shed, turn.step)
+                record = self.context(turn.number).to_dict(content=True)
+                for shed in record["shed"]:
+                    shed["reason"] = numbers.reason(shed["id"], shed["reason"])
+                yield record | {"step": turn.step}
             if progress:
                 progress(turn.number, len(self.turns))
 
@@ -230,6 +236,7 @@ class _Player:
         self._shown = Shown()
         self._last: _Request | None = None
         self._steps = 0
+        self._numbers = StepNumbers()
 
     def play(self, number: int, messages: int) -> Turn:
         spec = self._script.spec
@@ -244,12 +251,13 @@ class _Player:
         self._shown.follow(context.request)
         uses = self._index.turn(messages)
         self._watch.notice(uses.added)
-        self._watch.check(number, context, self._shown)
 
         newly_shed = self._newly_shed(context)
         stepped = self._has_stepped(context, newly_shed)
         if stepped:
             self._steps += 1
+        self._numbers.add(newly_shed, self._steps)
+        self._watch.check(number, context, self._shown, self._numbers)
         bill = self._biller.bill(context.request, row, context.tokens)
         miss = self._miss(context, row)
         self._last = _Request(context, row, was_cached=self._biller.holds_last)
@@ -261,7 +269,7 @@ class _Player:
             step=self._steps,
             stepped=stepped,
             step_reason=context.step_reason if stepped else "",
-            shed=newly_shed,
+            shed=tuple(shed._replace(reason=self._numbers.reason(shed.id, shed.reason)) for shed in newly_shed),
             miss=miss,
             used=len(uses.taken),
             lost=uses.losses(self._shown),
@@ -274,9 +282,11 @@ class _Player:
         return tuple(record for record in context.shed[unchanged:] if _outcome(record) not in known)
 
     def _has_stepped(self, context: Context, newly_shed: Sequence[Shed]) -> bool:
-        """A call folds its history afresh when its allowance changes, so its own count may jump, fall or stay."""
+        """A call that folds its history afresh may shed more in as many steps."""
         last_step = self._last.context.step if self._last else 0
-        return context.step != last_step or any(record.action == "summarised" for record in newly_shed)
+        return context.step != last_step or any(
+            record.action == "summarised" or record.code == "history-step" for record in newly_shed
+        )
 
     def _miss(self, context: Context, row: Sequence[Block]) -> Miss | None:
         """Why this request cannot reuse all of the last. There is nothing to miss if none of that was cached."""

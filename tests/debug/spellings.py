@@ -39,6 +39,15 @@ FOUND = [
     ("FAILED: no oven ⏎ in bay 12", "no oven\nin bay 12"),
     ("bake(baker=Ann Lee, bay=12) → done", '"baker": "Ann Lee", "bay": 12'),
     ("The rye is in the oven.", "…rye is in…"),
+    ("bake(baker=Ann Lee, bay=12) → done", '{"baker": "Ann Lee", "bay": 12}'),
+    ("task(look) → The oven is cold.\n > The rye is raw.", "The oven is cold.\nThe rye is raw."),
+    ("task(look) → The oven is cold.\n > The rye is raw.", "cold. > The rye"),
+    ("[100,200]", "[100, 200]"),
+    ("[100, 200]", "[100,200]"),
+    ("[100,200] for $1,500", "[100, 200] for $1,500"),
+    ("[100,200]", "200"),
+    ("rye, 500 g", ", 500 g"),
+    ("\u202bשלום\u200f עולם\u202c and hy\u00adphen", "שלום עולם and hyphen"),
 ]
 
 # A text, and a phrase that is not in it.
@@ -46,6 +55,7 @@ NOT_FOUND = [
     ("It has keys.", "ask"),
     ("notable", "no table"),
     ("abc", "a.c"),
+    ("x >= 5", "x = 5"),
     ("resume", "résumé"),
     ("It is $500.", "$50"),
     ("It is $50.99.", "$50"),
@@ -60,6 +70,7 @@ NOT_FOUND = [
 SPANS = [
     ("Refunds  take\n  five DAYS.", "take five days", "take\n  five DAYS"),
     ("It is $500, not $50.", "$50.", "$50."),
+    ("From [100, 200] on", "100,200", "100, 200"),
     ('{"city": "Stra\\u00dfe 4", "n": 1}', "strasse 4", "Stra\\u00dfe 4"),
     ('{"a": "one\\ntwo \\u00e9cole"}', "école", "\\u00e9cole"),
 ]

@@ -86,6 +86,24 @@ def test_what_the_work_log_rewrote_is_found_as_it_was_first_written():
     assert not log.holds(Normalised("in bay 1"))
 
 
+def test_any_stretch_of_a_text_that_was_sent_is_found():
+    pieces = [*"aZß\u03a3 \n\t\\\"',.:=>[]{}05…⏎-🙂\u200f", ", ", "000", "\\n", "\n >"]
+    chance = random.Random(0)
+    for _ in range(1500):
+        text = "".join(chance.choices(pieces, k=12))
+        start = chance.randrange(len(text))
+        phrase = Normalised(text[start : start + chance.randint(1, 12)])
+        assert phrase.is_blank or Normalised(text).holds(phrase, whole_numbers=False), (text, phrase.text)
+
+
+def test_a_long_paste_is_answered():
+    text = prose(3000)
+    context = assemble(spec(20_000), {"task": text})
+    assert len(text) > 15_000
+    assert context.find(text).matches[0].excerpt[1] == text
+    assert not context.find(f"{text} Or not.")
+
+
 def test_it_says_when_a_number_is_only_part_of_a_longer_one():
     inputs = {"task": "Refund $500.", "retrieved": [f"{prose(200)} Order 88213 cost $50."]}
     context = assemble(spec(retrieved={"budget": "5 tokens"}), inputs)

@@ -1,6 +1,7 @@
 """The HTML page, in headless Chromium."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -335,14 +336,19 @@ def test_a_miss_names_both_of_its_breaks(page, tmp_path):
     expect(page.locator("#chart g").nth(3)).to_contain_text("cache miss: shed and documents")
 
 
-def test_a_step_says_what_its_call_numbers_it_if_that_differs(page, tmp_path):
+def test_a_step_has_one_number_though_its_call_counts_otherwise(page, tmp_path):
     history = [*chat(60), user(prose(2200))]
     run = replay(spec(4000), history, {"task": "Go."})
-    own_step = run.context(len(run.turns)).step
-    assert own_step != run.totals["steps"]
+    last = run.turns[-1]
+    assert run.context(last.number).step != last.step
+    assert {record.reason.partition(":")[0] for record in last.shed} == {f"step {last.step}"}
     page.goto(written(tmp_path, "replay", spec(4000), {"task": "Go.", "messages": history}).as_uri())
-    expect(page.locator("#events .step")).to_have_text(f"step {run.totals['steps']}")
-    expect(page.locator("#events")).to_contain_text(f"The call counts it as step {own_step}.")
+    expect(page.locator("#events .step")).to_have_text(f"step {last.step}")
+    page.get_by_label("Newly shed").check()
+    assert set(re.findall(r"step \d+", page.inner_text("#items"))) == {f"step {last.step}"}
+
+    page.fill("#search", "messages[0]")
+    expect(page.locator(".item .gist").first).to_contain_text("step 1:")
 
 
 def test_a_turn_that_overflowed_says_so(page, tmp_path):
@@ -404,3 +410,113 @@ def test_the_focus_outlives_a_redraw(page, long_run):
         page.keyboard.press("Enter")
     expect_turn(page, 54)
     expect(page.locator("#next-turn")).to_be_focused()
+
+
+def paste(page, text):
+    page.locator("#search").select_text()
+    page.keyboard.insert_text(text)
+    return page.inner_text("#verdict")
+
+
+def test_what_the_log_quotes_is_sent_as_it_was_first_written(page, tmp_path):
+    error = "Error: no oven\nin bay 12"
+    arguments = {"baker": "Ann Lee", "trays": [100, 200]}
+    inputs = {"task": "Go.", "messages": [*tool_round(0, error, arguments=arguments), *loop(12, words=300, start=1)]}
+    context = assemble(spec(), inputs)
+    explained(page, tmp_path, spec(), inputs)
+    for phrase in (error, '"baker": "Ann Lee"', json.dumps(arguments, separators=(",", ":"))):
+        assert [match.id for match in context.find(phrase).matches if match.sent] == ["summary"]
+        assert paste(page, phrase) == "Sent in 1 item. Shed from 1 item."
+
+
+def test_a_long_paste_is_answered(page, tmp_path):
+    text = prose(3000)
+    assert len(text) > 15_000
+    explained(page, tmp_path, spec(20_000), {"task": text})
+    assert paste(page, text) == "Sent in 1 item."
+    assert page.locator(".hit-line").bounding_box()["height"] < 100
+    assert paste(page, f"{text} Or not.") == "Not sent. No item held it."
+
+
+def left_edges(locator, *words):
+    """Where the first letter of each word is drawn."""
+    script = """(node, words) => words.map(word => {
+        const walker = document.createTreeWalker(node, NodeFilter.SHOW_TEXT);
+        while (!walker.nextNode().data.includes(word));
+        const range = new Range();
+        const start = walker.currentNode.data.indexOf(word);
+        range.setStart(walker.currentNode, start);
+        range.setEnd(walker.currentNode, start + 1);
+        return range.getBoundingClientRect().left;
+    })"""
+    return locator.evaluate(script, list(words))
+
+
+def test_text_runs_in_its_own_direction_and_our_labels_in_ours(page, tmp_path):
+    documents = [{"id": "\u2069a\u202eb", "text": "שלום API עולם!", "score": 0.5}]
+    explained(page, tmp_path, spec(), {"task": "Go.", "retrieved": documents})
+    row = page.locator("[data-name=retrieved] .item")
+    row.locator("summary").click()
+    for place in (".gist", "pre"):
+        first, second, third = left_edges(row.locator(place), "שלום", "API", "עולם")
+        assert first > second > third
+    edges = left_edges(row.locator(".id"), "a", "score", "0.5")
+    assert edges == sorted(edges)
+
+
+def test_the_arrows_change_the_turn_whatever_was_clicked(page, long_run):
+    page.goto(long_run[1])
+    page.click("#losses summary")
+    clicked = ["#runs label >> nth=1", "#runs label >> nth=0", "#filter label >> nth=1", "#losses a >> nth=0"]
+    for selector in (*clicked, "#expectations button", "#verdict a >> nth=0", "#chart"):
+        page.click(selector)
+        page.wait_for_function("() => location.hash === addressOf(state.turn)")
+        number, variant = int(page.input_value("#turn")), page.inner_text("#variant")
+        page.keyboard.press("ArrowLeft")
+        expect_turn(page, number - 1)
+        expect(page.locator("#variant")).to_have_text(variant)
+
+
+def test_the_variant_stays_in_view_and_back_returns(page, long_run):
+    run, address = long_run
+    page.goto(address)
+    page.click("#expectations a")
+    expect_turn(page, run.expectations[0].lost_at)
+    page.mouse.wheel(0, 2000)
+    expect(page.locator("#variant")).to_have_text("small")
+    assert is_visible(page.locator("#variant"))
+    page.get_by_label("large").check()
+    expect(page.locator("#variant")).to_have_text("large")
+    page.go_back()
+    expect(page.locator("#variant")).to_have_text("small")
+    expect_turn(page, run.expectations[0].lost_at)
+    page.go_back()
+    expect_turn(page, 54)
+
+
+def test_it_opens_on_a_variant_that_shed(page):
+    replays = [replay(spec(window), chat(40), name=str(window)) for window in (90_000, 2000)]
+    page.set_content(replay_page((each.to_dict(), each.records()) for each in replays))
+    expect(page.locator("h1")).to_have_text("2000")
+    expect(page.get_by_label("2000")).to_be_checked()
+
+
+def test_it_says_what_lost_counts_and_names_the_message_of_each_loss(page, long_run):
+    run, address = long_run
+    page.goto(f"{address}#turn=53")
+    lost, used = run.totals["lost"], run.totals["used"]
+    expect(page.locator("#lost")).to_contain_text(f"Lost {lost} of {used}: the recorded replies used {used} thing")
+    page.click("#losses summary")
+    for place in ("#events", "#losses"):
+        expect(page.locator(place)).to_contain_text(f"{SECRET} from messages[3], the result of read")
+
+
+def test_a_thumb_can_hit_each_button_on_a_phone(page, long_run):
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto(f"{long_run[1]}#turn=53")
+    page.click("#losses summary")
+    sides = page.locator("button, summary, label, a, #search, #turn").evaluate_all(
+        "nodes => nodes.map(node => Math.min(node.offsetWidth, node.offsetHeight))"
+    )
+    assert len(sides) > 20 and min(sides) >= 44
+    assert page.locator("#bar").bounding_box()["height"] < 120

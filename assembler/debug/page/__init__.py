@@ -86,7 +86,6 @@ class _Tables:
         ]
         call = {
             "tokens": record["tokens"],
-            "own_step": record["step"],
             "counting": counting_method(record),
             "tiers": tiers,
             "items": _ranges([self._add_item(item, record) for item in record["items"]]),

@@ -10,7 +10,19 @@ function go(turn, run = state.run) {
   if (isNewRun) drawRun();
   draw();
   clearTimeout(addressTimer);
-  addressTimer = setTimeout(() => history.replaceState(null, "", addressOf(state.turn)), ADDRESS_DELAY);
+  addressTimer = setTimeout(writeAddress, ADDRESS_DELAY);
+}
+
+function writeAddress() {
+  clearTimeout(addressTimer);
+  history.replaceState(null, "", addressOf(state.turn));
+}
+
+// Goes as a link does, so that Back returns.
+function jump(turn, run = state.run) {
+  writeAddress();
+  go(turn, run);
+  if (location.hash !== addressOf(state.turn)) history.pushState(null, "", addressOf(state.turn));
 }
 
 function draw() {
@@ -32,7 +44,8 @@ function drawBar() {
   enable("#next-turn", state.turn < length - 1);
   enable("#previous-step", nearestStep(-1) >= 0);
   enable("#next-step", nearestStep(1) >= 0);
-  redraw("#link", h("b", {}, `Turn ${state.turn + 1}`), h("span", { class: "soft" }, ` of ${length}`));
+  const variant = runs.length > 1 && h("bdi", { id: "variant" }, state.run.name);
+  redraw("#link", h("b", {}, `Turn ${state.turn + 1}`), h("span", { class: "soft" }, ` of ${length}`), variant);
   $("#link").href = addressOf(state.turn);
   $("#turn").value = state.turn + 1;
   placeCursor();
@@ -45,9 +58,9 @@ function goToStep(direction) {
 
 function followAddress() {
   const address = new URLSearchParams(location.hash.slice(1));
-  const turn = parseInt(address.get("turn"), 10);
-  if (!turn) return;
-  go(turn - 1, runs[address.get("spec") - 1] ?? runs[0]);
+  const run = runs[address.get("spec") - 1] ?? openingRun;
+  const turn = parseInt(address.get("turn"), 10) || run.turns.length;
+  go(turn - 1, run);
   if (state.search) showMatch();
   else bringIntoView($("#call"));
 }
@@ -75,7 +88,6 @@ function showSummary() {
 
 async function copyLink(event) {
   event.preventDefault();
-  history.replaceState(null, "", $("#link").href);
   // Where the browser keeps its clipboard to itself, the address bar still holds the link.
   const said = await navigator.clipboard?.writeText($("#link").href).then(() => "Link copied", () => null);
   $("#link").dataset.said = said ?? "The address links here";
@@ -95,9 +107,8 @@ function pressKey(event) {
     if (event.key === "Enter") showMatch(event.shiftKey ? -1 : 1);
     return;
   }
-  const inputTakesIt = event.key.startsWith("Arrow") && event.target.matches("input");
   const isCommand = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-  if (inputTakesIt || isCommand || !Object.hasOwn(shortcuts, event.key)) return;
+  if (isCommand || !Object.hasOwn(shortcuts, event.key)) return;
   event.preventDefault();
   shortcuts[event.key]();
 }
@@ -118,9 +129,11 @@ function startReplay() {
   $("#link").onclick = copyLink;
   $("#turn").oninput = () => go($("#turn").value - 1);
   $("#chart").onclick = (event) => {
-    go(turnAt(event.clientX));
+    jump(turnAt(event.clientX));
     $("#turn").focus({ preventScroll: true });
   };
+  // The address may lag behind the turn, and Back must return to the turn that a link was followed from.
+  document.addEventListener("click", ({ target }) => target.closest("a") && writeAddress(), { capture: true });
   onhashchange = followAddress;
   onresize = drawChart;
   drawRuns();
@@ -138,4 +151,4 @@ document.addEventListener("focusin", ({ target }) => target.matches(":focus-visi
 
 if (isReplay) startReplay();
 draw();
-if (isReplay) followAddress();
+if (isReplay && location.hash) followAddress();

@@ -10,9 +10,12 @@ const items = data.items.map(([tier, id, role, before, tokens, action, reason, t
 const passages = data.passages.map((number) => texts[number]);
 const isReplay = Boolean(runs[0].totals);
 
+// A variant that shed nothing has nothing to explain.
+const openingRun = runs.find((run) => run.totals?.steps) ?? runs.find((run) => run.totals?.items_shed) ?? runs[0];
+
 const state = {
-  run: runs[0],
-  turn: runs[0].turns.length - 1, // counted from 0
+  run: openingRun,
+  turn: openingRun.turns.length - 1, // counted from 0
   open: new Set(), // the keys of the rows that the reader opened
   search: null,
 };

@@ -57,8 +57,14 @@ function money(dollars) {
 // A cost is in money where the model has a price, and else in tokens.
 const cost = (dollars, tokens) => (dollars == null ? counted(Math.round(tokens), "token") : money(dollars));
 
+// Users' text runs in its own direction. Its marks are left out, as one that is not closed would reverse our words.
+const DIRECTION_MARKS = /[\u202a-\u202e\u2066-\u2069]/g;
+const unmarked = (text) => text.replace(DIRECTION_MARKS, "");
+const isolated = (...children) => h("bdi", {}, children);
+const asCode = (text) => h("code", { dir: "auto" }, unmarked(text));
+
 // The library's sentences put the keys of a spec between backticks.
-const sentence = (text) => text.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? h("code", {}, piece) : piece));
+const sentence = (text) => unmarked(text).split(/`([^`]+)`/).map((piece, at) => (at % 2 ? asCode(piece) : piece));
 
 const dot = (tier) => h("span", { class: "dot", "data-tier": tier }, tier);
 const badge = (kind, label = kind) => h("span", { class: `badge ${kind}` }, label);

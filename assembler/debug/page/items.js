@@ -92,7 +92,7 @@ function framingRow(tokens) {
   return h("div", { class: "line soft" },
     h("span"),
     h("span", { class: "id" }, "framing"),
-    h("span", { class: "gist" }, why),
+    h("span", { class: "gist" }, h("span", {}, why)),
     sizeCell(0, tokens));
 }
 
@@ -101,10 +101,11 @@ function foldedRow(alike) {
   const reasons = new Set(alike.map((item) => item.reason));
   const actions = new Set(alike.map((item) => item.action));
   const noun = { tools: "tool", history: "message" }[first.tier] ?? "item";
+  const reason = reasons.size === 1 && first.reason && sentence(`: ${first.reason}`);
   const heading = h("span", { class: "line" },
     badge(actions.size === 1 ? first.action : "mixed"),
-    h("span", { class: "id" }, `${first.id} … ${alike.at(-1).id}`),
-    h("span", { class: "gist" }, h("b", {}, counted(alike.length, noun)), reasons.size === 1 && first.reason && sentence(`: ${first.reason}`)),
+    h("span", { class: "id" }, isolated(unmarked(first.id)), " … ", isolated(unmarked(alike.at(-1).id))),
+    h("span", { class: "gist" }, h("span", {}, h("b", {}, counted(alike.length, noun)), reason)),
     sizeCell(sum(alike, "before"), sum(alike, "tokens")));
   const row = disclosure({ class: "folded" }, `folded ${first.key}`, heading, () => h("div", {}, alike.map(itemRow)));
   row.holds = (item) => alike.some(({ key }) => key === item.key);
@@ -123,8 +124,10 @@ function itemRow(item) {
   const detail = item.role || score;
   const heading = h("span", { class: "line" },
     badge(item.action),
-    h("span", { class: "id" }, marked(item.id), detail && [" ", h("span", { class: "detail soft" }, detail)]),
-    h("span", { class: "gist" }, sentence(item.reason), h("span", { class: "soft" }, item.reason && gist && " · ", gist)),
+    h("span", { class: "id" }, isolated(marked(unmarked(item.id))), detail && [" ", h("span", { class: "detail soft" }, detail)]),
+    h("span", { class: "gist" },
+      item.reason && h("span", {}, sentence(item.reason), gist && " ·"),
+      h("bdi", { class: "soft" }, gist)),
     item.tier !== "request" && sizeCell(item.before, item.tokens),
     state.search && hitLine(item));
   return disclosure({ class: "item" }, `item ${item.key}`, heading, () => itemTexts(item));

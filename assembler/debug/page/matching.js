@@ -1,20 +1,24 @@
 // How text is searched. It follows the rules of matching.py, which explains them.
 
 const MAX_DEPTH = 3;
-const ESCAPE = /\\(?:u([0-9a-fA-F]{4})|[nrtf]|(["'/\\]))/g;
+const ESCAPE = /\\(?:u([0-9a-fA-F]{4})|[nrtf]|(["'/\\]))|\n >/g;
+const UNSEEN = /[\u00ad\u200b-\u200f\u202a-\u202e\u2066-\u2069]/g;
 const SPACES = /[\s"'`\u2018\u2019\u201c\u201d⏎→…]+/g;
-const NEEDLESS_SPACE = / (?:(?![\p{L}\p{N}_])|(?<![\p{L}\p{N}_.,] )|(?<=[^0-9], )|(?<=, )(?![0-9]{3}))/gu;
+const NEEDLESS_SPACE = / (?:(?![\p{L}\p{N}_])|(?<![\p{L}\p{N}_.] ))/gu;
+const LIST_COMMA = "\n";
+const NUMBER_LIST = /\[[0-9.,-]+/g;
 const NUMBER_STARTS_SOONER = /(?<=[0-9]\.?)[0-9]|(?<=[0-9],)[0-9]{3}(?![0-9])/y;
 const NUMBER_GOES_ON = /(?<=[0-9])(?:[0-9]|\.[0-9]*[1-9]|(?<![0-9]{4}),[0-9]{3}(?![0-9]))/y;
 
 class Normalised {
   constructor(text) {
     this.text = text;
-    this.readings = [normalise(text)];
-    for (let rest = text; this.readings.length <= MAX_DEPTH && rest.search(ESCAPE) >= 0;) {
+    this.withLists = [normaliseWithLists(text)];
+    for (let rest = text; this.withLists.length <= MAX_DEPTH && rest.search(ESCAPE) >= 0;) {
       rest = unescaped(rest);
-      this.readings.push(normalise(rest));
+      this.withLists.push(normaliseWithLists(rest));
     }
+    this.readings = this.withLists.map((reading) => reading.replaceAll(LIST_COMMA, ","));
     this.isBlank = !this.readings.some(Boolean);
   }
 
@@ -36,8 +40,7 @@ class Normalised {
       for (const wanted of phrase.readings.filter(Boolean)) {
         for (let start = reading.indexOf(wanted); start >= 0; start = reading.indexOf(wanted, start + 1)) {
           const end = start + wanted.length;
-          const splitsNumber = matchesAt(NUMBER_STARTS_SOONER, reading, start) || matchesAt(NUMBER_GOES_ON, reading, end);
-          if (!(wholeNumbers && splitsNumber)) return { depth, start, end };
+          if (!(wholeNumbers && splitsNumber(this.withLists[depth], start, end))) return { depth, start, end };
         }
       }
     }
@@ -64,10 +67,19 @@ class Normalised {
   }
 }
 
+function splitsNumber(text, start, end) {
+  return matchesAt(NUMBER_STARTS_SOONER, text, start) || matchesAt(NUMBER_GOES_ON, text, end);
+}
+
 function normalise(text) {
+  return normaliseWithLists(text).replaceAll(LIST_COMMA, ",");
+}
+
+function normaliseWithLists(text) {
   const lower = text.normalize("NFC").replaceAll("İ", "i").toLowerCase().replaceAll("ß", "ss").replaceAll("ς", "σ");
-  const alike = lower.replace(/[\u2010\u2011\u2013]/g, "-").replaceAll("=", ":");
-  return alike.replace(SPACES, " ").trim().replace(NEEDLESS_SPACE, "");
+  const alike = lower.replace(/[\u2010\u2011\u2013]/g, "-").replaceAll("=", ":").replaceAll("{", "(").replaceAll("}", ")");
+  const spaced = alike.replace(UNSEEN, "").replace(SPACES, " ").trim().replaceAll(", ", LIST_COMMA);
+  return spaced.replace(NEEDLESS_SPACE, "").replace(NUMBER_LIST, (numbers) => numbers.replaceAll(",", LIST_COMMA));
 }
 
 function unescaped(text) {

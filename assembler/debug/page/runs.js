@@ -23,6 +23,12 @@ function lostCell({ lost, used }) {
   return [h("b", { class: lost ? "warn" : "good" }, number(lost)), ` of ${number(used)}`];
 }
 
+function lostWords({ lost, used }) {
+  if (!used) return "";
+  const uses = `the recorded replies used ${counted(used, "thing")} from earlier messages, such as paths, ids and figures`;
+  return `Lost ${number(lost)} of ${number(used)}: ${uses}, and the request no longer showed ${number(lost)} of them.`;
+}
+
 function turnsCell({ turns, overflows }) {
   if (!overflows) return number(turns);
   return h("span", { class: "bad" }, `${number(turns - overflows)} of ${number(turns)}`);
@@ -34,9 +40,9 @@ function drawRuns() {
   redraw("#runs tbody", runs.map((run) => {
     const choice = h("input", { type: "radio", name: "run" });
     choice.hidden = runs.length === 1;
-    choice.onchange = () => go(state.turn, run);
+    choice.onchange = () => jump(state.turn, run);
     const cells = COLUMNS.map(([heading, , cell]) => h("td", { "data-label": heading }, cell(run.totals)));
-    return h("tr", {}, h("td", {}, h("label", {}, choice, run.name)), cells);
+    return h("tr", {}, h("td", {}, h("label", {}, choice, isolated(unmarked(run.name)))), cells);
   }));
 }
 
@@ -44,6 +50,7 @@ function drawRun() {
   const { turns, totals, notes, expectations } = state.run;
   document.getElementsByName("run")[runs.indexOf(state.run)].checked = true;
   $("#turn").max = turns.length;
+  $("#lost").textContent = lostWords(totals);
   const unit = totals.dollars == null ? "in tokens at the plain input price" : "of the input alone";
   $("#notes").textContent = [`Costs are ${unit}, with the cache.`, ...notes].join(" ");
   redraw("#expectations", expectations.map(expectationLine));
@@ -73,8 +80,13 @@ function findings(id, title, describe) {
   return disclosure({ id }, `findings ${id}`, heading, () => h("ul", { class: "events" }, lines()));
 }
 
-const asCode = (text) => h("code", {}, text);
+// As the list of items names it. An entry that is only part of a message has no row there.
+function messageName(index) {
+  return items.find(({ tier, id }) => tier === "history" && id.endsWith(`[${index}]`))?.id ?? `message ${index}`;
+}
 
 function lossList(lost, drawText) {
-  return lost.map(({ text, source }) => h("div", {}, drawText(text), h("span", { class: "soft" }, ` from ${source}`)));
+  return lost.map(({ text, message, source }) => (
+    h("div", {}, drawText(text), h("span", { class: "soft" }, unmarked(` from ${messageName(message)}, ${source}`)))
+  ));
 }

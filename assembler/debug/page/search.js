@@ -107,7 +107,14 @@ function hitLine(item) {
   const before = text.slice(Math.max(0, start - EXCERPT_CHARACTERS), start);
   const after = text.slice(end, end + EXCERPT_CHARACTERS);
   const answer = h("b", { class: wasSent ? "good" : "bad" }, wasSent ? "sent " : "not sent ");
-  return h("span", { class: "hit-line soft" }, answer, `…${before}`, h("mark", {}, text.slice(start, end)), `${after}…`);
+  const match = h("mark", {}, shortened(text.slice(start, end)));
+  return h("span", { class: "hit-line soft" }, answer, isolated(`…${before}`, match, `${after}…`));
+}
+
+// A long match shows its two ends, as the row's own text has the rest.
+function shortened(match) {
+  if (match.length <= 3 * EXCERPT_CHARACTERS) return match;
+  return `${match.slice(0, EXCERPT_CHARACTERS)} … ${match.slice(-EXCERPT_CHARACTERS)}`;
 }
 
 // Opens the row of a match, and scrolls both the page and the row's text to it.
@@ -142,10 +149,9 @@ function search(phrase) {
 
 // Searches for a text, on the chosen turn or on the one that is given.
 function searchButton(text, place, turn) {
-  const button = h("button", { type: "button", class: "link", "data-key": `${place} ${text}` }, h("code", {}, text));
+  const button = h("button", { type: "button", class: "link", "data-key": `${place} ${text}` }, asCode(text));
   button.onclick = () => {
-    go(turn ?? state.turn);
-    $("#search").focus({ preventScroll: true });
+    jump(turn ?? state.turn);
     search(text.replace(/\s+/g, " "));
   };
   return button;

@@ -29,10 +29,8 @@ function drawTurn() {
 
 const eventLine = (label, ...words) => h("li", {}, label, h("span", {}, words));
 
-function stepLine({ step, own_step: ownStep, step_reason: reason }) {
-  // The reasons of a call's items use its own count, which starts again when its allowance changes.
-  const renumbered = step !== ownStep && h("span", { class: "soft" }, ` The call counts it as step ${ownStep}.`);
-  return eventLine(badge("step", `step ${step}`), sentence(reason || "History took a step."), renumbered);
+function stepLine({ step, step_reason: reason }) {
+  return eventLine(badge("step", `step ${step}`), sentence(reason || "History took a step."));
 }
 
 const causesOf = (miss) => miss.causes.join(" and ");
