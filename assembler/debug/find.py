@@ -40,7 +40,7 @@ class Found:
     sent: bool
     matches: tuple[Match, ...]
     unsearched_files: int = 0  # the images, PDFs and recordings that were sent, any of which may hold the text
-    in_longer_number: bool = False  # it is part of a longer number, as $50 is of $500, and was not sent as a whole one
+    in_longer_number: bool = False  # it was sent only as part of a longer number, as $50 is of $500
 
     def __bool__(self) -> bool:
         return self.sent
@@ -48,15 +48,13 @@ class Found:
     @property
     def verdict(self) -> str:
         """The answer in one sentence."""
-        if self.sent and self.in_longer_number:
-            return "It was sent, as part of a longer number."
+        if self.in_longer_number:
+            return "It was sent only as part of a longer number."
         if self.sent:
             return "It was sent."
         if self.unsearched_files:
             files = "1 image or file" if self.unsearched_files == 1 else f"{self.unsearched_files:,} images or files"
             return f"It was not sent as text. The request also held {files}, which cannot be searched."
-        if self.in_longer_number:
-            return "It was not sent as a whole number. It is part of a longer one."
         if self.matches:
             return "It was not sent."
         return "It was not sent, and no item held it."
@@ -82,7 +80,7 @@ def find(record: Record, text: str) -> Found:
     in_longer_number = False
     if any(map(str.isdigit, text)) and not any(match.sent for match in matches):
         partial = _matches(record, phrase, whole_numbers=False)
-        in_longer_number = bool(partial) and (not matches or any(match.sent for match in partial))
+        in_longer_number = any(match.sent for match in partial)
         # The whole number is what was meant if any item has it. If none does, a part was meant, such as of an id.
         matches = matches or partial
     return Found(

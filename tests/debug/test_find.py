@@ -108,10 +108,11 @@ def test_it_says_when_a_number_is_only_part_of_a_longer_one():
     inputs = {"task": "Refund $500.", "retrieved": [f"{prose(200)} Order 88213 cost $50."]}
     context = assemble(spec(retrieved={"budget": "5 tokens"}), inputs)
     assert context.find("Refund $5")
-    assert context.find("Refund $5").verdict == "It was sent, as part of a longer number."
-    for shed in ("$50", "8821"):
-        assert context.find(shed).verdict == "It was not sent as a whole number. It is part of a longer one."
-    assert context.find("88213").verdict == "It was not sent."
+    assert not context.find("$50")
+    for part in ("Refund $5", "$50"):
+        assert context.find(part).verdict == "It was sent only as part of a longer number."
+    for shed in ("8821", "88213"):
+        assert context.find(shed).verdict == "It was not sent."
 
 
 @pytest.mark.parametrize("api", MODELS)

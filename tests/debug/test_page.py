@@ -189,7 +189,7 @@ def test_it_searches_schemas_documents_and_what_a_tool_lost(page, tmp_path):
     expect(page.locator("pre mark")).to_have_text("A heron")
     assert answer(page, "an egret") == "Not sent. Shed from 1 item."
     assert answer(page, "a stork") == "Not sent. No item held it."
-    assert answer(page, "of 7") == "Sent, as part of a longer number."
+    assert answer(page, "of 7") == "Sent only as part of a longer number."
 
     explained(page, tmp_path, given, inputs | {"messages": [user([document, image])]})
     assert "1 image or file, which cannot be searched" in answer(page, "a stork")
@@ -421,12 +421,23 @@ def paste(page, text):
 def test_what_the_log_quotes_is_sent_as_it_was_first_written(page, tmp_path):
     error = "Error: no oven\nin bay 12"
     arguments = {"baker": "Ann Lee", "trays": [100, 200]}
-    inputs = {"task": "Go.", "messages": [*tool_round(0, error, arguments=arguments), *loop(12, words=300, start=1)]}
+    failures = [
+        *tool_round(0, "Error: unknown", arguments=arguments),
+        *tool_round(1, error, arguments={"command": "bake"}),
+    ]
+    inputs = {"task": "Go.", "messages": [*failures, *loop(12, words=300, start=2)]}
     context = assemble(spec(), inputs)
     explained(page, tmp_path, spec(), inputs)
     for phrase in (error, '"baker": "Ann Lee"', json.dumps(arguments, separators=(",", ":"))):
         assert [match.id for match in context.find(phrase).matches if match.sent] == ["summary"]
         assert paste(page, phrase) == "Sent in 1 item. Shed from 1 item."
+
+
+def test_a_part_of_a_number_that_was_sent_is_not_called_unsent(page, tmp_path):
+    inputs = {"task": "Refund $500.", "retrieved": [f"{prose(200)} Order 88213 cost $50."]}
+    explained(page, tmp_path, spec(retrieved={"budget": "5 tokens"}), inputs)
+    assert answer(page, "$50") == "Sent only as part of a longer number. Shed from 1 item."
+    assert answer(page, "8821") == "Not sent. Shed from 1 item."
 
 
 def test_a_long_paste_is_answered(page, tmp_path):

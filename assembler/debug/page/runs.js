@@ -25,7 +25,7 @@ function lostCell({ lost, used }) {
 
 function lostWords({ lost, used }) {
   if (!used) return "";
-  const uses = `the recorded replies used ${counted(used, "thing")} from earlier messages, such as paths, ids and figures`;
+  const uses = `the recorded replies used ${counted(used, "thing")} from earlier messages, such as paths, names and lines`;
   return `Lost ${number(lost)} of ${number(used)}: ${uses}, and the request no longer showed ${number(lost)} of them.`;
 }
 

@@ -31,8 +31,8 @@ class Search {
   }
 
   isInLongerNumberOn(turn) {
-    const offered = [...inRanges(passages, turn.passages), ...itemsOf(turn).map((item) => item.text)];
-    return offered.some((text) => !this.holders.has(text) && this.looseHolders.has(text));
+    const sent = [...inRanges(passages, turn.passages), ...itemsOf(turn).map((item) => item.sent)];
+    return sent.some((text) => this.looseHolders.has(text));
   }
 
   // The items that hold the text, or have it in their id.
@@ -66,18 +66,17 @@ function verdict(search) {
   const sent = found.filter((item) => search.holders.has(item.sent)).length;
   const shed = found.filter((item) => search.holders.has(item.text) && !search.holders.has(item.sent)).length;
   const fromItems = shed ? ` Shed from ${counted(shed, "item")}.` : "";
-  if (sent && search.isPartial) return say("good", "Sent, as part of a longer number.", fromItems);
-  if (sent) return say("good", found[0].tier === "request" ? "Sent." : `Sent in ${counted(sent, "item")}.`, fromItems);
+  if (sent && !search.isPartial) return say("good", found[0].tier === "request" ? "Sent." : `Sent in ${counted(sent, "item")}.`, fromItems);
+  if (search.isInLongerNumberOn(turn)) return say("warn", "Sent only as part of a longer number.", fromItems);
   const files = sum(itemsOf(turn), "files");
   if (files) return say("warn", "Not sent as text.", `${fromItems} The request also held ${filesPhrase(files)}, which cannot be searched.`);
-  if (search.isInLongerNumberOn(turn)) return say("warn", "Not sent as a whole number.", `${fromItems} It is part of a longer one.`);
   if (!shed && found.length) return say("warn", "Only in ids.", " No item's text holds it.");
   return say("bad", "Not sent.", fromItems || " No item held it.");
 }
 
 function otherTurns(search) {
   const sentOn = state.run.turns.flatMap((turn, at) => (search.wasSentOn(turn) ? [at] : []));
-  if (!sentOn.length) return " It was sent on no turn.";
+  if (!sentOn.length) return !state.run.turns.some((turn) => search.isInLongerNumberOn(turn)) && " It was sent on no turn.";
   const all = stretches(sentOn, (turn, at) => turn - at);
   const link = (turn) => turnLink(turn, `${turn + 1}`, "sent on");
   const listed = all.map((turns, at) => [at && ", ", link(turns[0]), turns.length > 1 && ["–", link(turns.at(-1))]]);
