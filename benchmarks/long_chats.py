@@ -160,9 +160,9 @@ def baseline(messages, count):
     return request
 
 
-def ours(rank=None, **history):
+def ours(**history):
     def reader(messages, count):
-        assembler = Assembler(SPEC | {"tiers": {"history": {"input": "messages", **history}}}, rank=rank)
+        assembler = Assembler(SPEC | {"tiers": {"history": {"input": "messages", **history}}})
         return lambda question: (
             assembler.assemble({"messages": [*messages, {"role": "user", "content": question}]}).text
         )
@@ -186,10 +186,11 @@ def scores(reader, seeds):
 
 
 def main():
-    from benchmarks.tools import rankers
-
-    readers = {"Recent turns and BM25": baseline, "context-assembler, `recall: false`": ours(recall=False)}
-    readers |= {f"context-assembler, {label}": ours(rank) for label, rank in rankers().items()}
+    readers = {
+        "Recent turns and BM25": baseline,
+        "context-assembler, `recall: false`": ours(recall=False),
+        "context-assembler": ours(),
+    }
     results = {label: scores(reader, range(3)) for label, reader in readers.items()}
     table("Evidence found in very long chats", "Method", *next(iter(results.values())))
     for label, shares in results.items():
