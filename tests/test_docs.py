@@ -140,6 +140,24 @@ def test_the_readmes_spec_sheds_as_its_comments_say(server):
         assemble("help.context.yaml", inputs | {"ticket": prose(30_000)})
 
 
+def test_the_readmes_work_log_is_what_the_library_writes():
+    source = "\n".join(f"shares_{number} = round(total * weights[{number}])" for number in range(180))
+    failure = "FAILED tests/test_coupons.py::test_split - assert 999 == 1000\n1 failed, 41 passed\nexit status 1"
+    edit = {"path": "billing/coupons.py", "old": "return shares", "new": "return with_remainder(shares, total)"}
+    edited = tool_round(3, "Saved.", "edit_file", edit)
+    edited[0]["content"] = "The cause is that `split_coupon` rounds each share before it sums them."
+    history = [
+        user("Totals are a cent off when a coupon is split. Fix it, and never touch the migrations."),
+        *tool_round(1, failure, "bash", {"command": "pytest -q"}),
+        *tool_round(2, source, "read_file", {"path": "billing/coupons.py"}),
+        *edited,
+        *tool_round(4, "42 passed\nexit status 0", "bash", {"command": "pytest -q"}),
+        assistant("The last share now takes the remainder, and all 42 tests pass."),
+    ]
+    log = handover(history, max_tokens=400)
+    assert log[log.index("<work_log>") :] in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("api", ["anthropic", "openai-chat", "openai-responses", "gemini", "bedrock"])
 def test_every_api_is_counted_and_folded_with_no_network(api, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("The network was used."))
