@@ -7,6 +7,9 @@ One value that would take most of the common pool, such as a very long conversat
 held all of it anyway, and the next turn would otherwise read it again from its start.
 
 What follows from a spec or a catalogue alone is not in a cache. Its owner keeps it, in a `Derived`.
+
+Sizes are estimated. tracemalloc finds 0.6 to 1.1 times what `used` reports, and 0.4 to 0.9 times for conversations. One
+that is mostly deeply nested tool arguments can hold 4 times its estimate.
 """
 
 from __future__ import annotations

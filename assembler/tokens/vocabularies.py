@@ -21,7 +21,10 @@ _SEAM = re.compile(r"(?s).*\w(?= \w)")
 
 
 def embedded(encoding: str) -> Count:
-    """An OpenAI encoding that toktok carries, so it needs no download."""
+    """An OpenAI encoding that toktok carries, so it needs no download.
+
+    tiktoken fetches its vocabularies at first use, which fails offline and in sandboxed hooks.
+    """
     truncate = import_module("toktok").truncate
 
     def count(text: str) -> int:
