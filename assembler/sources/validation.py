@@ -177,7 +177,7 @@ def _path(name: str, error: ValidationError) -> str:
         elif step in error.absolute_schema_path:
             path += f".{step}"
         else:
-            path += ".*"  # A key that the schema does not name may be private text.
+            path += ".*"
     return path
 
 
