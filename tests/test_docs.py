@@ -101,7 +101,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_action_and_code_of_a_shed_record_is_described():
-    page = (ROOT / "docs/shedding.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/logs.md").read_text(encoding="utf-8")
     assert {*get_args(Action), *get_args(Code)} <= set(re.findall(r"`([a-z-]+)`", page))
 
 
@@ -127,7 +127,7 @@ def test_the_readmes_spec_sheds_as_its_comments_say(server):
     inputs = {"ticket": "Where is my tent?", "articles": articles, "messages": messages}
     context = assemble("help.context.yaml", inputs)
 
-    assert context.tokens <= context.limit == 24_640  # shedding.md works this figure out
+    assert context.tokens <= context.limit == 24_640  # how-it-works.md works this figure out
     assert "Never refund more than $500" in context.text
     assert "Where is my tent?" in context.text
     assert context.tiers["retrieved"].tokens <= 8000
