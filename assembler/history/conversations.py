@@ -26,8 +26,8 @@ _CLUE_DEPTH = 6
 
 # These rates were measured with tracemalloc.
 _CONVERSATION_BYTES = 3000
-_MESSAGE_BYTES = 2500
-_TOKEN_BYTES = 16
+_MESSAGE_BYTES = 2100
+_TOKEN_BYTES = 14
 _MEDIA_COPIES = 3  # The snapshot, the native form and the decoded part may each hold one.
 
 

@@ -13,6 +13,8 @@ from tests.support.vocabulary import reference
 
 FACT = "The boiler is serviced each October."
 QUESTION = "When is the boiler serviced?"
+# The log keeps a chat's opening statement, so what is to be recalled comes after this one.
+OPENING = [user("I am writing about my account."), assistant("Go ahead.")]
 
 
 def told(fact, number=0):
@@ -198,6 +200,7 @@ def test_an_old_value_comes_back_only_with_its_correction(plugins):
     old = [user("Pay the refund to my Visa card."), assistant("It will go there.")]
     new = [user("Forget the card, store credit is fine."), assistant("That is changed.")]
     history = [
+        *OPENING,
         *old,
         *shop_talk(20),
         *new,
@@ -211,7 +214,7 @@ def test_an_old_value_comes_back_only_with_its_correction(plugins):
 
 def test_a_demand_comes_back_with_its_refusal():
     refused = [user("Move the boiler service to Friday."), assistant("That day is full. " + prose(60))]
-    history = [*refused, *orders(40), *shop_talk(60), user("When is the boiler service?")]
+    history = [*OPENING, *refused, *orders(40), *shop_talk(60), user("When is the boiler service?")]
     recalled = block(assemble(spec(4000, history={"summary": 300}), {"messages": history}), "recalled")
     assert "to Friday" in recalled and "That day is full." in recalled
 

@@ -49,7 +49,8 @@ def test_on_a_result_it_keeps_the_call_the_users_request_and_pins():
 
 
 def test_a_text_is_the_focus():
-    history = [user("Why?"), assistant(f"{prose(60)} The kiln relay sticks when it is cold.")]
+    history = [user("I run a small pottery."), assistant("Go ahead.")]  # The log always keeps the opening.
+    history += [user("Why?"), assistant(f"{prose(60)} The kiln relay sticks when it is cold.")]
     for number in range(150):
         history += [user(prose(12, number)), assistant(prose(30, f"a{number}"))]
     plain, focused = (
