@@ -101,7 +101,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_action_and_code_of_a_shed_record_is_described():
-    page = (ROOT / "docs/shedding.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/logs.md").read_text(encoding="utf-8")
     assert {*get_args(Action), *get_args(Code)} <= set(re.findall(r"`([a-z-]+)`", page))
 
 
@@ -127,7 +127,7 @@ def test_the_readmes_spec_sheds_as_its_comments_say(server):
     inputs = {"ticket": "Where is my tent?", "articles": articles, "messages": messages}
     context = assemble("help.context.yaml", inputs)
 
-    assert context.tokens <= context.limit == 24_640  # shedding.md works this figure out
+    assert context.tokens <= context.limit == 24_640  # how-it-works.md works this figure out
     assert "Never refund more than $500" in context.text
     assert "Where is my tent?" in context.text
     assert context.tiers["retrieved"].tokens <= 8000
@@ -138,6 +138,24 @@ def test_the_readmes_spec_sheds_as_its_comments_say(server):
 
     with pytest.raises(ContextOverflowError):
         assemble("help.context.yaml", inputs | {"ticket": prose(30_000)})
+
+
+def test_the_readmes_work_log_is_what_the_library_writes():
+    source = "\n".join(f"shares_{number} = round(total * weights[{number}])" for number in range(180))
+    failure = "FAILED tests/test_coupons.py::test_split - assert 999 == 1000\n1 failed, 41 passed\nexit status 1"
+    edit = {"path": "billing/coupons.py", "old": "return shares", "new": "return with_remainder(shares, total)"}
+    edited = tool_round(3, "Saved.", "edit_file", edit)
+    edited[0]["content"] = "The cause is that `split_coupon` rounds each share before it sums them."
+    history = [
+        user("Totals are a cent off when a coupon is split. Fix it, and never touch the migrations."),
+        *tool_round(1, failure, "bash", {"command": "pytest -q"}),
+        *tool_round(2, source, "read_file", {"path": "billing/coupons.py"}),
+        *edited,
+        *tool_round(4, "42 passed\nexit status 0", "bash", {"command": "pytest -q"}),
+        assistant("The last share now takes the remainder, and all 42 tests pass."),
+    ]
+    log = handover(history, max_tokens=400)
+    assert log[log.index("<work_log>") :] in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("api", ["anthropic", "openai-chat", "openai-responses", "gemini", "bedrock"])
