@@ -112,3 +112,19 @@ def test_openais_calls_are_made_fit_for_other_models_on_chat(server, model, reas
         server.send("openai-chat", {"model": model, "messages": history})
 
     server.send("openai-chat", context_for(history[1:], model, api="openai-chat").request)
+
+
+@pytest.mark.parametrize("file_format", ["txt", "md", "csv", "html"])
+def test_text_documents_past_the_limit_are_sent_as_text(server, file_format):
+    history = []
+    for name in "abcdefg":
+        source = {"bytes": f"Shelf {name} is full.".encode()}
+        history += [assistant([GO]), user([GO, {"document": {"format": file_format, "name": name, "source": source}}])]
+    context = context_for(history, NOVA)
+
+    server.send("bedrock", context.request)
+    assert sum("document" in block for turn in context.request["messages"] for block in turn["content"]) == 5
+    assert "Shelf g is full." in sent(context)
+    assert "document" in history[-1]["content"][1]
+    assert context.tokens >= count_tokens(context.request, api="bedrock")
+    assert "document" in context_for(history[-2:], NOVA).request["messages"][-1]["content"][-1]

@@ -14,7 +14,7 @@ from assembler.providers.anthropic.request import (
 from assembler.providers.bedrock.codec import CACHE_POINT, MEDIA, REASONING, TOOL_CHANGES, bodies, changes_tools
 from assembler.providers.request import Block, Body, CacheSplitter, given_options, mapping_in, refused
 from assembler.providers.tools import ToolFormat, Unpacked, declaration_of
-from assembler.providers.wire import listed, mapping
+from assembler.providers.wire import listed, mapping, read_enclosure
 from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
@@ -78,6 +78,7 @@ class BedrockRequests(ClaudeRequests):
             request["toolConfig"] = {"tools": [duplicate(PLACEHOLDER)]}
         if body.system.strip():
             request["system"] = [{"text": body.system}, *cache_points]
+        _inline_spare_documents(body.messages, most=spec.model.max_documents)
         _number_documents(body.messages)
         request[self.history_key] = body.messages
 
@@ -153,6 +154,21 @@ def _model_fields(spec: Spec, options: Wire) -> Wire:
         fields["thinking"] = bound.setting
         fields["anthropic_beta"] = list(dict.fromkeys([*listed(fields.get("anthropic_beta")), bound.beta]))
     return fields
+
+
+def _inline_spare_documents(messages: list[Wire], *, most: int) -> None:
+    """Send as text the plain-text documents that would pass the limit. The earliest stay, so the prefix holds."""
+    holders = [holder for message in messages for holder in [*bodies(message, "toolResult"), message]]
+    documents = [block for holder in holders for block in listed(holder.get("content")) if "document" in block]
+    excess = len(documents) - most
+    for block in reversed(documents):
+        if excess <= 0:
+            return
+        enclosure = read_enclosure(block)
+        if enclosure:
+            name = block.pop("document").get("name", "")
+            block["text"] = str(enclosure._replace(name=name))
+            excess -= 1
 
 
 def _number_documents(messages: list[Wire]) -> None:
