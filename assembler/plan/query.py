@@ -34,11 +34,6 @@ def default_query(units: Sequence[Unit], task: str) -> str:
     return "\n".join(filter(None, texts))
 
 
-def user_awaits_reply(units: Sequence[Unit]) -> bool:
-    """Whether the history ends with the user's own words."""
-    return next(_requests(units), None) == len(units) - 1
-
-
 def _requests(units: Sequence[Unit]) -> Iterator[int]:
     """The places of the units in which the user speaks, latest first."""
     return (index for index in reversed(range(len(units))) if units[index].user_speaks)

@@ -13,7 +13,7 @@ from assembler.values.messages import Cut, Enclosure, Media, Opaque, Part, Resul
 from assembler.values.plain import duplicate, parsed, plain
 
 ANY_IMAGE = "image/*"  # the type of an image that is known only by its address
-_TEXT_TYPES = ("text", "input_text", "output_text")
+TEXT_TYPES = ("text", "input_text", "output_text")
 
 # Keys are sorted, so that what is derived from a message does not depend on their order.
 dumps = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=lambda data: f"<{len(data)} bytes>").encode
@@ -99,7 +99,7 @@ def block_text(block: Any) -> str | None:
     """The text of a block, or None if it is not a text block."""
     if isinstance(block, str):
         return block
-    if isinstance(block, dict) and block.get("type") in _TEXT_TYPES:
+    if isinstance(block, dict) and block.get("type") in TEXT_TYPES:
         text = block.get("text")
         if isinstance(text, str):
             return text

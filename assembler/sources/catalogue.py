@@ -122,12 +122,15 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
     functions: dict[str, Function] = {}
     builtin: list[Wire] = []
     shed: list[Shed] = []
-    members: list[Wire] = []
+    read_only: dict[str, bool] = {}
+    names: dict[str, str] = {}  # the caller's name for each tool, by the name that is sent
     for position, definition in enumerate([*definitions, *own]):
         where = f"tools[{position}]"
         mended: list[str] = []
         definition = plain(definition, where, mended)
-        members += _members(definition)
+        for member in _members(definition):
+            sent = _take_name(member, spec.api, taken=names)
+            read_only |= _read_only_hints(member, sent)
         for tool in read_tool(definition, spec.api, where):
             if not accepts_deferral(spec):
                 if not isinstance(tool, Function) and is_search_tool(tool):
@@ -137,14 +140,9 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
             if not isinstance(tool, Function):
                 builtin.append(tool)
                 continue
-            given_tool = tool
-            tool, reasons = sendable(given_tool, spec)
-            for reason in reasons:
-                before = count(dumps(given_tool))
-                after = count(dumps(tool))
-                shed.append(Cause("invalid", reason).record("tools", tool.name, "repaired", before=before, after=after))
+            tool, repairs = _repaired(tool, spec, count)
+            shed += repairs
             if functions.get(tool.name, tool) != tool:
-                _given_names(members, spec.api)  # If renaming made the clash, this names both tools.
                 raise InputError(f"Two different tools are named {tool.name!r}. Rename one of them.")
             if tool.name in functions:
                 shed.append(_GIVEN_TWICE.record("tools", tool.name, "dropped", before=count(dumps(tool)), after=0))
@@ -152,7 +150,7 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
                 tokens = count(dumps(tool))
                 shed.append(_SURROGATES.record("tools", tool.name, "repaired", before=tokens, after=tokens))
             functions[tool.name] = tool
-    given_names = _given_names(members, spec.api)
+    given_names = {sent: name for sent, name in names.items() if sent != name}
     sizes = {name: count(dumps(function)) for name, function in functions.items()}
     shed += [
         _RENAMED.record("tools", sent, "repaired", before=sizes[sent], after=sizes[sent])
@@ -164,9 +162,20 @@ def _read(definitions: list[Any], own: list[Wire], spec: Spec, count: Count) -> 
         shed=tuple(shed),
         sizes=sizes,
         own=frozenset(tool["name"] for tool in own),
-        read_only={name: hint for member in members for name, hint in _read_only_hints(member, spec.api).items()},
+        read_only=read_only,
         given_names=given_names,
     )
+
+
+def _repaired(given: Function, spec: Spec, count: Count) -> tuple[Function, list[Shed]]:
+    """A function as the API takes it, and a record of each repair."""
+    function, reasons = sendable(given, spec)
+    repairs = []
+    for reason in reasons:
+        before = count(dumps(given))
+        after = count(dumps(function))
+        repairs.append(Cause("invalid", reason).record("tools", function.name, "repaired", before=before, after=after))
+    return function, repairs
 
 
 def _members(definition: Any) -> list[Wire]:
@@ -176,19 +185,17 @@ def _members(definition: Any) -> list[Wire]:
     return [definition] if optional_field(definition, "name") else []
 
 
-def _given_names(tools: list[Wire], api: str) -> dict[str, str]:
-    """The caller's names for the tools that are sent under another, by that other name."""
-    names: dict[str, str] = {}
-    for tool in tools:
-        name = tool["name"]
-        sent = sent_name(tool, api)
-        if names.setdefault(sent, name) != name:
-            raise InputError(f"The tools {names[sent]!r} and {name!r} would both be sent as {sent!r}. Rename one.")
-    return {sent: name for sent, name in names.items() if sent != name}
+def _take_name(tool: Wire, api: str, *, taken: dict[str, str]) -> str:
+    """The name under which a tool is sent, which no tool of another name may then have."""
+    name = tool["name"]
+    sent = sent_name(tool, api)
+    if taken.setdefault(sent, name) != name:
+        raise InputError(f"The tools {taken[sent]!r} and {name!r} would both be sent as {sent!r}. Rename one.")
+    return sent
 
 
-def _read_only_hints(tool: Wire, api: str) -> dict[str, bool]:
+def _read_only_hints(tool: Wire, sent: str) -> dict[str, bool]:
     """What an MCP tool says about whether it changes anything. A history may call it by either name."""
     annotations = mapping(tool.get("annotations"))
     hint = annotations.get("readOnlyHint", annotations.get("read_only_hint"))
-    return dict.fromkeys((tool["name"], sent_name(tool, api)), hint) if isinstance(hint, bool) else {}
+    return dict.fromkeys((tool["name"], sent), hint) if isinstance(hint, bool) else {}

@@ -14,7 +14,7 @@ from assembler.providers.anthropic.request import (
 from assembler.providers.bedrock.codec import CACHE_POINT, MEDIA, REASONING, TOOL_CHANGES, bodies, changes_tools
 from assembler.providers.request import Block, Body, CacheSplitter, given_options, mapping_in, refused
 from assembler.providers.tools import ToolFormat, Unpacked, declaration_of
-from assembler.providers.wire import listed, mapping, read_enclosure
+from assembler.providers.wire import blocks_of, listed, mapping, read_enclosure
 from assembler.tokens import Model
 from assembler.values.messages import Message, Wire
 from assembler.values.plain import duplicate
@@ -78,8 +78,9 @@ class BedrockRequests(ClaudeRequests):
             request["toolConfig"] = {"tools": [duplicate(PLACEHOLDER)]}
         if body.system.strip():
             request["system"] = [{"text": body.system}, *cache_points]
-        _inline_spare_documents(body.messages, most=spec.model.max_documents)
-        _number_documents(body.messages)
+        documents = _document_blocks(body.messages)
+        _inline_spare_documents(documents, most=spec.model.max_documents)
+        _number_documents(documents)
         request[self.history_key] = body.messages
 
         request |= {key: value for key, value in options.items() if key in _SDK_ARGUMENTS}
@@ -156,12 +157,16 @@ def _model_fields(spec: Spec, options: Wire) -> Wire:
     return fields
 
 
-def _inline_spare_documents(messages: list[Wire], *, most: int) -> None:
-    """Send as text the plain-text documents that would pass the limit. The earliest stay, so the prefix holds."""
+def _document_blocks(messages: list[Wire]) -> list[Wire]:
+    """The blocks that hold a document, in a message or in one of its results."""
     holders = [holder for message in messages for holder in [*bodies(message, "toolResult"), message]]
-    documents = [block for holder in holders for block in listed(holder.get("content")) if "document" in block]
-    excess = len(documents) - most
-    for block in reversed(documents):
+    return [block for holder in holders for block in blocks_of(holder) if "document" in block]
+
+
+def _inline_spare_documents(blocks: list[Wire], *, most: int) -> None:
+    """Send as text the plain-text documents that would pass the limit. The earliest stay, so the prefix holds."""
+    excess = len(blocks) - most
+    for block in reversed(blocks):
         if excess <= 0:
             return
         enclosure = read_enclosure(block)
@@ -171,18 +176,17 @@ def _inline_spare_documents(messages: list[Wire], *, most: int) -> None:
             excess -= 1
 
 
-def _number_documents(messages: list[Wire]) -> None:
+def _number_documents(blocks: list[Wire]) -> None:
     """The API refuses two documents of one name, so each later one gets a number."""
     taken = set()
-    for message in messages:
-        for holder in [*bodies(message, "toolResult"), message]:
-            for document in bodies(holder, "document"):
-                name = document.get("name")
-                number = 1
-                while document.get("name") in taken:
-                    number += 1
-                    document["name"] = f"{name} ({number})"
-                taken.add(document.get("name"))
+    # Those that became text have no name to number.
+    for document in [block["document"] for block in blocks if "document" in block]:
+        name = document.get("name")
+        number = 1
+        while document.get("name") in taken:
+            number += 1
+            document["name"] = f"{name} ({number})"
+        taken.add(document.get("name"))
 
 
 class BedrockTools(ToolFormat):

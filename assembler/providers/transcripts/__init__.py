@@ -12,6 +12,7 @@ from assembler.providers.transcripts.claude_code import is_claude_code, read_cla
 from assembler.providers.transcripts.codex import is_codex, read_codex
 from assembler.providers.transcripts.jsonl import as_mapping
 from assembler.providers.transcripts.pi import is_pi, read_pi
+from assembler.providers.wire import TEXT_TYPES
 from assembler.values.messages import Wire
 
 Reader = Callable[[Sequence[Wire]], tuple[list[Wire], list[str]]]  # gives messages, and notes on what it left out
@@ -21,7 +22,6 @@ FORMATS = (
 )
 
 _SPEAKERS = ("user", "assistant", "model", "system", "developer")
-_TEXT_BLOCKS = ("text", "input_text", "output_text")
 # A message that has one of these may rightly have no text.
 _IN_PLACE_OF_TEXT = ("tool_calls", "function_call", "refusal", "audio", *REASONING_KEYS)
 
@@ -67,5 +67,5 @@ def _is_lost_text(block: object) -> bool:
     if not isinstance(block, dict):
         return False
     if "type" in block:
-        return block["type"] in _TEXT_BLOCKS and block.get("text") is None
+        return block["type"] in TEXT_TYPES and block.get("text") is None
     return "text" in block and all(value is None for value in block.values())
